@@ -1,0 +1,1 @@
+"""Tailchain: streaming condition monitoring."""

@@ -1,0 +1,1 @@
+"""A module for each command. Heavy imports stay inside functions, to keep --help quick."""

@@ -1,0 +1,28 @@
+"""Every error Tailchain raises on purpose. The message is written for the user.
+
+TailchainError
+├── BadInput        the caller must change something
+│   ├── NotFound
+│   └── TooLarge
+└── TryAgain        the same call may succeed later
+"""
+
+
+class TailchainError(Exception):
+    pass
+
+
+class BadInput(TailchainError):
+    pass
+
+
+class NotFound(BadInput):
+    pass
+
+
+class TooLarge(BadInput):
+    pass
+
+
+class TryAgain(TailchainError):
+    pass

@@ -1,0 +1,1 @@
+"""Bytes to readings, a module for each format."""

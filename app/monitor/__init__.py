@@ -1,0 +1,1 @@
+"""One asset over time: window, warm-up, alarms, drift, operator actions."""

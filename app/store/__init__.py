@@ -1,0 +1,1 @@
+"""Redis: key names, stored formats, the atomic commit, the embedded server."""

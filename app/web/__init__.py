@@ -1,0 +1,1 @@
+"""Charts, the operator page and the reports."""

@@ -1,0 +1,1 @@
+"""Tailchain's tests."""

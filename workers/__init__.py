@@ -1,0 +1,1 @@
+"""Background processes: the refit worker and the MQTT subscriber."""
