@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_vali
 
 from app.monitor.readings import MAX_SENSORS
 
+MONTH_SECONDS = 30 * 86400
+
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Names = Annotated[tuple[Name, ...], Field(max_length=MAX_SENSORS)]
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
