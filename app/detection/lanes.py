@@ -1,0 +1,156 @@
+"""Vector instructions for the neighbour search, as Numba intrinsics.
+
+Numba's own vectoriser keeps running sums in memory. These keep the sums for a whole block of points
+in registers, and LLVM lowers them to whatever vector width the processor has. Every distance adds
+its sensors in the same order, so it does not depend on which other queries were measured with it.
+
+Arrays are C-contiguous, and nothing here checks bounds. Points and queries are float32. Distances
+are written as the int32 with the same bits, which sorts alike and can share a key with a row
+number. Euclidean distances are left squared.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as _intrinsic
+
+LANES = 64
+"""Points in a block: one bit each in a 64-bit mask."""
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Emitter:
+    """Writes the instructions of one intrinsic call."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.context, self.builder = context, builder
+        self.types, self.arguments = signature.args, arguments
+
+    def array(self, argument: int) -> Any:
+        make = self.context.make_array(self.types[argument])
+        return make(self.context, self.builder, self.arguments[argument])
+
+    def address(self, argument: int, *indices: Any) -> Any:
+        """Where an array argument's element lies; indices left out are zero."""
+        kind = self.types[argument]
+        padded = [*indices, *[0] * (kind.ndim - len(indices))]
+        values = [cgutils.intp_t(i) if isinstance(i, int) else i for i in padded]
+        return cgutils.get_item_pointer(
+            self.context, self.builder, kind, self.array(argument), values
+        )
+
+    def load(self, address: Any) -> Any:
+        return self.builder.load(self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    def store(self, vector: Any, address: Any) -> None:
+        self.builder.store(vector, self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    def broadcast(self, scalar: Any) -> Any:
+        first = self.builder.insert_element(_VECTOR(None), scalar, cgutils.int32_t(0))
+        return self.builder.shuffle_vector(
+            first, first, ir.VectorType(cgutils.int32_t, LANES)(None)
+        )
+
+    def call(self, name: str, *vectors: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        full_name = f"llvm.{name}.v{LANES}f32"
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, kind, full_name), vectors
+        )
+
+    def add_up(
+        self, gaps: Callable[[Any], list[Any]], sensors: Any, squared: Any, outputs: list[Any]
+    ) -> None:
+        """Sum `gaps(sensor)` over the sensors, squared or absolute, into one output each."""
+        builder = self.builder
+        totals = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in outputs]
+        with builder.if_else(squared) as branches:
+            for branch, square in zip(branches, (True, False), strict=True):
+                with branch, cgutils.for_range(builder, sensors) as loop:
+                    for total, gap in zip(totals, gaps(loop.index), strict=True):
+                        if square:
+                            grown = self.call("fmuladd", gap, gap, builder.load(total))
+                        else:
+                            grown = builder.fadd(builder.load(total), self.call("fabs", gap))
+                        builder.store(grown, total)
+        for total, output in zip(totals, outputs, strict=True):
+            self.store(builder.load(total), output)
+
+
+@intrinsic
+def measure_block(
+    _: Any, blocks: Any, block: Any, queries: Any, rows: Any, squared: Any, out: Any
+) -> Any:
+    """Set `out[i]` to the distances from `queries[rows[i]]` to the points of `blocks[block]`.
+
+    `rows` is a tuple. Its queries share each load of the block.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        emit = _Emitter(context, builder, signature, arguments)
+        chosen = cgutils.unpack_tuple(builder, arguments[3])
+
+        def gaps(sensor: Any) -> list[Any]:
+            points = emit.load(emit.address(0, arguments[1], sensor))
+            values = [builder.load(emit.address(2, row, sensor)) for row in chosen]
+            return [builder.fsub(points, emit.broadcast(value)) for value in values]
+
+        sensors = builder.extract_value(emit.array(2).shape, 1)
+        emit.add_up(gaps, sensors, arguments[4], [emit.address(5, i) for i in range(len(chosen))])
+
+    row_numbers = types.UniTuple(types.intp, len(rows))
+    return types.void(blocks, types.intp, queries, row_numbers, types.boolean, out), generate
+
+
+@intrinsic
+def measure_boxes(
+    _: Any, boxes: Any, shelf: Any, queries: Any, row: Any, squared: Any, out: Any
+) -> Any:
+    """Set `out[row]` to the distances from `queries[row]` to the boxes of `boxes[shelf]`.
+
+    Rounding is monotonic, so a box is never further than a point inside it.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        emit = _Emitter(context, builder, signature, arguments)
+
+        def gaps(sensor: Any) -> list[Any]:
+            low, high = (emit.load(emit.address(0, arguments[1], sensor, end)) for end in (0, 1))
+            value = emit.broadcast(builder.load(emit.address(2, arguments[3], sensor)))
+            nearest = builder.select(builder.fcmp_ordered("<", value, high), value, high)
+            nearest = builder.select(builder.fcmp_ordered(">", nearest, low), nearest, low)
+            return [builder.fsub(nearest, value)]
+
+        sensors = builder.extract_value(emit.array(2).shape, 1)
+        emit.add_up(gaps, sensors, arguments[4], [emit.address(5, arguments[3])])
+
+    return types.void(boxes, types.intp, queries, types.intp, types.boolean, out), generate
+
+
+@intrinsic
+def lanes_within(_: Any, values: Any, row: Any, limit: Any) -> Any:
+    """A mask with bit `i` set where `values[row, i] <= limit`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit = _Emitter(context, builder, signature, arguments)
+        vector = emit.load(emit.address(0, arguments[1]))
+        ceiling = emit.broadcast(builder.bitcast(arguments[2], ir.FloatType()))
+        within = builder.fcmp_ordered("<=", vector, ceiling)
+        return builder.bitcast(within, ir.IntType(LANES))
+
+    return types.int64(values, types.intp, types.int32), generate
+
+
+@intrinsic
+def first_lane(_: Any, mask: Any) -> Any:
+    """The lowest set bit of a mask that is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
