@@ -1,7 +1,7 @@
-"""Parallel chain outlier detection (PCOD), repaired and deterministic. See docs/papers.md.
+"""Parallel chain outlier detection (PCOD), repaired and as published. See docs/papers.md.
 
-A chain grows outwards from its densest point, taking any point whose link to it is at most `gamma`
-times its mean link. Points left in no chain of a useful size are outliers.
+A chain grows outwards from a start, taking points whose link to it is at most `gamma` times its
+mean link. Points left in no chain of a useful size are outliers.
 """
 
 import math
@@ -10,10 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.detection.arrays import Bools, Floats, Ints, kernel
+from app.detection.pool import Pool, nearest_free
 
 CHAIN_K = 12
 JOINING_SHARE = 0.993
 GAMMA_RANGE = (1.05, 12.0)
+PAPER_GAMMA = 3.6
+_COARSE_SHARE = 0.25  # Data is coarse if more of its points than this are repeats.
 _SHORTEST_LINK = 1e-30  # Stands in for a mean link of zero, and survives float32.
 
 
@@ -24,6 +27,11 @@ class Chains:
     mean_links: Floats
     """Each chain's mean link. Always positive: links between repeated points do not count."""
     sizes: Ints
+
+    @classmethod
+    def from_labels(cls, labels: Ints, mean_links: Floats) -> "Chains":
+        sizes = np.bincount(labels[labels >= 0])
+        return cls(labels, np.maximum(mean_links[: len(sizes)], _SHORTEST_LINK), sizes)
 
     @property
     def reach(self) -> Floats:
@@ -39,6 +47,19 @@ def smallest_chain(k: int) -> int:
 def find_chains(distances: Floats, indices: Ints, gamma: float) -> Chains:
     """Chain the points of a neighbour graph, as `Index.search_self` gives it."""
     return _Graph(distances, indices).chains(gamma)
+
+
+def published_chains(pool: Pool, k: int, gamma: float, seed: int = 0) -> Chains:
+    """The paper's Algorithm 2. Chains overlap; a point is labelled with the first that held it."""
+    count = len(pool.indices)
+    labels, mean_links = np.full(count, -1), np.empty(count)
+    starts = np.random.default_rng(seed).permutation(count)
+    _grow_chains(
+        pool, pool.slots, pool.taken, np.empty(0, np.int64), np.empty(k, np.int64), np.empty(k),
+        starts, np.zeros(count), np.full(count, smallest_chain(k)), 0, float(gamma),
+        labels, mean_links,
+    )  # fmt: skip
+    return Chains.from_labels(labels, mean_links)
 
 
 def link_ratios(reach: Floats, distances: Floats, indices: Ints) -> Floats:
@@ -67,6 +88,25 @@ def choose_gamma(
     return high
 
 
+def typical_gamma(distances: Floats, indices: Ints) -> float:
+    """A gamma for data with no known healthy part, from its neighbour graph alone.
+
+    The paper found 3.6 in two dimensions. Links vary less as dimensions are added, so the slack
+    above 1 shrinks in proportion to the dimension that the data really fills, judged by how fast
+    distance grows with rank. Heavy tails widen it again: they show as points that are much sparser
+    than their neighbours. Quartiles keep the outliers themselves out of both estimates.
+    """
+    radii = distances[:, -1]
+    apart = distances[:, 0] > 0
+    if np.count_nonzero(apart) < len(apart) / 4 or distances.shape[1] < 3:
+        return PAPER_GAMMA
+    growth = np.median(np.log(radii[apart, None] / distances[apart, :-1]).mean(axis=1))
+    around = np.maximum(radii[indices[apart]].mean(axis=1), _SHORTEST_LINK)
+    middle, upper = np.quantile(radii[apart] / around, [0.5, 0.75])
+    gamma = max(1 + (PAPER_GAMMA - 1) * 2 * growth, middle * min(upper / middle, 2) ** 5)
+    return float(np.clip(gamma, GAMMA_RANGE[0], PAPER_GAMMA))
+
+
 class _Graph:
     """Links in both directions: in many dimensions, many ordinary points are nobody's neighbour."""
 
@@ -74,7 +114,7 @@ class _Graph:
         count, k = distances.shape
         distances = np.array(distances, np.float64, order="C")
         indices = np.array(indices, np.int64, order="C")
-        self._smallest = max(min(smallest_chain(k), count // 2), 2)
+        smallest = max(min(smallest_chain(k), count // 2), 2)
         degrees = k + np.bincount(indices.ravel(), minlength=count)
         self._offsets = np.append(0, np.cumsum(degrees))
         self._targets = np.empty(2 * count * k, np.int64)
@@ -87,19 +127,22 @@ class _Graph:
         # between other repeated points, which on coarse sensors is their resolution.
         repeated = np.flatnonzero((apart > 0) & (apart < k))
         steps = distances[repeated, k - apart[repeated]]
-        step = np.median(steps) if len(steps) >= self._smallest else _SHORTEST_LINK
+        step = np.median(steps) if len(steps) >= smallest else _SHORTEST_LINK
         self._first_links = np.where(apart > 0, totals / np.maximum(apart, 1), step)
-        self._piled = apart == 0
+        # On coarse sensors such a pile is an ordinary value, though the graph cannot see past it.
+        coarse = np.mean(apart < k) > _COARSE_SHARE
+        self._smallest = np.where(coarse & (apart == 0), 1, smallest)
         self._k = k
 
     def chains(self, gamma: float) -> Chains:
         count = len(self._starts)
         labels, mean_links = np.full(count, -1), np.empty(count)
-        found = _grow_chains(
-            self._offsets, self._targets, self._lengths, self._starts, self._first_links,
-            self._piled, self._k, float(gamma), self._smallest, labels, mean_links,
+        _grow_chains(
+            None, np.arange(count), np.zeros(count, np.int32), self._offsets, self._targets,
+            self._lengths, self._starts, self._first_links, self._smallest, self._k, float(gamma),
+            labels, mean_links,
         )  # fmt: skip
-        return Chains(labels, mean_links[:found].copy(), np.bincount(labels[labels >= 0]))
+        return Chains.from_labels(labels, mean_links)
 
 
 @kernel
@@ -121,32 +164,48 @@ def _link_both_ways(
 
 @kernel
 def _grow_chains(
-    offsets: Ints, targets: Ints, lengths: Floats, starts: Ints, first_links: Floats, piled: Bools,
-    k: int, gamma: float, smallest: int, labels: Ints, mean_links: Floats,
-) -> int:  # fmt: skip
+    pool: Pool | None, slots: Ints, taken: Ints, offsets: Ints, targets: Ints, lengths: Floats,
+    starts: Ints, first_links: Floats, smallest: Ints, first_weight: int, gamma: float,
+    labels: Ints, mean_links: Floats,
+) -> None:  # fmt: skip
+    """As published if given a pool; repaired, along the listed links, if not.
+
+    Numba compiles each of the two without the other's branches.
+    """
     members = np.empty(len(starts), np.int64)
     found = 0
     for start in starts:
         if labels[start] >= 0:
             continue
-        members[0], labels[start] = start, found
-        total, links = first_links[start] * k, k
-        size, swept = 1, 0
-        while size > swept:  # The mean link moves, so links refused earlier get another try.
-            swept, at = size, 0
-            while at < size:
-                for link in range(offsets[members[at]], offsets[members[at] + 1]):
-                    other, length = targets[link], lengths[link]
-                    if labels[other] < 0 and length * links <= gamma * total:
-                        members[size], labels[other] = other, found
-                        size += 1
-                        total += length
-                        links += length > 0
-                at += 1
-        if size >= smallest or piled[start]:
+        members[0], taken[slots[start]] = start, 1
+        total, links = first_links[start] * first_weight, first_weight
+        size, swept, at = 1, 0, 0
+        while at < size:
+            if pool is None:
+                first, last = offsets[members[at]], offsets[members[at] + 1]
+            else:
+                # Each link taken can raise the mean, and with it the longest link allowed.
+                slack = gamma * (1 + (gamma - 1) / max(links, 1)) ** len(targets)
+                limit = slack * total / links if at else math.inf
+                first, last = 0, nearest_free(pool, members[at], limit, targets, lengths)
+            for link in range(first, last):
+                other, length = targets[link], lengths[link]
+                joins = length * links <= gamma * total
+                if pool is not None:
+                    joins = at == 0 or (joins and length * links * gamma >= total)
+                if joins and not taken[slots[other]]:
+                    members[size], taken[slots[other]] = other, 1
+                    size += 1
+                    total += length
+                    links += length > 0 or pool is not None
+            at += 1
+            if pool is None and at == size and size > swept:
+                swept, at = size, 0  # The mean has moved, so refused links get another try.
+        normal = size >= smallest[start]
+        for at in range(size):
+            taken[slots[members[at]]] = normal and pool is None
+            if normal and labels[members[at]] < 0:
+                labels[members[at]] = found
+        if normal:
             mean_links[found] = total / links
             found += 1
-        else:
-            for at in range(size):
-                labels[members[at]] = -1
-    return found

@@ -22,6 +22,7 @@ LANES = 64
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(cgutils.int32_t, LANES)
 
 
 class _Emitter:
@@ -51,10 +52,9 @@ class _Emitter:
         self.builder.store(vector, self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
 
     def broadcast(self, scalar: Any) -> Any:
-        first = self.builder.insert_element(_VECTOR(None), scalar, cgutils.int32_t(0))
-        return self.builder.shuffle_vector(
-            first, first, ir.VectorType(cgutils.int32_t, LANES)(None)
-        )
+        empty = ir.VectorType(scalar.type, LANES)(None)
+        first = self.builder.insert_element(empty, scalar, cgutils.int32_t(0))
+        return self.builder.shuffle_vector(first, first, _INTEGERS(None))
 
     def call(self, name: str, *vectors: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
@@ -138,9 +138,8 @@ def lanes_within(_: Any, values: Any, row: Any, limit: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emit = _Emitter(context, builder, signature, arguments)
-        vector = emit.load(emit.address(0, arguments[1]))
-        ceiling = emit.broadcast(builder.bitcast(arguments[2], ir.FloatType()))
-        within = builder.fcmp_ordered("<=", vector, ceiling)
+        vector = builder.bitcast(emit.load(emit.address(0, arguments[1])), _INTEGERS)
+        within = builder.icmp_signed("<=", vector, emit.broadcast(arguments[2]))
         return builder.bitcast(within, ir.IntType(LANES))
 
     return types.int64(values, types.intp, types.int32), generate

@@ -20,10 +20,10 @@ def slow_repaired_pcod(distances, indices, gamma):
             before = len(chain)
             for member in chain:
                 for other, length in links[member]:
-                    if labels[other] < 0 and other not in chain:
-                        if length <= gamma * sum(lengths) / len(lengths):
-                            chain.append(other)
-                            lengths.append(length)
+                    free = labels[other] < 0 and other not in chain
+                    if free and length <= gamma * sum(lengths) / len(lengths):
+                        chain.append(other)
+                        lengths.append(length)
         if len(chain) >= np.ceil(k * k / 5):
             labels[chain] = len(means)
             means.append(np.mean(lengths))
@@ -79,3 +79,9 @@ def test_identical_points_make_a_chain_that_nothing_else_joins():
 def test_a_point_with_no_chained_neighbour_has_an_infinite_ratio():
     ratios = link_ratios(np.array([0.0, 2.0]), np.array([[0.0], [3.0]]), np.array([[0], [1]]))
     assert ratios.tolist() == [np.inf, 1.5]
+
+
+def test_a_few_identical_far_points_among_varied_ones_are_outliers():
+    points = np.vstack([np.random.default_rng(0).normal(size=(500, 3)), np.full((20, 3), 40.0)])
+    labels = find_chains(*Index(points, "euclidean").search_self(CHAIN_K), 3.6).labels
+    assert np.all(labels[500:] == -1)

@@ -37,7 +37,9 @@ def test_the_likelihood_is_at_least_scipys(name, sample):
     values, twin = fitted_scale(name, SAMPLES[sample]), SCIPY[name]
     fit = fit_family(name, SAMPLES[sample])
     with warnings.catch_warnings(action="ignore"):
-        theirs = twin.logpdf(values, *twin.fit(values)).mean()
+        # A power law's likelihood has no upper bound as its location nears the smallest value.
+        fixed = {"floc": fit.params[-2]} if name == "power_law" else {}
+        theirs = twin.logpdf(values, *twin.fit(values, **fixed)).mean()
     ours = np.log(fit.pdf(SAMPLES[sample])).mean() + (values.mean() if fit.on_log else 0)
     assert ours >= theirs - 2e-3
 

@@ -1,0 +1,143 @@
+"""The kernels that search a `Layout`.
+
+A query measures its own block, then only those whose box is no further than its k-th neighbour so
+far. Each neighbour is one sortable key, the bits of its distance and then its row, so the result
+does not depend on the order in which blocks are visited.
+"""
+
+import math
+
+import numpy as np
+
+from app.detection.arrays import Floats, Ints, kernel
+from app.detection.lanes import LANES, first_lane, lanes_within, measure_block, measure_boxes
+
+NOBODY = 0x7F7FFFFF << 32
+"""The key of an empty place: the largest float32, which is still nearer than an unused lane."""
+ROW_MASK = 0xFFFFFFFF
+_QUERY_LIMIT = 2.0**56  # A query beyond this is pulled in along its ray, so squares stay finite.
+_GROUP = 32  # Queries that visit a block together while it is in cache.
+
+
+@kernel
+def search(
+    blocks: Floats, boxes: Floats, rows: Ints, cuts: Floats, centre: Floats, scale: float,
+    squared: bool, queries: Floats, others: bool, distances: Floats, indices: Ints,
+) -> None:  # fmt: skip
+    count, sensors = queries.shape
+    k = distances.shape[1]
+    seeds = k // LANES + 1 if k // LANES < len(blocks) else len(blocks)
+
+    # Thread the queries into a list for each block, so that those in a group lie close together.
+    heads, following = np.empty(len(blocks), np.int64), np.empty(count, np.int64)
+    for block in range(len(blocks)):
+        heads[block] = -1
+    for query in range(count):
+        first, last = 0, len(blocks)
+        while sensors and last > first + 1:
+            middle = (first + last) // 2
+            sensor = int(cuts[middle, 0])
+            above = (queries[query, sensor] - centre[sensor]) * scale >= cuts[middle, 1]
+            first, last = middle if above else first, last if above else middle
+        first = first if first + seeds <= len(blocks) else len(blocks) - seeds
+        following[query], heads[first] = heads[first], query
+
+    room = count if count < _GROUP else _GROUP
+    group = np.empty((room, sensors), np.float32)
+    gaps = np.empty((room + 4, LANES), np.int32)
+    measured, bounds = gaps[:4], gaps[4:]
+    members, homes = np.empty(room, np.int64), np.empty(room, np.int64)
+    wanted, visitors = np.empty(room, np.int64), np.empty(room, np.int64)
+    home, query = 0, heads[0]
+
+    for start in range(0, count, _GROUP):
+        size = room if start + room <= count else count - start
+        for i in range(size):
+            while query < 0:
+                home += 1
+                query = heads[home]
+            members[i], homes[i] = query, home
+            extent, check = _QUERY_LIMIT / scale, 0.0
+            for sensor in range(sensors):
+                value = abs(queries[query, sensor] - centre[sensor])
+                extent = value if value > extent else extent
+                check += value * 0.0
+            unit = extent / _QUERY_LIMIT + check
+            distances[query, 0] = unit
+            for sensor in range(sensors):
+                value = (queries[query, sensor] - centre[sensor]) * (1 / unit)
+                group[i, sensor] = value if check == 0 else 0.0
+            for rank in range(k):
+                indices[query, rank] = NOBODY
+            for block in range(home, home + seeds):
+                measure_block(blocks, block, group, (i,), squared, measured)
+                closer = lanes_within(measured, 0, indices[query, k - 1] >> 32)
+                keep(measured, np.int64(0), closer, rows, block, indices, query, others)
+            query = following[query]
+
+        for turn in range(len(boxes)):
+            shelf = (homes[0] // LANES + turn) % len(boxes)
+            remaining = 0
+            for i in range(size):
+                measure_boxes(boxes, shelf, group, i, squared, bounds)
+                wanted[i] = lanes_within(bounds, i, indices[members[i], k - 1] >> 32)
+                for block in range(homes[i], homes[i] + seeds):
+                    if block // LANES == shelf:
+                        wanted[i] &= ~(1 << block % LANES)
+                remaining |= wanted[i]
+            while remaining:
+                lane = first_lane(remaining)
+                remaining &= remaining - 1
+                block, queued, done = shelf * LANES + lane, 0, 0
+                for i in range(size):
+                    visitors[queued] = i
+                    near = bounds[i, lane] <= indices[members[i], k - 1] >> 32
+                    queued += wanted[i] >> lane & near
+                while done < queued:
+                    tile = 4 if done + 4 <= queued else 1
+                    if tile == 4:
+                        a, b = visitors[done], visitors[done + 1]
+                        c, d = visitors[done + 2], visitors[done + 3]
+                        measure_block(blocks, block, group, (a, b, c, d), squared, measured)
+                    else:
+                        measure_block(blocks, block, group, (visitors[done],), squared, measured)
+                    for slot in range(tile):
+                        member = members[visitors[done + slot]]
+                        closer = lanes_within(measured, slot, indices[member, k - 1] >> 32)
+                        if closer:
+                            keep(measured, slot, closer, rows, block, indices, member, others)
+                    done += tile
+
+        for i in range(size):
+            member = members[i]
+            unit = distances[member, 0]
+            for rank in range(k):
+                key = indices[member, rank]
+                distances[member, rank] = key_distance(key, squared) * unit
+                indices[member, rank] = key & ROW_MASK
+
+
+@kernel
+def key_distance(key: int, squared: bool) -> float:
+    value = np.float64(np.int32(key >> 32).view(np.float32))
+    return math.sqrt(value) if squared else value
+
+
+@kernel
+def keep(
+    measured: Ints, slot: int | np.int64, lanes: int, rows: Ints, block: int, best: Ints,
+    query: int, others: bool,
+) -> None:  # fmt: skip
+    """Merge some lanes of a measured block into a query's sorted keys."""
+    last = best.shape[1] - 1
+    while lanes:
+        lane = first_lane(lanes)
+        lanes &= lanes - 1
+        row = rows[block * LANES + lane]
+        key = np.int64(measured[slot, lane]) << 32 | row
+        if key < best[query, last] and not (others and row == query):
+            rank = last
+            while rank and best[query, rank - 1] > key:
+                best[query, rank] = best[query, rank - 1]
+                rank -= 1
+            best[query, rank] = key
