@@ -3,7 +3,8 @@
 TailchainError
 ├── BadInput        the caller must change something
 │   ├── NotFound
-│   └── TooLarge
+│   ├── TooLarge
+│   └── Unreadable  stored data is damaged, or from a newer format
 └── TryAgain        the same call may succeed later
 """
 
@@ -21,6 +22,10 @@ class NotFound(BadInput):
 
 
 class TooLarge(BadInput):
+    pass
+
+
+class Unreadable(BadInput):
     pass
 
 

@@ -30,7 +30,7 @@ LIVE = np.dtype(
         ("status", "u1"),
         ("in_chain", "i1"),
         ("unfamiliar", "?"),
-        ("open", "?", 2),  # whether an episode is open in the live lane, and in the backlog's
+        ("open", "u1", 2),  # whether an episode is open in the live lane, and in the backlog's
         ("evidence", "<f4", 2),
         ("admitted", "<u4"),  # rows handed to the window; this and the next wrap around
         ("surprises", "<u4"),  # unusual readings outside episodes
@@ -51,12 +51,15 @@ CLOCK = np.dtype(
         ("since_leap", "<i8"),
         ("last_late", "<i8"),
         ("late_run", "<i8"),
-        ("settled_at", "<i8"),
-        ("stopped", "<i8"),
-        ("period", "<f8"),
+        ("since_late", "<i8"),
+        ("period", "<f8"),  # the mean time between readings
+        ("pace", "<f8"),  # the same, not counting readings that share a timestamp
         ("gap_count", "<i8"),
         ("gaps", "<i8", (GAPS, 2)),  # the latest silences, which a backlog may fill
-        ("smoothed", "<i8", 2),  # readings in each lane's smoother since it restarted
+        # One for each lane:
+        ("smoothed", "<i8", 2),  # readings in the smoother since it restarted
+        ("stopped", "<i8", 2),  # 1 while stopped, 2 while settling
+        ("started_at", "<i8", 2),
     ]
 )
 

@@ -1,0 +1,68 @@
+"""A fitted model of one asset. It is immutable, and stored as plain arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from app.detection.arrays import Bools, Floats
+from app.detection.detector import Detector, Sample
+from app.detection.explain import expected_of_all
+from app.detection.training import train
+from app.monitor.summary import ModelSummary
+from app.monitor.tracking import columns_of
+from app.monitor.window import priorities
+
+_PARTIAL_ROWS = 768
+_PARTIAL_DETECTORS = 8
+
+
+@dataclass(frozen=True)
+class Model:
+    summary: ModelSummary
+    detector: Detector
+    context: Bools  # this and the next three have an entry for each of `summary.sensors`
+    stuck_after: Floats  # repeats
+    lowest: Floats
+    highest: Floats
+    alarm_chance: float  # for one reading, from the user's budget
+
+    def prepare(self) -> "Model":
+        """Build the search indexes now, rather than with the first reading."""
+        _ = self.detector.indexes
+        if self.context.any():
+            _ = self.detector_for(self.context).indexes
+        return self
+
+    def detector_for(self, present: Bools) -> Detector:
+        """A detector fitted and calibrated for these sensors alone."""
+        return self.detector if present.all() else self._partial(present.tobytes())
+
+    @cached_property
+    def has_context(self) -> bool:
+        return bool(self.context.any())
+
+    @cached_property
+    def _partial(self) -> Callable[[bytes], Detector]:
+        detector = self.detector
+
+        @lru_cache(maxsize=_PARTIAL_DETECTORS)
+        def fitted(mask: bytes) -> Detector:
+            # A reading is waiting, so this takes fewer rows and no families: a few milliseconds.
+            present, whole = np.frombuffer(mask, np.bool_), detector.sample()
+            share = _PARTIAL_ROWS / whole.regular.sum()
+            rows = whole[~whole.regular | (priorities(np.arange(len(whole))) < share)]
+            sample = Sample(rows.values[:, present], rows.smoothed[:, present], rows.regular)
+            return train(sample, detector.k, detector.metric, families=False)
+
+        return fitted
+
+    def expected(self, sensors: tuple[str, ...], values: Floats) -> Floats:
+        """What healthy readings say each value should be, given the others. NaN if unknown."""
+        columns = columns_of(self.summary.sensors, sensors)
+        padded = np.hstack([values, np.full((len(values), 1), np.nan)])
+        centred = np.ascontiguousarray(padded[:, columns] - self.detector.centre)
+        expected = np.full_like(padded, np.nan)
+        expected[:, columns] = expected_of_all(self.detector, centred, ~self.context)
+        return expected[:, :-1]

@@ -1,0 +1,80 @@
+"""The monitor with its window in memory: what the service and its worker do, in one loop."""
+
+from collections.abc import Iterator
+
+from app.errors import BadInput
+from app.monitor.actions import Action
+from app.monitor.apply import apply
+from app.monitor.episodes import Episode
+from app.monitor.fit import fit
+from app.monitor.history import load_history
+from app.monitor.model import Model
+from app.monitor.readings import Readings
+from app.monitor.results import Results
+from app.monitor.schedule import due, readings_until_due
+from app.monitor.settings import AssetSettings
+from app.monitor.state import MAX_EPISODES, State
+from app.monitor.step import step
+from app.monitor.summary import ModelSummary
+from app.monitor.window import Window
+
+_LARGEST_BATCH = 20_000
+
+
+class Replay:
+    def __init__(self, settings: AssetSettings) -> None:
+        self.settings = settings
+        self.state = State()
+        self.model: Model | None = None
+        self.window = [Window.concatenate([])]
+        self._episodes: dict[int, Episode] = {}
+
+    @property
+    def summary(self) -> ModelSummary | None:
+        return self.model.summary if self.model else None
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """All of them, beyond the number that a state remembers."""
+        return sorted(self._episodes.values(), key=lambda episode: episode.id)
+
+    def load_history(self, readings: Readings) -> None:
+        self.state, rows = load_history(self.state, readings, self.settings)
+        self.window.append(rows)
+
+    def apply(self, action: Action, now: int = 0) -> None:
+        self.state = apply(self.state, action, self.summary, self.settings, now)
+        self._note_episodes()
+
+    def refit_if_due(self) -> None:
+        if due(self.summary, self.state, self.settings):
+            window = Window.concatenate(self.window)
+            self.model, window = fit(window, self.state, self.settings, self.model)
+            self.window = [window]
+
+    def run(self, readings: Readings) -> Iterator[Results]:
+        """Results piece by piece, refitting at exactly the rows where a refit falls due."""
+        done = 0
+        while done < len(readings):
+            try:
+                self.refit_if_due()
+                size = readings_until_due(self.summary, self.state, self.settings)
+            except BadInput:
+                if self.model is None and self.state.current.rules.history_rows:
+                    raise
+                size = self.settings.warm_up_readings  # As in the service, the old model goes on.
+            piece = readings[done : done + min(max(size, 1), _LARGEST_BATCH)]
+            results, state, admitted = step(self.model, self.state, piece, self.settings)
+            if state.current.episodes_total - self.state.current.episodes_total > MAX_EPISODES // 3:
+                piece = piece[:MAX_EPISODES]  # So many that the state would forget some.
+                results, state, admitted = step(self.model, self.state, piece, self.settings)
+            changed, self.state = state.current is not self.state.current, state
+            if changed:
+                self._note_episodes()
+            if admitted is not None:
+                self.window.append(admitted)
+            done += len(piece)
+            yield results
+
+    def _note_episodes(self) -> None:
+        self._episodes.update((episode.id, episode) for episode in self.state.episodes())

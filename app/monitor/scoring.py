@@ -1,0 +1,138 @@
+"""Scoring tracked readings against a model, whichever of their sensors are usable."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.detection.arrays import Bools, Floats, Ints, Records, kernel
+from app.detection.detector import IN_CHAIN, INSTANT, P_VALUE, SMOOTHED, Detector, Scores
+from app.detection.explain import MAX_BLAMED, Explanation, explain
+from app.monitor.model import Model
+from app.monitor.tracking import Tracked, columns_of
+
+SMALL_P = 0.01
+UNFAMILIAR_CHANCE = 1e-3
+
+SCORE = np.dtype(
+    [
+        ("distance", "<f8"),
+        ("p_value", "<f8"),
+        ("level", "<f8"),  # 1 at the alarm threshold
+        ("evidence", "<f8"),  # 0 where one healthy reading in a hundred lies, 1 at the threshold
+        ("in_chain", "i1"),
+        ("unfamiliar", "?"),
+    ],
+    align=True,
+)
+
+
+class Group(NamedTuple):
+    """Readings that share a set of usable sensors."""
+
+    rows: Ints | None  # None for the whole batch
+    present: Bools | None  # None for all the model's sensors
+    detector: Detector
+    values: Floats
+    smoothed: Floats
+    scores: Scores
+
+
+class Scored(NamedTuple):
+    rows: Records  # of SCORE, NaN where there was nothing to score
+    groups: list[Group]
+    columns: Ints  # of the model's sensors among the asset's
+
+
+def score(model: Model, tracked: Tracked, sensors: tuple[str, ...]) -> Scored:
+    """Also blanks stuck values in `tracked`, so that they are not learnt."""
+    columns = columns_of(model.summary.sensors, sensors)
+    count = len(tracked.rows)
+    values, smoothed = np.empty((count, len(columns))), np.empty((count, len(columns)))
+    rows = np.empty(count, SCORE)
+    complete = _gather(
+        *tracked, columns, model.detector.centre, model.stuck_after, model.lowest, model.highest,
+        values, smoothed, rows,
+    )  # fmt: skip
+    if complete:
+        scores = model.detector.score(values, smoothed)
+        groups = [Group(None, None, model.detector, values, smoothed, scores)]
+    else:
+        groups = _score_apart(model, values, smoothed, ~model.context)
+    for group in groups:
+        members = np.arange(count) if group.rows is None else group.rows
+        _record(group.scores.table, *group.detector.limits(model.alarm_chance), members, rows)
+    if model.has_context:
+        conditions = np.where(model.context, values, np.nan)
+        for group in _score_apart(model, conditions, np.full_like(values, np.nan), model.context):
+            limit = group.detector.instant_view.limit(UNFAMILIAR_CHANCE)
+            rows["unfamiliar"][group.rows] = group.scores.table[:, INSTANT] > limit
+    return Scored(rows, groups, columns)
+
+
+def _score_apart(model: Model, values: Floats, smoothed: Floats, needed: Bools) -> list[Group]:
+    present = ~np.isnan(values)
+    members: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero((present & needed).any(axis=1)).tolist():
+        members.setdefault(present[row].tobytes(), []).append(row)
+    groups = []
+    for listed in members.values():
+        rows, mask = np.array(listed), present[listed[0]]
+        detector = model.detector_for(mask)
+        shift = model.detector.centre[mask] - detector.centre
+        own, slow = (np.ascontiguousarray(v[rows][:, mask] + shift) for v in (values, smoothed))
+        groups.append(Group(rows, mask, detector, own, slow, detector.score(own, slow)))
+    return groups
+
+
+def explain_rows(model: Model, scored: Scored, wanted: Bools) -> tuple[Ints, Explanation]:
+    """The wanted rows, and their explanations with sensors as the asset numbers them."""
+    rows = np.flatnonzero(wanted)
+    shape = (len(rows), MAX_BLAMED)
+    whole = Explanation(np.full(shape, -1), np.zeros(shape), np.zeros(shape))
+    for group in scored.groups:
+        own = rows if group.rows is None else np.flatnonzero(wanted[group.rows])
+        if not len(own):
+            continue
+        present = slice(None) if group.present is None else group.present
+        blamable = ~model.context[present]
+        part = explain(group.detector, group.values, group.smoothed, group.scores, own, blamable)
+        slots = slice(None) if group.rows is None else np.searchsorted(rows, group.rows[own])
+        whole.sensors[slots] = np.append(scored.columns[present], -1)[part.sensors]
+        whole.gains[slots], whole.expected[slots] = part.gains, part.expected
+    return rows, whole
+
+
+@kernel
+def _gather(
+    tracked: Records, values: Floats, smoothed: Floats, repeats: Ints, columns: Ints,
+    centre: Floats, stuck_after: Floats, lowest: Floats, highest: Floats, own: Floats,
+    slow: Floats, scores: Records,
+) -> bool:  # fmt: skip
+    complete = True
+    for row in range(len(values)):
+        blank = scores[row]
+        blank.distance = blank.p_value = blank.level = blank.evidence = np.nan
+        blank.in_chain, blank.unfamiliar = -1, False
+        for sensor in range(len(columns)):
+            column = columns[sensor]
+            value = values[row, column]
+            # A sensor that froze outside its healthy range may be telling the truth.
+            if repeats[row, column] >= stuck_after[sensor] and (
+                lowest[sensor] <= value <= highest[sensor]
+            ):
+                value = values[row, column] = np.nan
+            own[row, sensor] = np.nan if tracked[row].stopped else value - centre[sensor]
+            slow[row, sensor] = smoothed[row, column] - centre[sensor]
+            complete &= not np.isnan(own[row, sensor])
+    return complete
+
+
+@kernel
+def _record(table: Floats, limit: float, slow_limit: float, members: Ints, scores: Records) -> None:
+    for at in range(len(table)):
+        row, instant, slow = scores[members[at]], table[at, INSTANT], table[at, SMOOTHED]
+        row.distance, row.p_value, row.in_chain = instant, table[at, P_VALUE], table[at, IN_CHAIN]
+        row.level, row.evidence = instant / limit, (instant - 1) / (limit - 1)
+        if not np.isnan(slow):
+            row.distance, row.level = max(instant, slow), max(row.level, slow / slow_limit)
+            row.evidence = max(row.evidence, (slow - 1) / (slow_limit - 1))
