@@ -67,9 +67,8 @@ def open_table(
     prefix = f"{source}: " if isinstance(source, Path) else ""
     with ExitStack() as stack:
         try:
-            file = stack.enter_context(
-                source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
-            )
+            file: IO[bytes] = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+            stack.enter_context(file)
             if not file.seekable():  # a pipe
                 file = io.BytesIO(file.read())
             table = _read(file, options, need_times, progress, max_bytes, stack)

@@ -62,7 +62,8 @@ class RowReader:
             if len(parts) == 2:  # a spreadsheet pads a date with a time, and a time with a date
                 parts[0] = parts[0].str.strip_suffix(" 00:00:00")
                 parts[0] += " " + parts[1].str.replace("^1899-12-3. ", "")
-            timed = self._times.read(parts[0], chunk[LINE], optional=np.isnan(values).all(axis=1))
+            numberless = np.asarray(np.isnan(values).all(axis=1))
+            timed = self._times.read(parts[0], chunk[LINE], optional=numberless)
             if not timed.all():
                 self._skipped += chunk[LINE].filter(~timed).to_list()
                 chunk, values = chunk.filter(timed), values[timed]

@@ -54,24 +54,22 @@ class TimeReader:
         parsed = self._parse(cells, lines)
         timed = np.any([parsed[order].is_not_null() for order in self._readings], axis=0)
         needed = timed | ~optional
-        for order in list(self._readings):
-            failed = np.flatnonzero(needed & parsed[order].is_null().to_numpy())
-            if len(failed) and (len(self._readings) == 1 or not timed[needed].all()):
-                row = int(
-                    np.flatnonzero(needed & ~timed)[0] if (needed & ~timed).any() else failed[0]
-                )
-                raise BadInput(
-                    f"{self._where(cells, lines, row)} is not a date and time like the others. "
-                    "Correct it, or see --time-format, --date-order and --period"
-                )
-            if len(failed):
-                del self._readings[order]
+        failures = {
+            order: np.flatnonzero(needed & parsed[order].is_null().to_numpy())
+            for order in self._readings
+        }
+        if all(map(len, failures.values())):
+            row = int(max(rows[0] for rows in failures.values()))
+            raise BadInput(
+                f"{self._where(cells, lines, row)} is not a date and time like the others. "
+                "Correct it, or see --time-format, --date-order and --period"
+            )
         kept = parsed.filter(timed)
-        for order, blocks in self._readings.items():
-            same = blocks is not (first := next(iter(self._readings.values()))) and kept[
-                order
-            ].equals(kept["dmy"])
-            blocks.append(first[-1] if same else kept[order].to_numpy())
+        for order, rows in failures.items():
+            if len(rows):
+                del self._readings[order]
+            else:
+                self._readings[order].append(kept[order].to_numpy())
         if len(self._readings) > 1 and self._doubt is None:
             for row in (parsed["dmy"] != parsed["mdy"]).arg_true()[:1]:
                 self._doubt = self._where(cells, lines, row)
@@ -99,7 +97,7 @@ class TimeReader:
             self._unit = self._unit or self._find_unit(cells, lines)
         if self._unit:
             counted = _counted(cells, self._unit)
-            return pl.select(**dict.fromkeys(orders, counted), local=self._unit == "excel")
+            return _undoubted(counted, orders, local=self._unit == "excel")
         return _spelt(cells, orders)
 
     def _find_unit(self, cells: pl.Series, lines: pl.Series) -> str | None:
@@ -124,6 +122,10 @@ class TimeReader:
         )
 
 
+def _undoubted(times: pl.Expr, orders: list[str], *, local: bool) -> pl.DataFrame:
+    return pl.select([times.alias(order) for order in orders], local=local)
+
+
 def _as_floats(cells: pl.Series) -> pl.Series:
     return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
@@ -146,7 +148,7 @@ def _formatted(cells: pl.Series, pattern: str, orders: list[str]) -> pl.DataFram
     except pl.exceptions.PolarsError as error:
         raise BadInput(f"--time-format {pattern!r}: {error}") from None
     local = moments.dtype == pl.Datetime("us", None)
-    return pl.select(**dict.fromkeys(orders, moments.dt.epoch("us")), local=local)
+    return _undoubted(pl.lit(moments.dt.epoch("us")), orders, local=local)
 
 
 def _spelt(cells: pl.Series, orders: list[str]) -> pl.DataFrame:
@@ -155,8 +157,7 @@ def _spelt(cells: pl.Series, orders: list[str]) -> pl.DataFrame:
         if cells.str.contains(shape).all():
             moments = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
             if not moments.has_nulls():
-                times = dict.fromkeys(orders, moments.dt.epoch("us"))
-                return pl.select(**times, local="T" not in pattern)
+                return _undoubted(pl.lit(moments.dt.epoch("us")), orders, local="T" not in pattern)
 
     text = cells.str.to_lowercase().str.replace(COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     parts = text.str.strip_suffix(" ::").str.extract_groups(MOMENT).struct.unnest()

@@ -1,0 +1,120 @@
+"""InfluxDB line protocol."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from line_protocol_parser import LineFormatError, parse_line
+
+from app.errors import BadInput, TooLarge
+from app.ingest.mapping import Mapping
+from app.ingest.pieces import MAX_PIECES, Decoded, measurement_names
+from app.limits import MAX_VALUES
+from app.monitor.readings import SECOND
+
+MAX_LINE_BYTES = 256 << 10
+_NANOSECONDS = {
+    **dict.fromkeys(["n", "ns"], 1),
+    **dict.fromkeys(["u", "us", "µ"], 10**3),
+    **{"ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9},
+}
+# Seconds or milliseconds taken for nanoseconds all fall in the first hour of 1970.
+_EARLIEST = 86400 * SECOND
+
+
+@dataclass(slots=True)
+class _Series:
+    """The lines that share a measurement, tags and field names."""
+
+    first_line: int
+    times: list[int] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)  # row after row
+
+
+def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Decoded:
+    if precision not in _NANOSECONDS:
+        raise BadInput(f"precision must be ns, us, ms, s, m or h, not {precision[:20]!r}")
+    if body.count(b"\n") > MAX_PIECES or body.count(b"=") > MAX_VALUES:
+        raise TooLarge(f"a request holds at most {MAX_PIECES:,} lines and {MAX_VALUES:,} values")
+    decoded = Decoded()
+    series = _parse(body, _NANOSECONDS[precision], now, decoded)
+
+    named = []
+    for (measurement, tags, fields, timed), lines in series.items():
+        columns = [lines.values[i :: len(fields)] for i in range(len(fields))]
+        # A string is no sensor, but a field that is sometimes a status word is then missing.
+        kinds = [set(map(type, column)) for column in columns]
+        numeric = [i for i in reversed(range(len(fields))) if kinds[i] != {str}]
+        asset, sensors = measurement_names(
+            measurement, dict(tags), [fields[i] for i in numeric], mapping
+        )
+        if not numeric:
+            reason = f"line {lines.first_line}: no field is a number"
+            decoded.reject(asset, reason, len(lines.times))
+        elif timed and max(lines.times) < _EARLIEST and precision in ("n", "ns"):
+            reason = (
+                f"line {lines.first_line}: as nanoseconds, the time is on 1 January 1970; "
+                "add precision=s or precision=ms to the URL"
+            )
+            decoded.reject(asset, reason, len(lines.times))
+        else:
+            columns = [
+                [None if type(v) is str else v for v in columns[i]]
+                if str in kinds[i]
+                else columns[i]
+                for i in numeric
+            ]
+            named.append((asset, sensors, (measurement, tags), timed, lines, columns))
+
+    clashes = _clashes(named) if len(named) > 1 else {}
+    for asset, sensors, source, timed, lines, columns in named:
+        if clash := clashes.get((asset, source)):
+            reason = (
+                f"line {lines.first_line}: several series give {clash!r} at one time. Name the tag "
+                "that tells them apart, or _measurement, as `asset` or `sensor` under [mapping]"
+            )
+            decoded.reject(asset, reason, len(lines.times))
+        else:
+            decoded.add(asset, sensors, lines.times, columns, timed=timed)
+    return decoded
+
+
+def _parse(body: bytes, unit: int, now: int, decoded: Decoded) -> dict[Any, _Series]:
+    series: dict[Any, _Series] = {}
+    for number, line in enumerate(body.removeprefix(b"\xef\xbb\xbf").split(b"\n"), 1):
+        try:
+            if len(line) > MAX_LINE_BYTES:
+                raise ValueError(f"It is longer than {MAX_LINE_BYTES:,} bytes.")
+            point = parse_line(line)
+        except (LineFormatError, ValueError) as error:
+            if line.strip():
+                text = line[:80].decode(errors="replace")
+                decoded.reject(None, f"line {number}: {error} It starts {text!r}")
+            continue
+        if point is None:  # a comment
+            continue
+        fields, time = point["fields"], point["time"]
+        kind = (point["measurement"], tuple(point["tags"].items()), tuple(fields), time is not None)
+        lines = series.get(kind)
+        if lines is None:
+            lines = series[kind] = _Series(number)
+        lines.times.append(now + number if time is None else time * unit // 1000)
+        lines.values += fields.values()
+    return series
+
+
+def _clashes(named: list[Any]) -> dict[Any, str]:
+    """The series that would be mixed into one sensor, such as two hosts with no asset tag."""
+    claims = defaultdict(list)
+    for asset, sensors, (measurement, tags), timed, lines, _ in named:
+        for sensor in sensors:
+            claims[asset, sensor].append(((measurement, tags), lines.times if timed else [0]))
+    clashes = {}
+    for (asset, sensor), claimants in claims.items():
+        if len(claimants) > 1:
+            owners: dict[int, Any] = {}
+            for source, times in claimants:
+                for owner in {owners.setdefault(time, source) for time in times}:
+                    if owner != source and (owner[0], set(owner[1])) != (source[0], set(source[1])):
+                        clashes[asset, source] = clashes[asset, owner] = sensor
+    return clashes
