@@ -34,7 +34,7 @@ def search(
         heads[block] = -1
     for query in range(count):
         first, last = 0, len(blocks)
-        while sensors and last > first + 1:
+        while last > first + 1:
             middle = (first + last) // 2
             sensor = int(cuts[middle, 0])
             above = (queries[query, sensor] - centre[sensor]) * scale >= cuts[middle, 1]

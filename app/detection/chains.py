@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.detection.arrays import Bools, Floats, Ints, kernel
+from app.detection.arrays import Floats, Ints, kernel
 from app.detection.pool import Pool, nearest_free
 
 CHAIN_K = 12
@@ -17,6 +17,7 @@ JOINING_SHARE = 0.993
 GAMMA_RANGE = (1.05, 12.0)
 PAPER_GAMMA = 3.6
 _COARSE_SHARE = 0.25  # Data is coarse if more of its points than this are repeats.
+_RETRY_FACTOR = 1.1  # A member of a failed chain is a start only if this much sparser.
 _SHORTEST_LINK = 1e-30  # Stands in for a mean link of zero, and survives float32.
 
 
@@ -57,7 +58,7 @@ def published_chains(pool: Pool, k: int, gamma: float, seed: int = 0) -> Chains:
     _grow_chains(
         pool, pool.slots, pool.taken, np.empty(0, np.int64), np.empty(k, np.int64), np.empty(k),
         starts, np.zeros(count), np.full(count, smallest_chain(k)), 0, float(gamma),
-        labels, mean_links,
+        np.zeros(count), labels, mean_links,
     )  # fmt: skip
     return Chains.from_labels(labels, mean_links)
 
@@ -140,7 +141,7 @@ class _Graph:
         _grow_chains(
             None, np.arange(count), np.zeros(count, np.int32), self._offsets, self._targets,
             self._lengths, self._starts, self._first_links, self._smallest, self._k, float(gamma),
-            labels, mean_links,
+            np.zeros(count), labels, mean_links,
         )  # fmt: skip
         return Chains.from_labels(labels, mean_links)
 
@@ -166,7 +167,7 @@ def _link_both_ways(
 def _grow_chains(
     pool: Pool | None, slots: Ints, taken: Ints, offsets: Ints, targets: Ints, lengths: Floats,
     starts: Ints, first_links: Floats, smallest: Ints, first_weight: int, gamma: float,
-    labels: Ints, mean_links: Floats,
+    tried: Floats, labels: Ints, mean_links: Floats,
 ) -> None:  # fmt: skip
     """As published if given a pool; repaired, along the listed links, if not.
 
@@ -175,7 +176,7 @@ def _grow_chains(
     members = np.empty(len(starts), np.int64)
     found = 0
     for start in starts:
-        if labels[start] >= 0:
+        if labels[start] >= 0 or (first_links[start] < tried[start] and smallest[start] > 1):
             continue
         members[0], taken[slots[start]] = start, 1
         total, links = first_links[start] * first_weight, first_weight
@@ -206,6 +207,8 @@ def _grow_chains(
             taken[slots[members[at]]] = normal and pool is None
             if normal and labels[members[at]] < 0:
                 labels[members[at]] = found
+            # Without this, each member of a group too small would grow the same group again.
+            tried[members[at]] = first_links[start] * _RETRY_FACTOR
         if normal:
             mean_links[found] = total / links
             found += 1

@@ -64,6 +64,9 @@ class Index:
                 f"cannot find {k} neighbours in {sensors} dimensions "
                 f"among {self._count} points in {len(centre)}"
             )
+        if not sensors:  # Every point is as near as any other.
+            ranks = np.tile(np.arange(k), (count, 1))
+            return np.zeros((count, k)), ranks + (others & (ranks >= np.arange(count)[:, None]))
         if not queries.flags.writeable:
             queries = queries.copy()  # Numba would compile a second kernel for a read-only array.
         distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)

@@ -11,9 +11,9 @@ def slow_repaired_pcod(distances, indices, gamma):
     for point in range(count):
         for other, length in zip(indices[point], distances[point], strict=True):
             links[other].append((point, length))
-    labels, means = np.full(count, -1), []
+    labels, means, tried = np.full(count, -1), [], np.zeros(count)
     for start in sorted(range(count), key=lambda point: distances[point].sum()):
-        if labels[start] >= 0:
+        if labels[start] >= 0 or distances[start].mean() < 1.1 * tried[start]:
             continue
         chain, lengths, before = [start], list(distances[start]), 0
         while len(chain) > before:
@@ -24,6 +24,7 @@ def slow_repaired_pcod(distances, indices, gamma):
                     if free and length <= gamma * sum(lengths) / len(lengths):
                         chain.append(other)
                         lengths.append(length)
+        tried[chain] = distances[start].mean()
         if len(chain) >= np.ceil(k * k / 5):
             labels[chain] = len(means)
             means.append(np.mean(lengths))

@@ -74,6 +74,12 @@ def test_a_query_that_is_not_finite_spoils_only_itself(metric):
     assert indices.max() < 10
 
 
+def test_points_with_no_sensors_are_all_equally_near(metric):
+    distances, indices = Index(np.zeros((300, 0)), metric).search_self(2)
+    assert not distances.any()
+    assert indices[:4].tolist() == [[1, 2], [0, 2], [0, 1], [0, 1]]
+
+
 def test_impossible_searches_are_refused(metric):
     index = Index(np.zeros((5, 2)), metric)
     assert index.search(np.zeros((0, 2)), 3)[0].shape == (0, 3)

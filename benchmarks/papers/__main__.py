@@ -1,0 +1,5 @@
+import sys
+
+from benchmarks.papers import main
+
+main(sys.argv[1:])
