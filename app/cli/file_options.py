@@ -41,7 +41,7 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
         "quality",
         Literal["opc-da", "opc-ua", "sparkplug", "one-is-good", "none"],
         None,
-        "What a long file's quality codes mean.",
+        "What the quality codes mean.",
     ),
     ("hold", float, "SECONDS", "How long a long file's values stand. [default: 3600]"),
     ("decimal", Literal["point", "comma"], None, "The decimal mark."),

@@ -1,6 +1,7 @@
 """Which column is the time, the asset, the label, the tag or a sensor."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -19,6 +20,8 @@ class Layout:
     tag: int | None  # set for a long file
     quality: int | None
     values: list[int]  # every column that may be a sensor, or a long file's one column of values
+    # In a wide file, each quality column and the sensors that it speaks for.
+    vouchers: dict[int, list[int]] = field(default_factory=dict)
 
 
 def find_layout(
@@ -61,10 +64,13 @@ def find_layout(
             raise BadInput("--value-column needs --tag-column, the column that names the sensor")
         if options.label is not None:
             names.require(options.label, columns, "--label")
-        _refuse_mixed_series(columns, free, sample, [*time, asset], options)
+        vouchers = _vouchers(columns, free, options) if time else {}
+        free = {i: cells for i, cells in free.items() if i not in vouchers}
+        if time and need_times and options.period is None:
+            _refuse_mixed_series(columns, free, sample, [*time, asset], options)
         if not free:
             raise BadInput(f"no column is left for a sensor among {names.listed(columns)}")
-        return Layout(time, asset, label, None, None, list(free))
+        return Layout(time, asset, label, None, None, list(free), vouchers)
 
     if value is None or not time or options.period is not None:
         raise BadInput(
@@ -84,6 +90,29 @@ def _mostly(cells: pl.Series, pattern: str) -> bool:
 def _holds_tags(name: str, cells: pl.Series) -> bool:
     numeric = _mostly(cells, r"^[-+]?[\d.,]+$")
     return not numeric or (name.lower().endswith(("id", "tag")) and _mostly(cells, r"^\d+$"))
+
+
+def _vouchers(
+    columns: tuple[str, ...], free: dict[int, pl.Series], options: FileOptions
+) -> dict[int, list[int]]:
+    """'Flow quality' speaks for 'Flow'; a bare 'Quality' for the columns since the last one."""
+    found: dict[int, list[int]] = {}
+    if options.quality == "none":
+        return found
+    for position, cells in free.items():
+        name = re.fullmatch(
+            r"(?i)(.*?)[\W_]*(data ?|opc ?)?(quality|validity|status)", columns[position]
+        )
+        if name is None:
+            continue
+        coded = options.quality is not None and name[3].lower() != "status"
+        if coded or _mostly(cells, "^(good|bad|uncertain|192$)"):
+            stem = re.compile(rf"(?i){re.escape(name[1])}[\W_]*(value)?")
+            before = [i for i in free if max(found, default=-1) < i < position]
+            sensors = [i for i in free if stem.fullmatch(columns[i])] if name[1] else before
+            if sensors:
+                found[position] = sensors
+    return {at: [i for i in sensors if i not in found] for at, sensors in found.items()}
 
 
 def _time_columns(
@@ -143,8 +172,6 @@ def _refuse_mixed_series(
     options: FileOptions,
 ) -> None:
     """Times repeat, and some column of names tells the repeats apart: several machines or tags."""
-    if identity[0] is None or options.period is not None:
-        return
     keys = pl.DataFrame([text_of(sample, i) for i in identity if i is not None])
     distinct = keys.n_unique()
     if 3 * distinct > 2 * len(keys):

@@ -1,17 +1,27 @@
 """A row for each tag and time, turned into a row for each time."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from app.detection.arrays import Floats, Ints
+from app.errors import BadInput
+from app.ingest.files import names
+from app.ingest.files.layout import Layout
+from app.ingest.files.options import FileOptions
+from app.ingest.files.quality import good_qualities
+from app.ingest.files.rows import Rows
+from app.ingest.files.spool import Spool
+from app.ingest.files.table import Table
 from app.monitor.readings import SECOND
 
 _CHUNK_CELLS = 1 << 20
 
 
-class Pivot:
+class _Pivot:
     def __init__(self, assets: Ints, times: Ints, tags: Ints, values: Floats) -> None:
         entries = pl.DataFrame({"asset": assets, "time": times, "tag": tags, "value": values})
         entries = entries.with_row_index("source").sort("asset", "time", maintain_order=True)
@@ -52,3 +62,54 @@ class Pivot:
             values = np.where(usable, self._values[source], np.nan)
             self.held += int(((origin != here) & ~np.isnan(values)).sum())
             yield values
+
+
+def vouched(
+    values: Floats,
+    rows: Rows,
+    columns: tuple[str, ...],
+    layout: Layout,
+    options: FileOptions,
+    notes: list[str],
+) -> Floats:
+    if layout.quality is None:
+        return values
+    column = columns[layout.quality]
+    good = np.array(good_qualities(rows.qualities.first_lines, column, options.quality, notes))
+    bad = ~good[rows.qualities.codes]
+    if bad.all():
+        raise BadInput(f"column {column!r} marks every value as bad. Check --quality")
+    if bad.any():
+        kinds = names.listed(itertools.compress(rows.qualities.first_lines, ~good), 8)
+        notes.append(f"{bad.sum():,} value(s) are missing because {column!r} is {kinds}.")
+    return np.where(bad, np.nan, values)
+
+
+def widen(
+    entries: Table, tags: Ints, values: Floats, spool: Spool, options: FileOptions, notes: list[str]
+) -> Table:
+    pivot = _Pivot(entries.asset_codes, entries.readings.times, tags, values)
+    for block in pivot.blocks(spool.width, options.hold):
+        spool.append(block)
+    if pivot.held:
+        notes.append(
+            f"{pivot.held:,} gap(s) were filled with the tag's last value, "
+            f"for up to {options.hold:g} s; see --hold."
+        )
+    if pivot.repeats:
+        notes.append(
+            f"{pivot.repeats:,} value(s) repeat a tag and a time, and make readings of their own. "
+            "If that is wrong, see --timezone and --asset-column."
+        )
+    outline = entries[pivot.order[pivot.starts]]
+    if entries.labels is None:
+        return outline
+    return replace(
+        outline, labels=np.logical_or.reduceat(entries.labels[pivot.order], pivot.starts)
+    )
+
+
+def labelled(outline: Table, spool: Spool, tag: int) -> Table:
+    starts = range(0, spool.rows, 1000)
+    flags = [spool.read(start, min(start + 1000, spool.rows))[:, tag] > 0 for start in starts]
+    return replace(outline, labels=np.concatenate(flags))

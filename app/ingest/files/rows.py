@@ -12,6 +12,7 @@ from app.ingest.files.cells import LINE, Cells, key, text_of
 from app.ingest.files.layout import Layout
 from app.ingest.files.numbers import NumberReader
 from app.ingest.files.options import FileOptions
+from app.ingest.files.quality import good_qualities
 from app.ingest.files.times import TimeReader, Times
 
 _SUMMARY = r"(?i)^(grand |sub)?(totals?|sum|summe|average|avg|mean|min(imum)?|max(imum)?|count):?$"
@@ -44,6 +45,8 @@ class RowReader:
         self._names = cells.names
         self._layout = layout
         self._notes = notes
+        self._scheme = options.quality or "opc-da"  # unasked, only codes such as 192 get this far
+        self._unvouched = 0
         self._times = TimeReader(cells.names[layout.time[0]], options, notes) if timed else None
         self._lines: list[Ints] = []
         self._labels: list[Bools] = []
@@ -72,7 +75,13 @@ class RowReader:
             self._labels.append(self._read_labels(chunk, layout.label))
         for position in (layout.asset, layout.tag, layout.quality):
             if position is not None:
-                self._read_names(chunk, position)
+                self._codes[position].append(self._read_names(chunk, position))
+        for position, sensors in layout.vouchers.items():
+            codes, seen = self._read_names(chunk, position), self._first_lines[position]
+            good = np.array(good_qualities(seen, self._names[position], self._scheme, []), bool)
+            bad = np.flatnonzero(~good[codes])
+            values[bad[:, None], [layout.values.index(sensor) for sensor in sensors]] = np.nan
+            self._unvouched += len(bad) * len(sensors)
         return values
 
     def finish(self) -> Rows:
@@ -84,6 +93,8 @@ class RowReader:
             self._notes.append(
                 f"Left out {count:,} row(s) of totals, headings or other text, from line {first}."
             )
+        if self._unvouched:
+            self._notes.append(f"{self._unvouched:,} value(s) of bad quality are missing.")
 
         def coded(position: int | None) -> Coded:
             if position is None:
@@ -129,9 +140,9 @@ class RowReader:
             )
         return (faulty | (numbers.fill_nan(0).fill_null(0) != 0)).to_numpy()
 
-    def _read_names(self, chunk: pl.DataFrame, position: int) -> None:
+    def _read_names(self, chunk: pl.DataFrame, position: int) -> Ints:
         text = text_of(chunk, position)
-        if position != self._layout.quality:
+        if position in (self._layout.asset, self._layout.tag):
             for row in text.is_null().arg_true()[:1]:
                 raise BadInput(
                     f"line {chunk[LINE][row]}, column {self._names[position]!r}: the name is empty"
@@ -141,5 +152,4 @@ class RowReader:
         firsts = text.arg_unique()
         for name, line in zip(text[firsts], chunk[LINE][firsts], strict=True):
             seen.setdefault(name, line)
-        codes = text.cast(pl.Enum(list(seen))).to_physical().cast(pl.Int32)
-        self._codes[position].append(codes.to_numpy())
+        return text.cast(pl.Enum(list(seen))).to_physical().cast(pl.Int32).to_numpy()

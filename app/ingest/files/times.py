@@ -1,6 +1,7 @@
 """Cells to times. Every reading of the dates is kept until one of them proves impossible."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,8 @@ _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<east>[0-9]{1,2}):?(?P<east_min
 MOMENT = rf"^{DATE}(?:[t ,_:-]+{CLOCK}\s*{_ZONE}(?: utc)?)?$"
 COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:[t _]?([0-2]\d)([0-5]\d)([0-5]\d)(\D.*)?)?$"
 
+# Unasked, a short year is thought to come first only in 26-01-02.
+_ORDERS = {"dmy": "dmy", "mdy": "mdy", "y-m-d": "ymd"}
 _DAY = 86400 * SECOND
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _EXCEL_1970 = 25569
@@ -44,10 +47,10 @@ class TimeReader:
         self._notes = notes
         self._unit: str | None = options.time_unit
         self._started = False
-        orders = [options.date_order] if options.date_order else ["dmy", "mdy"]
+        orders = [options.date_order] if options.date_order else list(_ORDERS)
         self._readings: dict[str, list[Ints]] = {order: [] for order in orders}
         self._local: list[Bools] = []
-        self._doubt: str | None = None
+        self._doubts: dict[tuple[str, str], str] = {}  # where two readings first differ
 
     def read(self, cells: pl.Series, lines: pl.Series, optional: Bools) -> Bools:
         """Take one chunk and return which rows have a time. Only `optional` rows may lack one."""
@@ -70,18 +73,20 @@ class TimeReader:
                 del self._readings[order]
             else:
                 self._readings[order].append(kept[order].to_numpy())
-        if len(self._readings) > 1 and self._doubt is None:
-            for row in (parsed["dmy"] != parsed["mdy"]).arg_true()[:1]:
-                self._doubt = self._where(cells, lines, row)
+        for one, other in combinations(self._readings, 2):
+            for row in (parsed[one] != parsed[other]).arg_true()[:1]:
+                self._doubts.setdefault((one, other), self._where(cells, lines, row))
         self._local.append(kept["local"].to_numpy())
         return np.asarray(timed)
 
     def finish(self) -> Times:
-        if len(self._readings) > 1 and self._doubt:
-            raise BadInput(
-                f"{self._doubt} could have the day or the month first. "
-                "Add --date-order dmy or --date-order mdy"
-            )
+        for pair in combinations(self._readings, 2):
+            if pair in self._doubts:
+                choices = " or ".join(_ORDERS[order] for order in self._readings)
+                raise BadInput(
+                    f"{self._doubts[pair]} is ambiguous: which is the day and which the month? "
+                    f"Add --date-order {choices}"
+                )
         blocks = next(iter(self._readings.values()))
         return Times(np.concatenate(blocks), np.concatenate(self._local))
 
@@ -179,8 +184,12 @@ def _date(order: str) -> pl.Expr:
     )
     a, b, c = _whole("a").fill_null(named_a), _whole("b").fill_null(named_b), _whole("c")
     year_first = (pl.col("a").str.len_bytes() == 4) & named_a.is_null()
-    if order == "ymd":
-        year_first |= named_a.is_null() & (pl.col("c").str.len_bytes() <= 2)
+    short = named_a.is_null() & (pl.col("c").str.len_bytes() <= 2)
+    possible = pl.lit(True)
+    if order == "y-m-d":
+        possible = year_first | (short & named_b.is_null() & (pl.col("mark") == "-"))
+    if order.startswith("y"):
+        year_first |= short
     dotted = (pl.col("mark") == ".") & (b <= 12)  # nobody puts the month first with dots
     month_first = named_a.is_not_null() | (named_b.is_null() & ~dotted & (order == "mdy"))
     year = pl.when(year_first).then(a).otherwise(c)
@@ -188,7 +197,7 @@ def _date(order: str) -> pl.Expr:
     month = pl.when(month_first & ~year_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
-    return pl.when(year.is_between(1900, 2199)).then(date.cast(pl.Int64) * _DAY)
+    return pl.when(possible & year.is_between(1900, 2199)).then(date.cast(pl.Int64) * _DAY)
 
 
 def _time_of_day() -> pl.Expr:

@@ -1,0 +1,197 @@
+"""A file as people really save it gives the clean file's table, or a message that says why not."""
+
+import gzip
+import io
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+from app.errors import BadInput
+from app.ingest.files import FileOptions, read_table
+
+START = datetime(2026, 3, 25, 11, 59, 58)
+MOMENTS = [START + timedelta(seconds=i) for i in range(6)]
+TIMES = [int(moment.replace(tzinfo=UTC).timestamp()) * 10**6 for moment in MOMENTS]
+VALUES = [[1234.5 + i, -0.25 * (i + 1), i % 2] for i in range(6)]
+NAMES = ["time", "flow", "tilt", "open"]
+
+
+def lines(separator=",", time=str, number=str, names=NAMES):
+    rows = [[time(t), *map(number, row)] for t, row in zip(MOMENTS, VALUES, strict=True)]
+    return [separator.join(row) for row in [names, *rows]]
+
+
+def saved(rows, end="\n"):
+    return (end.join(rows) + end).encode()
+
+
+def dated(pattern):
+    return saved(lines(";", time=lambda moment: moment.strftime(pattern)))
+
+
+def counted(per_second):
+    return saved(lines(time=lambda t: str(TIMES[MOMENTS.index(t)] * per_second // 10**6)))
+
+
+def german(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+def workbook(title=False):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "dd/mm/yy hh:mm:ss"}) as book:
+        book.add_worksheet("About").write(0, 0, "Exported by the historian")
+        sheet = book.add_worksheet("Data")
+        if title:
+            sheet.write(0, 0, "Pump 7")
+        sheet.write_row(2, 1, NAMES)
+        for i, (moment, row) in enumerate(zip(MOMENTS, VALUES, strict=True)):
+            sheet.write_row(3 + i, 1, [moment, *row[:2], bool(row[2])])
+    return file.getvalue()
+
+
+def parquet(zone=None):
+    file = io.BytesIO()
+    frame = pl.DataFrame(VALUES, schema=NAMES[1:], orient="row").cast({"open": pl.Boolean})
+    times = pl.Series(MOMENTS)
+    if zone:
+        times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    frame.with_columns(time=times, extra=[1, 2]).write_parquet(file)
+    return file.getvalue()
+
+
+CLEAN = lines()
+SPELLINGS = {
+    "clean": saved(CLEAN),
+    "gzip": gzip.compress(saved(CLEAN)),
+    "parquet": parquet(),
+    "parquet with a zone": parquet("Asia/Kolkata"),
+    "xlsx": workbook(),
+    "xlsx with a title": workbook(title=True),
+    "byte-order mark": b"\xef\xbb\xbf" + saved(CLEAN, "\r\n"),
+    "old line ends": saved(CLEAN, "\r"),
+    "no last line end": saved(CLEAN)[:-1],
+    "tabs": saved(lines("\t")),
+    "spaces after commas": saved(lines(", ")),
+    "quotes": saved(f'"{line}"' for line in lines('", "')),
+    "decimal commas": saved(lines(";", number=lambda n: str(n).replace(".", ","))),
+    "thousands dots": saved(lines(";", number=german)),
+    "thousands commas": saved(lines(number=lambda n: f'"{n:,}"')),
+    "quoted decimal commas": saved(lines(number=lambda n: f'"{german(n)}"')),
+    "typographic minus": saved(lines(number=lambda n: str(n).replace("-", "−"))),
+    "brackets": saved(lines(number=lambda n: f"({-n})" if n < 0 else str(n))),
+    "true and false": saved(lines(number=lambda n: {0: "FALSE", 1: "True"}.get(n, str(n)))),
+    "title": saved(["Pump 7, March", "", "Exported,2026-04-01", *CLEAN]),
+    "separator line": saved(["sep=;", *lines(";")]),
+    "group names": saved([",Pump,Pump,Valve", *CLEAN]),
+    "units": saved([CLEAN[0], ",m3/h,deg,1", *CLEAN[1:]]),
+    "TOA5": saved(["TOA5,Site,CR1000,4711,Std.32", CLEAN[0], "TS,m,m,", ",,Avg,Smp", *CLEAN[1:]]),
+    "blank rows": saved([*CLEAN[:3], "", ",,,", "  ", *CLEAN[3:], "", ",,,"]),
+    "two files joined": saved([*CLEAN[:4], CLEAN[0], *CLEAN[4:]]),
+    "totals": saved([*CLEAN, "Total,7422,-5.25,3", "Exported on 2026-04-01 by WinCC"]),
+    "trailing separators": saved([CLEAN[0], *(line + "," for line in CLEAN[1:])]),
+    "row counter": saved(f"{i - 1 if i else ''},{line}" for i, line in enumerate(CLEAN)),
+    "comments": saved(
+        [CLEAN[0] + ",note", *(line + ',"seal\nweeps, a bit"' for line in CLEAN[1:])]
+    ),
+    "newest first": saved([CLEAN[0], *CLEAN[:0:-1]]),
+    "date and time apart": saved(
+        lines(time=lambda t: f"{t:%d.%m.%Y,%H:%M:%S}", names=["Date", "Time", *NAMES[1:]])
+    ),
+    "ISO": dated("%Y-%m-%dT%H:%M:%S.000Z"),
+    "offset": saved(lines(time=lambda t: f"{t - timedelta(hours=3.5):%FT%T}-03:30")),
+    "day first": dated("%d/%m/%Y %H:%M:%S"),
+    "month first": dated("%m/%d/%y %I:%M:%S %p"),
+    "PI": dated("%d-%b-%y %H:%M:%S"),
+    "in words": dated("%A, %B %d, %Y %H:%M:%S UTC"),
+    "compact": dated("%Y%m%d%H%M%S"),
+    "epoch seconds": counted(1),
+    "epoch milliseconds": counted(10**3),
+    "epoch nanoseconds": counted(10**9),
+    "serial dates": saved(
+        lines(time=lambda t: f"{(t - datetime(1899, 12, 30)) / timedelta(days=1):.10f}")
+    ),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_respelling_gives_the_clean_table(spelling):
+    readings = read_table(SPELLINGS[spelling], FileOptions()).readings
+    assert readings.sensors == ("flow", "tilt", "open")
+    assert readings.times.tolist() == TIMES
+    assert readings.values.tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "time", "value"),
+    [
+        ("time,a\n1/2/2026,5", "line 2.*--date-order", {"date_order": "mdy"}, "2026-01-02", 5),
+        ("time,a\n1/2/2026,5", "line 2.*--date-order", {"date_order": "dmy"}, "2026-02-01", 5),
+        ("time,a\n26-01-02,5", "line 2.*--date-order", {"date_order": "ymd"}, "2026-01-02", 5),
+        ("time;a\n2026-01-02;1,234", "'a'.*--decimal", {"decimal": "comma"}, "2026-01-02", 1.234),
+        ("time;a\n2026-01-02;1,234", "'a'.*--decimal", {"decimal": "point"}, "2026-01-02", 1234),
+        (
+            "time;a\n2026-01-02;1.234\n2026-01-03;987",
+            "--decimal",
+            {"decimal": "comma"},
+            "2026-01-02",
+            1234,
+        ),
+        ("time,a\n60,5\n120,6", "--time-unit", {"time_unit": "s"}, "1970-01-01T00:01", 5),
+        ("a,b\n5,1\n6,2", "--period", {"period": 60}, "2000-01-01", 5),
+        ("when,a\n1767312000,5", "--time-column", {"time_column": "WHEN"}, "2026-01-02", 5),
+        ("time,a\n2026|002,5", "--time-format", {"time_format": "%Y|%j"}, "2026-01-02", 5),
+        ("time,°C\n2026-01-02,5", "--encoding", {"encoding": "cp1252"}, "2026-01-02", 5),
+    ],
+)
+def test_doubt_names_the_option_that_settles_it(text, message, option, time, value):
+    data = text.encode("cp1252")
+    with pytest.raises(BadInput, match=message):
+        read_table(data, FileOptions())
+    readings = read_table(data, FileOptions(**option)).readings
+    assert readings.times[0] == np.datetime64(time, "us").astype(int)
+    assert readings.values[0, 0] == value
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "empty"),
+        (CLEAN[:1], "no data rows"),
+        ([*CLEAN[:3], "2026-02-30 00:00:00,1,2,0", *CLEAN[3:]], "line 4, column 'time'"),
+        ([CLEAN[0], "yesterday,7,2,0", *CLEAN[1:]], "line 2, column 'time'"),
+        ([*CLEAN, ",1,2,0"], "line 8, column 'time'"),
+        ([*CLEAN, "2026-03-26,1,5,2,0"], "line 8 has 5 cells"),
+        ([*CLEAN, '2026-03-26,"1,5",2,0'], "line 8, column 'flow'.*decimal comma"),
+        ([*CLEAN, "2026-03-26,1.2.3,2,0"], "line 8, column 'flow'"),
+        ([*CLEAN[:2], '2026-03-26,"1,2,0', *CLEAN[2:]], "line 3.*quote"),
+        (["time,a", "25/03/2026,1", "03/25/2026,2"], "line 3, column 'time'"),
+        (["time,a", "2026-01-01,x"], "no column holds"),
+        (["t1,a,t2,b", "2026-01-01 00:00,1,2026-01-01 00:07,2"], "not one instant"),
+        (
+            ["time,site,a", *(f"2026-01-0{d},{s},{d}" for d in "123" for s in "xy")],
+            "'site'.*--asset-column",
+        ),
+    ],
+)
+def test_a_fault_is_named_with_its_place(rows, message):
+    with pytest.raises(BadInput, match=message):
+        read_table(saved(rows), FileOptions())
+
+
+@pytest.mark.parametrize("kind", ["gzip", "parquet", "xlsx"])
+def test_a_truncated_file_is_refused(kind):
+    with pytest.raises(BadInput, match="cannot read the file"):
+        read_table(SPELLINGS[kind][:-30], FileOptions())
+
+
+def test_a_workbook_keeps_every_digit_and_its_row_numbers():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        book.add_worksheet().write_column(2, 0, ["a", 1.234567890123e-7, "Bad Input", "2.5"])
+    table = read_table(file.getvalue(), FileOptions(), need_times=False)
+    np.testing.assert_array_equal(table.readings.values[:, 0], [1.234567890123e-7, np.nan, 2.5])
+    assert table.lines.tolist() == [4, 5, 6]
