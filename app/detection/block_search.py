@@ -16,7 +16,7 @@ NOBODY = 0x7F7FFFFF << 32
 """The key of an empty place: the largest float32, which is still nearer than an unused lane."""
 ROW_MASK = 0xFFFFFFFF
 _QUERY_LIMIT = 2.0**56  # A query beyond this is pulled in along its ray, so squares stay finite.
-_GROUP = 32  # Queries that visit a block together while it is in cache.
+_GROUP = 48  # Queries that visit a block together while it is in cache.
 
 
 @kernel
@@ -24,28 +24,19 @@ def search(
     blocks: Floats, boxes: Floats, rows: Ints, cuts: Floats, centre: Floats, scale: float,
     squared: bool, queries: Floats, others: bool, distances: Floats, indices: Ints,
 ) -> None:  # fmt: skip
+    """While it works, `indices` holds each query's keys, and `distances` its unit."""
     count, sensors = queries.shape
     k = distances.shape[1]
+    # Enough blocks, from the query's own, to give it k neighbours to beat.
     seeds = k // LANES + 1 if k // LANES < len(blocks) else len(blocks)
 
-    # Thread the queries into a list for each block, so that those in a group lie close together.
     heads, following = np.empty(len(blocks), np.int64), np.empty(count, np.int64)
-    for block in range(len(blocks)):
-        heads[block] = -1
-    for query in range(count):
-        first, last = 0, len(blocks)
-        while last > first + 1:
-            middle = (first + last) // 2
-            sensor = int(cuts[middle, 0])
-            above = (queries[query, sensor] - centre[sensor]) * scale >= cuts[middle, 1]
-            first, last = middle if above else first, last if above else middle
-        first = first if first + seeds <= len(blocks) else len(blocks) - seeds
-        following[query], heads[first] = heads[first], query
+    _list_by_home(cuts, centre, scale, queries, len(blocks) - seeds, heads, following)
 
     room = count if count < _GROUP else _GROUP
     group = np.empty((room, sensors), np.float32)
-    gaps = np.empty((room + 4, LANES), np.int32)
-    measured, bounds = gaps[:4], gaps[4:]
+    gaps = np.empty((room + 3, LANES), np.int32)
+    measured, bounds = gaps[:3], gaps[3:]
     members, homes = np.empty(room, np.int64), np.empty(room, np.int64)
     wanted, visitors = np.empty(room, np.int64), np.empty(room, np.int64)
     home, query = 0, heads[0]
@@ -57,16 +48,7 @@ def search(
                 home += 1
                 query = heads[home]
             members[i], homes[i] = query, home
-            extent, check = _QUERY_LIMIT / scale, 0.0
-            for sensor in range(sensors):
-                value = abs(queries[query, sensor] - centre[sensor])
-                extent = value if value > extent else extent
-                check += value * 0.0
-            unit = extent / _QUERY_LIMIT + check
-            distances[query, 0] = unit
-            for sensor in range(sensors):
-                value = (queries[query, sensor] - centre[sensor]) * (1 / unit)
-                group[i, sensor] = value if check == 0 else 0.0
+            distances[query, 0] = _place(queries, query, centre, scale, group, i)
             for rank in range(k):
                 indices[query, rank] = NOBODY
             for block in range(home, home + seeds):
@@ -75,6 +57,7 @@ def search(
                 keep(measured, np.int64(0), closer, rows, block, indices, query, others)
             query = following[query]
 
+        # Each remaining block is measured for the queries that it could still improve.
         for turn in range(len(boxes)):
             shelf = (homes[0] // LANES + turn) % len(boxes)
             remaining = 0
@@ -94,11 +77,11 @@ def search(
                     near = bounds[i, lane] <= indices[members[i], k - 1] >> 32
                     queued += wanted[i] >> lane & near
                 while done < queued:
-                    tile = 4 if done + 4 <= queued else 1
-                    if tile == 4:
-                        a, b = visitors[done], visitors[done + 1]
-                        c, d = visitors[done + 2], visitors[done + 3]
-                        measure_block(blocks, block, group, (a, b, c, d), squared, measured)
+                    # Three queries at a time fill the registers without spilling.
+                    tile = 3 if done + 3 <= queued else 1
+                    if tile == 3:
+                        three = visitors[done], visitors[done + 1], visitors[done + 2]
+                        measure_block(blocks, block, group, three, squared, measured)
                     else:
                         measure_block(blocks, block, group, (visitors[done],), squared, measured)
                     for slot in range(tile):
@@ -115,6 +98,48 @@ def search(
                 key = indices[member, rank]
                 distances[member, rank] = key_distance(key, squared) * unit
                 indices[member, rank] = key & ROW_MASK
+
+
+@kernel
+def _list_by_home(
+    cuts: Floats, centre: Floats, scale: float, queries: Floats, last_home: int, heads: Ints,
+    following: Ints,
+) -> None:  # fmt: skip
+    """Thread the queries into a linked list for each block, so that groups lie close together."""
+    for block in range(len(heads)):
+        heads[block] = -1
+    for query in range(len(queries)):
+        first, last = 0, len(heads)
+        while last > first + 1:
+            middle = (first + last) // 2
+            sensor = int(cuts[middle, 0])
+            above = (queries[query, sensor] - centre[sensor]) * scale >= cuts[middle, 1]
+            first, last = middle if above else first, last if above else middle
+        home = first if first < last_home else last_home
+        following[query], heads[home] = heads[home], query
+
+
+@kernel
+def _place(
+    queries: Floats, query: int, centre: Floats, scale: float, group: Floats, i: int
+) -> float:
+    """Copy a query into `group[i]`, in the blocks' units. Returns the size of one such unit."""
+    within = 0
+    for sensor in range(len(centre)):
+        value = (queries[query, sensor] - centre[sensor]) * scale
+        group[i, sensor] = value
+        within += abs(value) <= _QUERY_LIMIT
+    if within == len(centre):
+        return 1 / scale
+    extent = 0.0
+    for sensor in range(len(centre)):
+        value = abs(queries[query, sensor] - centre[sensor])
+        extent = extent if value <= extent else value if value < math.inf else math.inf
+    unit = extent / _QUERY_LIMIT
+    for sensor in range(len(centre)):
+        value = (queries[query, sensor] - centre[sensor]) / unit
+        group[i, sensor] = value if unit < math.inf else 0.0
+    return unit if unit < math.inf else math.nan
 
 
 @kernel
@@ -136,8 +161,7 @@ def keep(
         row = rows[block * LANES + lane]
         key = np.int64(measured[slot, lane]) << 32 | row
         if key < best[query, last] and not (others and row == query):
-            rank = last
-            while rank and best[query, rank - 1] > key:
-                best[query, rank] = best[query, rank - 1]
-                rank -= 1
-            best[query, rank] = key
+            for rank in range(last + 1):  # Swapping all the way costs less than a missed branch.
+                held = best[query, np.uint64(rank)]
+                best[query, np.uint64(rank)] = held if held < key else key
+                key = key if held < key else held

@@ -8,6 +8,7 @@ import numpy as np
 from app.detection.arrays import Floats, Ints, kernel
 from app.detection.lanes import LANES
 
+_BOXED_PER_BLOCK = 4  # With few blocks, boxes in many sensors would cost more than they save.
 _SAMPLE = 32  # Rows looked at to choose a cut.
 
 
@@ -27,7 +28,7 @@ def lay_out(points: Floats) -> Layout:
     count, sensors = -(-len(points) // LANES), points.shape[1]
     layout = Layout(
         _aligned_infinities(count, sensors, LANES),
-        _aligned_infinities(-(-count // LANES), sensors, 2, LANES),
+        _aligned_infinities(-(-count // LANES), min(sensors, _BOXED_PER_BLOCK * count), 2, LANES),
         np.arange(count * LANES, dtype=np.int32),
         np.zeros((count, 2)),
     )
@@ -98,5 +99,6 @@ def _pack(points: Floats, rows: Ints, blocks: Floats, boxes: Floats) -> None:
                 blocks[block, sensor, lane] = value
                 low = value if value < low else low
                 high = value if value > high else high
-            boxes[block // LANES, sensor, 0, block % LANES] = low
-            boxes[block // LANES, sensor, 1, block % LANES] = high
+            if sensor < boxes.shape[1]:
+                boxes[block // LANES, sensor, 0, block % LANES] = low
+                boxes[block // LANES, sensor, 1, block % LANES] = high

@@ -7,9 +7,12 @@ its sensors in the same order, so it does not depend on which other queries were
 Arrays are C-contiguous, and nothing here checks bounds. Points and queries are float32. Distances
 are written as the int32 with the same bits, which sorts alike and can share a key with a row
 number. Euclidean distances are left squared.
+
+Numba's cache does not notice a change here, or in any other file that a kernel calls into: after
+one, delete the `.nbi` files in `__pycache__`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -22,6 +25,7 @@ LANES = 64
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_PREFETCH_BYTES = 4096
 _INTEGERS = ir.VectorType(cgutils.int32_t, LANES)
 
 
@@ -51,6 +55,15 @@ class _Emitter:
     def store(self, vector: Any, address: Any) -> None:
         self.builder.store(vector, self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
 
+    def prefetch(self, address: Any) -> None:
+        """Ask for a vector further on. Past the end of an array, this does nothing."""
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # read; keep close; data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        start = self.builder.bitcast(address, cgutils.voidptr_t)
+        for offset in range(_PREFETCH_BYTES, _PREFETCH_BYTES + 4 * LANES, 64):
+            self.builder.call(function, [self.builder.gep(start, [cgutils.intp_t(offset)]), *flags])
+
     def broadcast(self, scalar: Any) -> Any:
         empty = ir.VectorType(scalar.type, LANES)(None)
         first = self.builder.insert_element(empty, scalar, cgutils.int32_t(0))
@@ -64,7 +77,7 @@ class _Emitter:
         )
 
     def add_up(
-        self, gaps: Callable[[Any], list[Any]], sensors: Any, squared: Any, outputs: list[Any]
+        self, gaps: Callable[[Any], Iterator[Any]], sensors: Any, squared: Any, outputs: list[Any]
     ) -> None:
         """Sum `gaps(sensor)` over the sensors, squared or absolute, into one output each."""
         builder = self.builder
@@ -95,10 +108,14 @@ def measure_block(
         emit = _Emitter(context, builder, signature, arguments)
         chosen = cgutils.unpack_tuple(builder, arguments[3])
 
-        def gaps(sensor: Any) -> list[Any]:
-            points = emit.load(emit.address(0, arguments[1], sensor))
-            values = [builder.load(emit.address(2, row, sensor)) for row in chosen]
-            return [builder.fsub(points, emit.broadcast(value)) for value in values]
+        def gaps(sensor: Any) -> Iterator[Any]:
+            address = emit.address(0, arguments[1], sensor)
+            if len(chosen) == 1:  # A lone query is limited by memory, not by arithmetic.
+                emit.prefetch(address)
+            points = emit.load(address)
+            for row in chosen:
+                value = builder.load(emit.address(2, row, sensor))
+                yield builder.fsub(points, emit.broadcast(value))
 
         sensors = builder.extract_value(emit.array(2).shape, 1)
         emit.add_up(gaps, sensors, arguments[4], [emit.address(5, i) for i in range(len(chosen))])
@@ -119,14 +136,14 @@ def measure_boxes(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         emit = _Emitter(context, builder, signature, arguments)
 
-        def gaps(sensor: Any) -> list[Any]:
+        def gaps(sensor: Any) -> Iterator[Any]:
             low, high = (emit.load(emit.address(0, arguments[1], sensor, end)) for end in (0, 1))
             value = emit.broadcast(builder.load(emit.address(2, arguments[3], sensor)))
             nearest = builder.select(builder.fcmp_ordered("<", value, high), value, high)
             nearest = builder.select(builder.fcmp_ordered(">", nearest, low), nearest, low)
-            return [builder.fsub(nearest, value)]
+            yield builder.fsub(nearest, value)
 
-        sensors = builder.extract_value(emit.array(2).shape, 1)
+        sensors = builder.extract_value(emit.array(0).shape, 1)
         emit.add_up(gaps, sensors, arguments[4], [emit.address(5, arguments[3])])
 
     return types.void(boxes, types.intp, queries, types.intp, types.boolean, out), generate

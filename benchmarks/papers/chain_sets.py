@@ -59,8 +59,13 @@ def main():
             text += f" ({np.mean([float(figures[name][column]) for name in names]):.2f})"
         return text
 
-    rows = [[method, cell(results, method, 0), cell(results, method, 1)] for method in methods]
+    rows = []
+    for method in methods:
+        false_flags = np.mean([scores[method][2] for scores in results.values()])
+        rows.append(
+            [method, cell(results, method, 0), cell(results, method, 1), f"{false_flags:.1%}"]
+        )
     title = f"Second paper, mean of {len(results)} real sets: ours (published)"
-    print_table(title, ["Method", "AUC", "Precision"], rows)
+    print_table(title, ["Method", "AUC", "Precision", "Normal rows flagged"], rows)
     rows = [[name, *(cell([name], method, 0) for method in methods)] for name in results]
     print_table("Second paper, AUC by set: ours (published)", ["Set", *methods], rows)

@@ -30,17 +30,18 @@ def load_sets(folder):
                     yield published, arrays["X"].astype(float), arrays["y"] == 1
 
 
-def print_table(title, header, rows, digits=3):
+def print_table(title, header, rows):
     print(f"\n### {title}\n")
     for row in [header, ["---"] * len(header), *rows]:
-        cells = [f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell) for cell in row]
+        cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def flag_scores(flags, labels):
-    """The AUC of yes-or-no flags, which is their balanced accuracy, and their precision."""
-    auc = (flags[labels].mean() + 1 - flags[~labels].mean()) / 2
-    return np.array([auc, labels[flags].mean() if flags.any() else 0.0])
+    """The AUC of yes-or-no flags, which is their balanced accuracy; precision; false flags."""
+    false_flags = flags[~labels].mean()
+    auc = (flags[labels].mean() + 1 - false_flags) / 2
+    return np.array([auc, labels[flags].mean() if flags.any() else 0.0, false_flags])
 
 
 def tuned_scores(points, labels):

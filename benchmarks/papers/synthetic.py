@@ -83,6 +83,8 @@ def main():
         runs = [tuned_scores(*data) | default_scores(*data) for data in sets]
         means = [np.mean([run[method] for run in runs], axis=0) for method in runs[0]]
         published = " / ".join(f"{auc:.3f}" for auc in PUBLISHED.get(name, (1, 1)))
-        rows.append([name, published, *(f"{auc:.3f}, {precision:.2f}" for auc, precision in means)])
+        rows.append(
+            [name, published, *(f"{auc:.3f}, {precision:.2f}" for auc, precision, _ in means)]
+        )
     header = ["Set", "Published AUC, CCOD / PCOD", *runs[0]]
     print_table("Second paper, synthetic sets: AUC, precision", header, rows)

@@ -92,8 +92,9 @@ def test_pca_keeps_the_share_of_variance_asked_for():
 )
 def test_degenerate_tables(method, values, flagged):
     scan = scan_table(values, ScanOptions(method))
-    ends = {0, 1, len(values) - 3, len(values) - 2, len(values) - 1} if method == "distance" else ()
-    assert set(flagged) <= set(np.flatnonzero(scan.outliers)) <= {*flagged, *ends}
+    assert scan.outliers[flagged].all()
+    by_chance = 0.03 * len(values) if method == "distance" else 0
+    assert scan.outliers.sum() - len(flagged) <= by_chance
 
 
 @pytest.mark.parametrize(
