@@ -1,7 +1,7 @@
 """The settings that say how live sources name assets and sensors."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
 
@@ -47,6 +47,7 @@ class MqttSettings(BaseModel):
 
     url: str | None = Field(None, pattern=r"^mqtts?://[^@/]+/?$")
     """The broker, as mqtt://host:1883, or mqtts://host:8883 for TLS."""
+    version: Literal["5", "3.1.1"] = "5"
     username: str | None = None
     password: SecretStr | None = None
     ca_file: str | None = None

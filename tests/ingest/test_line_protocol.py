@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.errors import BadInput, TooLarge
+from app.ingest.line_protocol import decode_lines
+from app.ingest.mapping import Mapping
+from tests.ingest.samples import assert_sound, flat
+
+NOW = 1_800_000_000_000_000
+T = 1_700_000_000_000_000
+
+
+def decode(*lines, precision="s", **mapping):
+    return decode_lines("\n".join(lines).encode(), precision, Mapping(**mapping), NOW)
+
+
+@pytest.mark.parametrize(
+    ("line", "mapping", "asset", "sensor"),
+    [
+        ("pump flow=1", {}, "pump", "flow"),
+        (r"m,asset=pump\ 7,id=ns\=2 a\,b=1i", {}, "pump 7", "a,b"),
+        ('flow,asset=p value=1u,Quality="OK"', {}, "p", "flow"),
+        ("m,asset=p,sensor=flow value=t", {}, "p", "flow"),
+        ("m,asset=p,sensor=motor rms=1", {}, "p", "motor.rms"),
+        (
+            "cpu,site=a,host=h idle=1",
+            {"asset": ["site", "host"], "sensor": "_measurement"},
+            "a/h",
+            "cpu.idle",
+        ),
+    ],
+)
+def test_names(line, mapping, asset, sensor):
+    assert flat(decode(f"{line} 1700000000", **mapping)) == [(asset, sensor, T, 1)]
+
+
+def test_times_are_exact_or_else_the_receivers():
+    decoded = decode("m a=1 1700000000000001999\r", "# note", "", "m a=2", precision="ns")
+    assert flat(decoded) == [("m", "a", T + 1, 1), ("m", "a", NOW + 4, 2)]
+    assert decoded.rejected == {}
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("m a=", "line 2: Failed to parse"),
+        ("m b=nan", "line 2: Failed to parse"),
+        ('m b="text"', "no field is a number"),
+        ("m a=1 1700000000000000000", "check its precision"),
+        ("m,asset=.. a=1", "asset name"),
+        ("m b=" + "1" * 300_000, "longer than"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_line_loses_no_other(line, reason):
+    decoded = decode("m a=1 1700000000", line, "m a=2 1700000001")
+    assert [value for *_, value in flat(decoded)] == [1, 2]
+    assert sum(decoded.rejected.values()) == 1
+    assert reason in next(iter(decoded.reasons.values()))[0]
+
+
+def test_huge_values_and_status_words_are_missing():
+    decoded = decode("m a=1e308,b=2 1700000000", 'm a=1,b="Bad Input" 1700000001')
+    assert [value for *_, value in flat(decoded)] == [None, 1, 2, None]
+
+
+def test_seconds_sent_as_nanoseconds_are_refused():
+    decoded = decode("m a=1 1700000000", precision="ns")
+    assert flat(decoded) == []
+    assert "precision=s" in decoded.reasons["m"][0]
+
+
+def test_two_series_are_never_mixed_into_one_sensor():
+    lines = ["cpu,host=a idle=1 1700000000", "cpu,host=b idle=2 1700000000"]
+    assert flat(decode(*lines)) == []
+    assert "[mapping]" in decode(*lines).reasons["cpu"][0]
+    assert len(flat(decode(*lines, asset="host"))) == 2
+
+
+def test_limits():
+    with pytest.raises(TooLarge):
+        decode("m a=1\n" * 100_001)
+    with pytest.raises(BadInput, match="precision"):
+        decode("m a=1", precision="days")
+
+
+TOKENS = [b"m", b"a=1", b",", b" ", b"=", b"\\", b'"', b"\n", b"asset", b"value", b"1e308", b"i"]
+TOKENS += [b"-1", b"1700000000", b"9" * 19, b"\xff", b"\0", b"#", b"m,asset=p a=1", b"\xc3\xa9"]
+
+
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(TOKENS) | st.binary(max_size=3)), st.sampled_from(["ns", "s", "h"]))
+def test_any_bytes_decode_soundly(tokens, precision):
+    assert_sound(decode_lines(b"".join(tokens), precision, Mapping(), NOW))

@@ -1,0 +1,74 @@
+import struct
+from contextlib import suppress
+
+import cramjam
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.errors import BadInput, TooLarge
+from app.ingest.mapping import Mapping
+from app.ingest.remote_write import decode_remote_write, write_request
+from tests.ingest.samples import assert_sound, flat
+
+STALE = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))[0]
+
+
+def series(metric, value=1.0, **labels):
+    pairs = [{"name": k, "value": v} for k, v in {"__name__": metric, **labels}.items()]
+    return {"labels": pairs, "samples": [{"value": value, "timestamp": 5}]}
+
+
+def encode(*timeseries):
+    return write_request()(timeseries=timeseries).SerializeToString()
+
+
+def decode(message, **mapping):
+    return decode_remote_write(bytes(cramjam.snappy.compress_raw(message)), Mapping(**mapping))
+
+
+def test_labels_name_the_asset_and_keep_sensors_apart():
+    message = encode(
+        series("heat", asset="p", bearing="2", job="j", instance="i"),
+        series("heat", STALE, asset="p", sensor="oil"),
+        series("load", instance="host:9100"),
+    )
+    assert flat(decode(message)) == [
+        ("host:9100", "load", 5000, 1),
+        ("p", "heat{bearing=2}", 5000, 1),
+        ("p", "oil.heat", 5000, None),
+    ]
+    assert flat(decode(encode(series("heat", unit="u")), asset="unit")) == [("u", "heat", 5000, 1)]
+
+
+def test_counters_and_the_monitoring_itself_are_not_sensors():
+    metrics = ["up", "scrape_duration_seconds", "tailchain_p_value", "starts_total", "process_heat"]
+    decoded = decode(encode(*(series(metric, asset="p") for metric in metrics)))
+    assert flat(decoded) == [("p", "process_heat", 5000, 1)]
+    assert decoded.reasons == {
+        "p": ["'starts_total' is a counter; send its rate, from a recording rule"]
+    }
+
+
+def test_a_body_is_measured_before_it_is_unpacked():
+    with pytest.raises(TooLarge):
+        decode_remote_write(b"\xff\xff\xff\xff\x0f", Mapping())
+    with pytest.raises(TooLarge):
+        decode(b"\x0a\x00" * 100_001)
+    with pytest.raises(BadInput, match="snappy"):
+        decode_remote_write(b"\x05plain text", Mapping())
+
+
+@settings(max_examples=500)
+@given(
+    st.dictionaries(st.integers(0, 200), st.integers(0, 255), max_size=4),
+    st.floats(),
+    st.booleans(),
+)
+def test_damaged_bodies_decode_soundly_or_are_refused(damage, value, packed):
+    message = encode(series("heat", value, asset="p"), series("load", instance="i"))
+    data = bytearray(bytes(cramjam.snappy.compress_raw(message)) if packed else message)
+    for position, byte in damage.items():
+        data[position % len(data)] = byte
+    with suppress(BadInput):
+        assert_sound(decode_remote_write(bytes(data), Mapping()) if packed else decode(bytes(data)))
