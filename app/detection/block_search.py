@@ -74,7 +74,9 @@ def search(
                 block, queued, done = shelf * LANES + lane, 0, 0
                 for i in range(size):
                     visitors[queued] = i
-                    near = bounds[i, lane] <= indices[members[i], k - 1] >> 32
+                    # The best key the block could hold. Its row skips most of a pile of ties.
+                    least = np.int64(bounds[i, lane]) << 32 | rows[block * LANES]
+                    near = least < indices[members[i], k - 1]
                     queued += wanted[i] >> lane & near
                 while done < queued:
                     # Three queries at a time fill the registers without spilling.

@@ -18,7 +18,7 @@ class Layout(NamedTuple):
     boxes: Floats
     """Bounds by shelf of 64 blocks, sensor, end (low or high) and block."""
     rows: Ints
-    """The row held in each slot, where a slot is block × 64 + lane."""
+    """The row held in each slot, where a slot is block × 64 + lane. A block's least is first."""
     cuts: Floats
     """The sensor and the value of the cut that falls just before each block."""
 
@@ -92,10 +92,14 @@ def _pack(points: Floats, rows: Ints, blocks: Floats, boxes: Floats) -> None:
     """Copy the points into their blocks, sensor by sensor, and box each block."""
     for block in range(len(blocks)):
         filled = LANES if block + 1 < len(blocks) else len(points) - block * LANES
+        first = block * LANES
+        for slot in range(first + 1, first + filled):
+            if rows[slot] < rows[first]:
+                rows[slot], rows[first] = rows[first], rows[slot]
         for sensor in range(points.shape[1]):
-            low = high = points[rows[block * LANES], sensor]
+            low = high = points[rows[first], sensor]
             for lane in range(filled):
-                value = points[rows[block * LANES + lane], sensor]
+                value = points[rows[first + lane], sensor]
                 blocks[block, sensor, lane] = value
                 low = value if value < low else low
                 high = value if value > high else high

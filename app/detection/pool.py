@@ -76,7 +76,7 @@ def _search_free(pool: Pool, point: int, limit: float, targets: Ints, lengths: F
             near &= near - 1
             block = shelf * LANES + lane
             free = lanes_within(taken, block, 0)
-            if free and bounds[0, lane] <= best[0, last] >> 32:
+            if free and np.int64(bounds[0, lane]) << 32 | rows[block * LANES] < best[0, last]:
                 measure_block(blocks, block, query, (0,), pool.squared, measured)
                 closer = free & lanes_within(measured, 0, best[0, last] >> 32)
                 keep(measured, 0, closer, rows, block, best, 0, False)
