@@ -1,0 +1,56 @@
+"""One API process. `tailchain serve` starts it with the number of a bound socket."""
+
+import asyncio
+import gc
+import socket
+import sys
+from contextlib import suppress
+
+import uvicorn
+
+from app.api.application import create_app
+from app.config import Config, load_config
+from app.errors import TailchainError, TryAgain
+from app.ingest.rest_json import decode_batch
+from app.monitor.identity import first_occurrences
+from app.monitor.warm import compile_scoring
+from app.runtime import prepare_process
+from app.store.fleet import Fleet
+
+
+def main(listener: socket.socket) -> None:
+    prepare_process()
+    config = load_config()
+    asyncio.run(_refuse_newer_store(config))
+    compile_scoring()
+    first_occurrences(decode_batch(b'{"values": {"a": 1}}', 0, 1).identities)
+    app = create_app(config)
+    # Full collections walk every cached model, and would show up as pauses.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+    options = uvicorn.Config(
+        app,
+        loop="uvloop",
+        http="httptools",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=120,  # longer than senders' own, so they never meet a closing socket
+        timeout_graceful_shutdown=10,
+    )
+    uvicorn.Server(options).run([listener])
+
+
+async def _refuse_newer_store(config: Config) -> None:
+    async with Fleet.open(config) as fleet:
+        with suppress(TryAgain):
+            await fleet.check_format()
+
+
+if __name__ == "__main__":
+    try:
+        main(socket.socket(fileno=int(sys.argv[1])))
+    except TailchainError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,88 @@
+"""A process's copy of one asset, and how it is brought up to date."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from app.errors import NotFound
+from app.monitor.model import Model
+from app.monitor.state import State
+from app.monitor.step import catch_up
+from app.store import keys, scripts
+from app.store.codec import Tip, decode
+from app.store.head import STATE_FIELDS, Configuration, Head
+from app.store.journal import Horizon, Rows, decode_rows
+from app.store.link import Link
+
+_FIELDS = (*STATE_FIELDS, "assembly", "receipts")
+_BYTES_WITHOUT_MODEL = 2**15
+
+
+@dataclass(slots=True)
+class CachedAsset:
+    name: str
+    stored_tip: bytes = b""  # empty while the asset does not exist
+    fit_token: bytes = b""  # changes when the asset is created and when the worker publishes
+    tip: Tip = field(default_factory=Tip)
+    state: State = field(default_factory=State)
+    configuration: Configuration = field(default_factory=Configuration)
+    model: Model | None = None
+    assembly: bytes = b""
+    receipts: tuple[int, ...] = ()  # identities of the latest history loads and keyed actions
+    horizon: Horizon = field(default_factory=Horizon)
+    journal: Rows | None = None  # read only when a job needs it
+    checkpointed: int = 0  # the version of the last checkpoint
+    consumed: int = 0
+    queued_at: int = 0  # when this process last asked for a refit
+    size: int = _BYTES_WITHOUT_MODEL
+
+
+async def refreshed(link: Link, old: CachedAsset, ticket: bytes) -> CachedAsset | None:
+    """Read only what `old` lacks, and use it up. None means that the ticket must wait its turn."""
+    reply = await link.run(
+        scripts.LOAD, keys.of(old.name), old.stored_tip, old.fit_token, ticket, *_FIELDS
+    )
+    if not reply:
+        return None
+    length, continues, elements, values, model = reply
+    stored_tip = elements[-1] if elements else old.stored_tip if continues else None
+    try:
+        head = Head(old.name, stored_tip, _FIELDS, values)
+    except NotFound:
+        return CachedAsset(old.name)
+    asset = replace(old, stored_tip=stored_tip or b"", tip=head.tip, journal=None)
+    with head.reading():
+        if not continues:
+            asset.horizon = Horizon()
+        asset.horizon.extend(elements[::2])
+        asset.horizon.keep(length // 2)
+        asset.assembly = head.fields["assembly"] or b""
+        edited = not continues or head.tip.edition != old.tip.edition
+        _restore_state(asset, head, elements[::2], old.tip.version if continues else 0, edited)
+        if head.fields["fit_token"] != old.fit_token:
+            _restore_model(asset, head, model)
+    return asset
+
+
+def _restore_state(
+    asset: CachedAsset, head: Head, entries: list[bytes], held_version: int, edited: bool
+) -> None:
+    if edited:
+        asset.state, asset.configuration = head.state(), head.configuration()
+        asset.receipts = decode(head.fields["receipts"], tuple[int, ...])
+        held_version = asset.checkpointed = head.checkpoint().version
+    asset.state = replace(asset.state, live=head.live)
+    behind = head.tip.version - held_version
+    if not 0 <= behind <= len(entries):
+        raise ValueError("its journal does not reach back to its checkpoint")
+    if behind and len(rows := decode_rows(entries[-behind:])):
+        readings = rows.readings(asset.state.current.sensors)
+        asset.state = catch_up(asset.state, readings, asset.configuration.effective)
+
+
+def _restore_model(asset: CachedAsset, head: Head, stored: Any) -> None:
+    asset.fit_token, asset.consumed = bytes(head.fields["fit_token"]), head.fitting().consumed
+    asset.model, asset.queued_at = None, 0
+    asset.size = _BYTES_WITHOUT_MODEL + 2 * len(stored or b"")  # its indexes take as much again
+    if stored is not None:
+        asset.model = decode(stored, Model)
+        asset.model.prepare()

@@ -1,0 +1,131 @@
+"""Turns a draft into one atomic call that writes as little as it can."""
+
+import random
+
+from app.monitor.episodes import Episode
+from app.store import keys, scripts, snapshots
+from app.store.codec import FORMAT, Tip, encode, reading
+from app.store.draft import Draft
+from app.store.head import Checkpoint, Fitting, fence, new_token
+from app.store.journal import HORIZON_ROWS, decode_rows, encode_rows
+from app.store.link import Argument, Link
+
+_HEAD, _JOURNAL, _WINDOW = (
+    keys.AssetKeys._fields.index(part) + 1 for part in ("head", "journal", "window")
+)
+_CHECKPOINT_COMMITS = 128
+_CHECKPOINT_ROWS = 256
+_SNAPSHOT_ROWS = HORIZON_ROWS // 2  # an open episode is sampled before its rows leave the journal
+
+
+async def commit(link: Link, draft: Draft, ticket: bytes) -> bool:
+    """Write the draft and fold it into its cached asset, or return False for a conflict.
+
+    A draft with no change is checked too, as its answers may have come from a stale copy.
+    """
+    asset, state = draft.asset, draft.state
+    guard = (asset.stored_tip, asset.fit_token, ticket)
+    if not draft.changed:
+        return bool(await link.run(scripts.VERIFY, keys.of(asset.name), *guard))
+
+    added = len(draft.known) - len(asset.horizon.identities)
+    version = asset.tip.version + 1
+    fields = _changed_fields(draft)
+    checkpoint = bool(fields) or draft.edited or _checkpoint_is_due(draft, added)
+    tip = Tip(
+        version,
+        random.getrandbits(32),
+        version % 2**32 if checkpoint else asset.tip.edition,
+        (asset.tip.appended + sum(map(len, draft.windows))) % 2**32,
+        draft.now if added else asset.tip.last_seen,
+    )
+    stored_tip = tip.pack(state.live)
+    commands: list[Argument] = [2, "RPUSH", _JOURNAL, encode_rows(draft.rows), stored_tip]
+    if checkpoint:
+        fields["checkpoint"] = encode(Checkpoint(version, state.clock, state.trends))
+        keep = asset.horizon.commits_to_keep(added)
+        commands += [2, "LTRIM", _JOURNAL, -2 * keep, -1]
+    if draft.assembly != asset.assembly:
+        fields["assembly"] = draft.assembly
+    if episodes := _episodes_to_sample(draft, added):
+        fields |= await _snapshots(link, draft, episodes)
+    if state.ledger is not asset.state.ledger:
+        for number in snapshots.kept(asset.state) - snapshots.kept(state):
+            commands += [1, "HDEL", _HEAD, snapshots.field_of(number)]
+    if fields:
+        commands += [2 * len(fields), "HSET", _HEAD, *(x for pair in fields.items() for x in pair)]
+    for window in filter(len, draft.windows):
+        commands += [1, "RPUSH", _WINDOW, encode(window)]
+    if not await link.run(scripts.COMMIT, keys.of(asset.name), *guard, *commands):
+        return False
+
+    asset.stored_tip, asset.tip, asset.state, asset.journal = stored_tip, tip, state, None
+    asset.fit_token = fields.get("fit_token", asset.fit_token)
+    asset.configuration, asset.assembly = draft.configuration, draft.assembly
+    asset.receipts, asset.horizon.identities = draft.receipts, draft.known
+    asset.horizon.sizes.append(added)
+    if checkpoint:
+        asset.checkpointed = version
+        asset.horizon.keep(keep)
+    return True
+
+
+def _changed_fields(draft: Draft) -> dict[str, bytes]:
+    asset, state = draft.asset, draft.state
+    new = not asset.stored_tip
+    fields = {}
+    if new:
+        fields = {"format": b"%d" % FORMAT, "fit_token": new_token(), "fitting": encode(Fitting())}
+    if new or draft.configuration is not asset.configuration:
+        fields["settings"] = draft.configuration.model_dump_json().encode()
+    if new or state.current is not asset.state.current:
+        fields["current"] = encode(state.current)
+    if fields:
+        fields["fence"] = fence(state.current, draft.configuration.effective).encode()
+    if new or state.ledger is not asset.state.ledger:
+        fields["ledger"] = encode(state.ledger)
+    if new or draft.receipts is not asset.receipts:
+        fields["receipts"] = encode(draft.receipts)
+    return fields
+
+
+def _checkpoint_is_due(draft: Draft, added: int) -> bool:
+    asset = draft.asset
+    if asset.tip.version + 1 - asset.checkpointed >= _CHECKPOINT_COMMITS:
+        return True
+    return _passes_multiple(draft, added, _CHECKPOINT_ROWS)
+
+
+def _passes_multiple(draft: Draft, added: int, rows: int) -> bool:
+    return int(draft.state.live["readings"][0]) % rows < added
+
+
+def _episodes_to_sample(draft: Draft, added: int) -> list[Episode]:
+    """Those that this draft opens or closes and, now and then, those that stay open."""
+    before, after = draft.asset.state, draft.state
+    still_open = after.current.episode or after.current.backlog_episode
+    refresh = still_open is not None and _passes_multiple(draft, added, _SNAPSHOT_ROWS)
+    if not draft.asset.horizon.sizes and not added:
+        return []
+    if not refresh and after.current is before.current:
+        return []
+    ends = {episode.id: episode.end for episode in before.episodes()}
+    kept = snapshots.kept(after)
+    return [
+        episode
+        for episode in after.episodes()
+        if episode.id in kept
+        and (ends.get(episode.id, -1) != episode.end or (refresh and episode.end is None))
+    ]
+
+
+async def _snapshots(link: Link, draft: Draft, episodes: list[Episode]) -> dict[str, bytes]:
+    journal = draft.journal()
+    names = [snapshots.field_of(episode.id) for episode in episodes]
+    stored = await link.call("HMGET", keys.of(draft.asset.name).head, *names)
+    with reading(f"a snapshot of {draft.asset.name!r}"):
+        earlier = [decode_rows([each] if each else []) for each in stored]
+    return {
+        name: encode_rows([snapshots.extended(snapshot, journal, episode)])
+        for name, snapshot, episode in zip(names, earlier, episodes, strict=True)
+    }

@@ -1,0 +1,179 @@
+"""Runs jobs against assets: in order for each asset, and again after a conflict."""
+
+import asyncio
+import time
+from collections import OrderedDict, deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from app.errors import TailchainError, TryAgain
+from app.limits import check_name
+from app.monitor.readings import SECOND
+from app.monitor.schedule import due
+from app.store import keys
+from app.store.cached import CachedAsset, refreshed
+from app.store.codec import reading
+from app.store.commit import commit
+from app.store.draft import Draft, JournalNeeded
+from app.store.head import Configuration, new_token, no_such_asset
+from app.store.index import Index
+from app.store.journal import decode_rows
+from app.store.link import Link
+
+Answer = TypeVar("Answer")
+
+_JOBS_IN_A_COMMIT = 256
+_HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
+_PATIENCE_SECONDS = 10
+_TURN_POLL_SECONDS = 0.002
+_REQUEUE_AFTER = 60 * SECOND
+
+
+def clock() -> int:
+    return time.time_ns() // 1000
+
+
+@dataclass(slots=True)
+class _Job:
+    work: Callable[[Draft], Any]
+    creates: bool
+    values: int
+    answer: asyncio.Future[Any]
+
+
+class Committer:
+    def __init__(
+        self,
+        link: Link,
+        index: Index,
+        first_configuration: Callable[[str], Awaitable[Configuration]],
+        cache_bytes: int,
+    ) -> None:
+        self._link, self._index, self._first_configuration = link, index, first_configuration
+        self._cache: OrderedDict[str, CachedAsset] = OrderedDict()
+        self._spare_bytes = cache_bytes
+        self._queues: dict[str, deque[_Job]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def run(
+        self, name: str, work: Callable[[Draft], Answer], *, creates: bool = False, values: int = 0
+    ) -> asyncio.Future[Answer]:
+        """The work's answer, once what it did to the draft is stored. `values` is its size."""
+        queue = self._queues.get(name)
+        if queue is None:
+            queue = self._queues[check_name("asset", name)] = deque()
+            task = asyncio.create_task(self._drain(name, queue))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        answer = asyncio.get_running_loop().create_future()
+        queue.append(_Job(work, creates, values, answer))
+        return answer
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._tasks)
+
+    async def _drain(self, name: str, queue: deque[_Job]) -> None:
+        while queue:
+            jobs = [queue.popleft()]
+            values = jobs[0].values
+            while queue and len(jobs) < _JOBS_IN_A_COMMIT:
+                if values + queue[0].values > _HEAVY_VALUES:
+                    break
+                jobs.append(queue.popleft())
+                values += jobs[-1].values
+            try:
+                answers = await self._settle(name, jobs, heavy=values > _HEAVY_VALUES)
+            except Exception as error:
+                answers = [error] * len(jobs)
+            for job, answer in zip(jobs, answers, strict=True):
+                if job.answer.cancelled():
+                    continue
+                if isinstance(answer, Exception):
+                    job.answer.set_exception(answer)
+                else:
+                    job.answer.set_result(answer)
+        del self._queues[name]
+
+    async def _settle(self, name: str, jobs: list[_Job], heavy: bool) -> list[Any]:
+        # The copy stays out of the cache until it is known to match Redis again.
+        asset = self._cache.pop(name, None)
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        if asset is None:
+            asset = await self._refresh(CachedAsset(name), b"", give_up)
+        else:
+            self._spare_bytes += asset.size
+        ticket, conflicts = b"", 0
+        while True:
+            if not asset.stored_tip:
+                asset.configuration = await self._first_configuration(name)
+            draft = Draft(asset, clock())
+            try:
+                answers = await asyncio.to_thread(_run, jobs, draft) if heavy else _run(jobs, draft)
+                if await self._commit(draft, ticket):
+                    break
+            except JournalNeeded:
+                if await self._read_journal(asset):
+                    continue
+            # One conflict is routine. After two, take turns, or a slow writer would starve.
+            conflicts += 1
+            if conflicts == 2:
+                ticket = new_token()
+            asset = await self._refresh(asset, ticket, give_up)
+        if asset.stored_tip:
+            await self._ask_for_refit(draft)
+            self._remember(asset)
+        return answers
+
+    async def _commit(self, draft: Draft, ticket: bytes) -> bool:
+        creates = not draft.asset.stored_tip and draft.changed
+        if creates:
+            await self._index.add(draft.asset.name)
+        committed = await commit(self._link, draft, ticket)
+        if creates and committed:
+            await self._index.add(draft.asset.name)  # in case a delete came in between
+        return committed
+
+    async def _refresh(self, asset: CachedAsset, ticket: bytes, give_up: float) -> CachedAsset:
+        while time.monotonic() < give_up:
+            if fresh := await refreshed(self._link, asset, ticket):
+                return fresh
+            await asyncio.sleep(_TURN_POLL_SECONDS)
+        raise TryAgain(f"asset {asset.name!r} is busy")
+
+    async def _read_journal(self, asset: CachedAsset) -> bool:
+        elements = await self._link.call("LRANGE", keys.of(asset.name).journal, 0, -1)
+        if (elements[-1] if elements else b"") != asset.stored_tip:
+            return False
+        with reading(f"the journal of {asset.name!r}"):
+            asset.journal = decode_rows(elements[::2])
+        return True
+
+    async def _ask_for_refit(self, draft: Draft) -> None:
+        asset = draft.asset
+        summary = asset.model.summary if asset.model else None
+        asked = not draft.edited and draft.now - asset.queued_at < _REQUEUE_AFTER
+        if not asked and due(summary, asset.state, asset.configuration.effective):
+            asset.queued_at = draft.now
+            try:
+                await self._index.queue_refit(asset.name, urgent=draft.edited or summary is None)
+            except TryAgain:
+                asset.queued_at = 0  # the commit stands, so its answers must go out
+
+    def _remember(self, asset: CachedAsset) -> None:
+        self._cache[asset.name] = asset
+        self._spare_bytes -= asset.size
+        while self._spare_bytes < 0 and len(self._cache) > 1:
+            self._spare_bytes += self._cache.popitem(last=False)[1].size
+
+
+def _run(jobs: list[_Job], draft: Draft) -> list[Any]:
+    answers = []
+    for job in jobs:
+        try:
+            if not (job.creates or draft.asset.stored_tip):
+                raise no_such_asset(draft.asset.name)
+            answers.append(job.work(draft))
+        except TailchainError as error:
+            answers.append(error)
+    return answers

@@ -1,0 +1,158 @@
+"""The store as the API and the subscribers use it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from app import layers
+from app.config import Config
+from app.detection.arrays import Ints
+from app.errors import BadInput, NotFound
+from app.monitor.readings import SECOND, Readings
+from app.monitor.results import Results
+from app.store import keys, rejections, scripts
+from app.store.codec import FORMAT, check_format
+from app.store.committer import Committer, clock
+from app.store.draft import Assemble, Draft
+from app.store.groups import Groups
+from app.store.head import Configuration, no_such_asset
+from app.store.index import Index
+from app.store.link import Link
+from app.store.overview import OVERVIEW_FIELDS, Damaged, Overview, read_many, read_one
+
+_SWEEP_CLAIM_SECONDS = 10
+_AT_ONCE = 100
+
+
+class Fleet:
+    def __init__(self, config: Config) -> None:
+        self.link = Link(*config.redis_address())
+        self.bulk = Link(*config.redis_address())  # so that long reads never hold up a commit
+        self.index = Index(self.link, config.max_assets)
+        self.groups = Groups(self.link, config)
+        self._committer = Committer(
+            self.link, self.index, self._first_configuration, config.cache_megabytes * 2**20
+        )
+        self.run = self._committer.run
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, config: Config) -> AsyncIterator["Fleet"]:
+        fleet = cls(config)
+        try:
+            yield fleet
+        finally:
+            await fleet.close()
+
+    async def close(self) -> None:
+        await self._committer.finish()
+        await self.link.close()
+        await self.bulk.close()
+
+    async def check_format(self) -> None:
+        """Stamp a new store with its format, or refuse one that a later release has written."""
+        stored = await self.link.call("HGET", keys.SERVICE, "format")
+        if stored is None:
+            await self.link.call("HSETNX", keys.SERVICE, "format", FORMAT)
+        else:
+            check_format(stored, "the data in Redis")
+
+    def take(self, asset: str, readings: Readings, identities: Ints) -> asyncio.Future[Results]:
+        return self.run(
+            asset,
+            lambda draft: draft.take(readings, identities),
+            creates=True,
+            values=readings.values.size,
+        )
+
+    async def assemble(
+        self, asset: str, work: Assemble, *, values: int = 0, creates: bool = True
+    ) -> None:
+        """Store an asset's pending pieces together with the readings they complete."""
+        deadline = await self.run(
+            asset, lambda draft: draft.assemble(work), creates=creates, values=values
+        )
+        if deadline is not None:
+            await self.index.set_deadline(asset, deadline / SECOND)
+
+    async def overdue(self, work: Assemble) -> None:
+        """Assemble each asset whose deadline has passed."""
+
+        async def close(asset: str, until: float) -> None:
+            try:
+                await self.assemble(asset, work, creates=False)
+            except NotFound:
+                pass
+            except BadInput as error:
+                await self.reject(asset, "assembly", [str(error)])
+            await self.index.release(keys.DEADLINES, asset, until)
+
+        while True:
+            until = time.time() + _SWEEP_CLAIM_SECONDS
+            assets = await self.index.claim(keys.DEADLINES, until, _AT_ONCE)
+            await asyncio.gather(*(close(asset, until) for asset in assets))
+            if len(assets) < _AT_ONCE:
+                return
+
+    async def reject(
+        self, asset: str | None, source: str, reasons: list[str], count: int | None = None
+    ) -> None:
+        if reasons:
+            await rejections.record(
+                self.link, asset, source, reasons, count or len(reasons), clock()
+            )
+
+    async def unattributed_rejections(self) -> tuple[int, list[rejections.Rejection]]:
+        return rejections.parse(*await self.bulk.call("HMGET", keys.SERVICE, *rejections.FIELDS))
+
+    async def overview(self, asset: str) -> Overview:
+        return await read_one(self.bulk, asset, OVERVIEW_FIELDS, Overview.of)
+
+    async def overviews(self) -> AsyncIterator[Overview | Damaged]:
+        names = await self.index.names()
+        async for each in read_many(self.bulk, names, OVERVIEW_FIELDS, Overview.of):
+            yield each
+
+    async def configure(self, asset: str, patch: layers.Layer, note: str = "") -> Configuration:
+        """Change an asset's own settings. This creates the asset, so it can be set up first."""
+        groups = await self.groups.all()
+
+        def change(draft: Draft) -> Configuration:
+            own = layers.patched(draft.configuration.own, patch, layers.AssetLayer)
+            draft.configure(self.groups.configuration(asset, own, groups), note)
+            return draft.configuration
+
+        return await self.run(asset, change, creates=True)
+
+    async def spread_settings(self, note: str = "") -> None:
+        """Bring every asset's stored settings in line with the defaults and the groups."""
+        groups = await self.groups.all()
+
+        def inherit(asset: str, draft: Draft) -> None:
+            draft.configure(self.groups.configuration(asset, draft.configuration.own, groups), note)
+
+        stale = []
+        async for each in self.overviews():
+            if isinstance(each, Overview):
+                old = each.configuration
+                if old != self.groups.configuration(each.name, old.own, groups):
+                    stale.append(each.name)
+        for start in range(0, len(stale), _AT_ONCE):
+            jobs = (self.run(name, partial(inherit, name)) for name in stale[start:][:_AT_ONCE])
+            for outcome in await asyncio.gather(*jobs, return_exceptions=True):
+                if isinstance(outcome, Exception) and not isinstance(outcome, BadInput):
+                    raise outcome
+        if groups != await self.groups.all():  # another change overlapped this one
+            await self.spread_settings(note)
+
+    async def delete(self, asset: str) -> None:
+        deleted = await self.link.run(scripts.DELETE, keys.of(asset))
+        await self.index.remove(asset)
+        if not deleted:
+            raise no_such_asset(asset)
+
+    async def _first_configuration(self, asset: str) -> Configuration:
+        await self.check_format()
+        return await self.groups.first_configuration(asset)

@@ -1,0 +1,114 @@
+"""The fields of an asset's head hash, and how each is read."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from app.detection.arrays import Records
+from app.errors import NotFound
+from app.monitor.settings import AssetSettings
+from app.monitor.state import Current, Ledger, State
+from app.monitor.summary import ModelSummary
+from app.store.codec import check_format, decode, reading, unpack_tip
+
+STATE_FIELDS = ("format", "settings", "current", "ledger", "checkpoint", "fit_token", "fitting")
+
+
+class Configuration(BaseModel):
+    """An asset's settings. They are stored resolved, so every process sees the same ones."""
+
+    model_config = ConfigDict(frozen=True)
+
+    group: str | None = None
+    own: dict[str, Any] = {}
+    effective: AssetSettings = AssetSettings()
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    version: int  # the commit after which these held
+    clock: Records
+    trends: Records
+
+
+@dataclass(frozen=True, slots=True)
+class Fitting:
+    """The worker's record of its work on an asset."""
+
+    fitted_at: int = 0
+    seconds: float = 0.0
+    total: int = 0
+    failures: int = 0
+    failures_in_a_row: int = 0
+    error: str | None = None
+    consumed: int = 0  # the tip's `appended` that the thinned window accounts for
+
+
+def new_token() -> bytes:
+    return os.urandom(8)
+
+
+def fence(current: Current, settings: AssetSettings) -> str:
+    """What must be unchanged at the end of a fit for it to be published."""
+    return f"{current.revision}:{current.frozen or settings.frozen}"
+
+
+def unfitted_cap(settings: AssetSettings) -> int:
+    """How many rows may wait for the worker, so that its absence cannot fill Redis."""
+    return 4 * max(settings.window_rows, settings.warm_up_readings)
+
+
+def no_such_asset(name: str) -> NotFound:
+    return NotFound(f"there is no asset named {name!r}")
+
+
+@lru_cache(maxsize=4096)
+def _parse_configuration(stored: bytes) -> Configuration:
+    return Configuration.model_validate_json(stored)
+
+
+class Head:
+    """Some of an asset's fields as read, with its tip. Use it inside `with head.reading()`."""
+
+    def __init__(
+        self, name: str, tip: bytes | None, fields: Sequence[str], values: Sequence[Any]
+    ) -> None:
+        if tip is None and not any(values):
+            raise no_such_asset(name)
+        self._what = f"the stored state of {name!r}"
+        self.fields = dict(zip(fields, values, strict=True))
+        with self.reading():
+            check_format(self.fields["format"], self._what)
+            self.tip, self.live = unpack_tip(tip or b"")
+
+    def reading(self) -> AbstractContextManager[None]:
+        return reading(self._what)
+
+    def configuration(self) -> Configuration:
+        return _parse_configuration(self.fields["settings"])
+
+    def current(self) -> Current:
+        return decode(self.fields["current"], Current)
+
+    def ledger(self) -> Ledger:
+        return decode(self.fields["ledger"], Ledger)
+
+    def checkpoint(self) -> Checkpoint:
+        return decode(self.fields["checkpoint"], Checkpoint)
+
+    def fitting(self) -> Fitting:
+        return decode(self.fields["fitting"], Fitting)
+
+    def summary(self) -> ModelSummary | None:
+        stored = self.fields["summary"]
+        return None if stored is None else decode(stored, ModelSummary)
+
+    def state(self) -> State:
+        """The state, with its clock and trends as of the last checkpoint."""
+        checkpoint = self.checkpoint()
+        return State(self.live, checkpoint.clock, checkpoint.trends, self.current(), self.ledger())

@@ -1,0 +1,87 @@
+"""Reads of many assets that load no model and no journal."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from app.errors import NotFound, Unreadable
+from app.monitor.schedule import due
+from app.monitor.state import State
+from app.monitor.summary import ModelSummary
+from app.store import keys, rejections, scripts
+from app.store.head import Configuration, Fitting, Head
+from app.store.link import Link
+from app.store.rejections import Rejection
+
+Part = TypeVar("Part")
+
+OVERVIEW_FIELDS = (
+    *("format", "settings", "current", "summary", "fitting", "assembly"),
+    *rejections.FIELDS,
+)
+
+_SLICE = 50  # assets read between chances for other requests to run
+_BLANK = State()
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    name: str
+    state: State  # its `live` and `current` only
+    configuration: Configuration
+    summary: ModelSummary | None
+    fitting: Fitting
+    last_seen: int
+    assembly: bytes
+    rejected_total: int
+    rejections: list[Rejection]
+
+    @staticmethod
+    def of(name: str, head: Head) -> "Overview":
+        return Overview(
+            name,
+            State(head.live, _BLANK.clock, _BLANK.trends, head.current()),
+            head.configuration(),
+            head.summary(),
+            head.fitting(),
+            head.tip.last_seen,
+            head.fields["assembly"] or b"",
+            *rejections.parse(*(head.fields[field] for field in rejections.FIELDS)),
+        )
+
+    @property
+    def fit_due(self) -> bool:
+        return due(self.summary, self.state, self.configuration.effective)
+
+
+@dataclass(frozen=True, slots=True)
+class Damaged:
+    name: str
+    error: str
+
+
+async def read_one(
+    link: Link, name: str, fields: Sequence[str], parse: Callable[[str, Head], Part]
+) -> Part:
+    tip, values = await link.run(scripts.READ_HEAD, keys.of(name)[:2], *fields)
+    head = Head(name, tip, fields, values)
+    with head.reading():
+        return parse(name, head)
+
+
+async def read_many(
+    link: Link, names: Sequence[str], fields: Sequence[str], parse: Callable[[str, Head], Part]
+) -> AsyncIterator[Part | Damaged]:
+    for start in range(0, len(names), _SLICE):
+        some = names[start : start + _SLICE]
+        reads = (read_one(link, name, fields, parse) for name in some)
+        for name, part in zip(
+            some, await asyncio.gather(*reads, return_exceptions=True), strict=True
+        ):
+            if isinstance(part, Unreadable):
+                yield Damaged(name, str(part))
+            elif not isinstance(part, BaseException):
+                yield part
+            elif not isinstance(part, NotFound):
+                raise part

@@ -1,0 +1,100 @@
+"""The refit worker: takes assets that are due, fits them under a lease, and publishes."""
+
+import asyncio
+import time
+
+import structlog
+
+from app.config import Config
+from app.errors import BadInput, NotFound, TryAgain
+from app.monitor.fit import fit
+from app.monitor.model import Model
+from app.monitor.schedule import due
+from app.monitor.warm import compile_fitting
+from app.monitor.window import Window
+from app.runtime import repeat
+from app.store import heartbeat, keys
+from app.store.committer import clock
+from app.store.fleet import Fleet
+from app.store.overview import Overview
+from app.store.refits import LEASE_SECONDS, Inputs, Refit
+
+_POLL_SECONDS = 0.05
+_SWEEP_SECONDS = 60
+_LONGEST_BACKOFF_SECONDS = 300
+
+log = structlog.get_logger()
+
+
+async def work(config: Config) -> None:
+    async with Fleet.open(config) as fleet:
+        await asyncio.to_thread(compile_fitting)
+        await asyncio.gather(
+            repeat(lambda: heartbeat.beat(fleet.link), heartbeat.BEAT_SECONDS),
+            repeat(lambda: _queue_forgotten(fleet), _SWEEP_SECONDS),
+            repeat(lambda: refit_due(fleet), _POLL_SECONDS),
+        )
+
+
+async def refit_due(fleet: Fleet) -> None:
+    while True:
+        until = time.time() + LEASE_SECONDS
+        claimed = await fleet.index.claim(keys.DUE, until, 1)
+        if not claimed:
+            return
+        asset = claimed[0]
+        refit = Refit(fleet.link, asset)
+        try:
+            if not await refit.hold_lease():
+                continue
+            await _refit(asset, refit)
+            await refit.hold_lease(0)
+            await fleet.index.release(keys.DUE, asset, until)
+            await _queue_if_due(fleet, await fleet.overview(asset))
+        except BadInput as error:
+            if not isinstance(error, NotFound):
+                log.error("cannot refit", asset=asset, error=str(error))
+            await refit.hold_lease(0)
+            await fleet.index.release(keys.DUE, asset, until)
+
+
+async def _refit(asset: str, refit: Refit) -> None:
+    inputs = await refit.read()
+    summary = inputs.previous.summary if inputs.previous else None
+    if not due(summary, inputs.state, inputs.settings):
+        return
+    started = time.perf_counter()
+    fitting = asyncio.ensure_future(asyncio.to_thread(_fit, inputs))
+    while not (await asyncio.wait([fitting], timeout=LEASE_SECONDS / 3))[0]:
+        try:
+            await refit.hold_lease()
+        except TryAgain:
+            continue  # publishing checks the lease
+    try:
+        model, window = fitting.result()
+    except Exception as error:
+        expected = isinstance(error, BadInput)
+        reason = str(error) if expected else f"internal error: {error!r}"
+        if reason != inputs.fitting.error:
+            log.warning("fit failed", asset=asset, error=reason, exc_info=not expected)
+        await refit.record_failure(inputs, reason[:500])
+    else:
+        await refit.publish(inputs, model, window, time.perf_counter() - started, clock())
+
+
+def _fit(inputs: Inputs) -> tuple[Model, Window]:
+    return fit(Window.concatenate(inputs.chunks), inputs.state, inputs.settings, inputs.previous)
+
+
+async def _queue_if_due(fleet: Fleet, overview: Overview) -> None:
+    if overview.fit_due:
+        failures = min(overview.fitting.failures_in_a_row, 16)
+        backoff = min(2**failures - 1, _LONGEST_BACKOFF_SECONDS)
+        await fleet.index.queue_refit(overview.name, delay=backoff)
+
+
+async def _queue_forgotten(fleet: Fleet) -> None:
+    """The queue is only a hint: a process may have died between a commit and its entry."""
+    async for overview in fleet.overviews():
+        if isinstance(overview, Overview):
+            await _queue_if_due(fleet, overview)
