@@ -113,10 +113,7 @@ class Sender:
             ):
                 return status
             time.sleep(0.05)
-        raise TryAgain(
-            f"{asset} has no new model after {_FIT_SECONDS} s: is a worker running? "
-            "What was sent is stored, and sending the file again is safe"
-        )
+        raise TryAgain(f"{asset} has no new model after {_FIT_SECONDS} s: is a worker running?")
 
 
 def _as_json(readings: Readings) -> bytes:

@@ -1,5 +1,6 @@
 """InfluxDB line protocol."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,7 +38,7 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
     if body.count(b"\n") > MAX_PIECES or body.count(b"=") > MAX_VALUES:
         raise TooLarge(f"a request holds at most {MAX_PIECES:,} lines and {MAX_VALUES:,} values")
     decoded = Decoded()
-    series = _parse(body, _NANOSECONDS[precision], now, decoded)
+    series, unparsed = _parse(body, _NANOSECONDS[precision], now)
 
     named = []
     for (measurement, tags, fields, timed), lines in series.items():
@@ -76,11 +77,15 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
             decoded.reject(asset, reason, len(lines.times))
         else:
             decoded.add(asset, sensors, lines.times, columns, timed=timed)
+    only = next(iter(decoded.by_asset)) if len(decoded.by_asset) == 1 else None
+    for line, reason in unparsed:
+        decoded.reject(_tagged_asset(line, mapping) or only, reason)
     return decoded
 
 
-def _parse(body: bytes, unit: int, now: int, decoded: Decoded) -> dict[Any, _Series]:
+def _parse(body: bytes, unit: int, now: int) -> tuple[dict[Any, _Series], list[tuple[bytes, str]]]:
     series: dict[Any, _Series] = {}
+    unparsed = []
     for number, line in enumerate(body.removeprefix(b"\xef\xbb\xbf").split(b"\n"), 1):
         try:
             if len(line) > MAX_LINE_BYTES:
@@ -89,7 +94,7 @@ def _parse(body: bytes, unit: int, now: int, decoded: Decoded) -> dict[Any, _Ser
         except (LineFormatError, ValueError) as error:
             if line.strip():
                 text = line[:80].decode(errors="replace")
-                decoded.reject(None, f"line {number}: {error} It starts {text!r}")
+                unparsed.append((line[:1000], f"line {number}: {error} It starts {text!r}"))
             continue
         if point is None:  # a comment
             continue
@@ -100,7 +105,16 @@ def _parse(body: bytes, unit: int, now: int, decoded: Decoded) -> dict[Any, _Ser
             lines = series[kind] = _Series(number)
         lines.times.append(now + number if time is None else time * unit // 1000)
         lines.values += fields.values()
-    return series
+    return series, unparsed
+
+
+def _tagged_asset(line: bytes, mapping: Mapping) -> str | None:
+    """The asset that a bad line was meant for, if its tags can still be read."""
+    try:
+        head = parse_line(re.split(rb"(?<!\\) ", line.strip(), maxsplit=1)[0] + b" x=1")
+    except (LineFormatError, ValueError):
+        return None
+    return mapping.asset_of(head["tags"]) or None if head else None
 
 
 def _clashes(named: list[Any]) -> dict[Any, str]:

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from app.errors import BadInput
 from app.ingest.mapping import Mapping
 from app.ingest.pieces import Decoded, measurement_names, sensor_name
-from app.ingest.rest_json import _time as parse_time
+from app.ingest.rest_json import parse_time
 
 MAX_PAYLOAD_BYTES = 1 << 20
 _MAX_DEPTH = 5

@@ -13,6 +13,7 @@ from app.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
 MAX_PIECES = 100_000  # lines, samples or objects in one request
 LATEST_TIME = 7_258_118_400 * SECOND  # the year 2200
 _REASONS_KEPT = 5
+_ASSETS_REPORTED = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class Decoded:
     rejected: dict[str | None, int] = field(default_factory=dict)
 
     def reject(self, asset: str | None, reason: str, count: int = 1) -> None:
+        if asset not in self.rejected and len(self.rejected) >= _ASSETS_REPORTED:
+            asset = None
         self.rejected[asset] = self.rejected.get(asset, 0) + count
         reasons = self.reasons.setdefault(asset, [])
         if len(reasons) < _REASONS_KEPT:

@@ -33,7 +33,7 @@ async def store_pieces(
             await fleet.assemble(asset, work)
         except BadInput as error:
             count = sum(len(pieces.readings) for pieces in decoded.by_asset[asset])
-            decoded.reject(asset, f"{asset}: {error}", count)
+            decoded.reject(asset, str(error), count)
         else:
             if dropped:
                 reason = (

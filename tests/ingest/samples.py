@@ -1,8 +1,28 @@
-"""Shared by the decoders' tests."""
+"""Shared by the tests of live sources."""
+
+import os
+import shutil
 
 import numpy as np
+import pytest
 
 from app.monitor.readings import MAX_MAGNITUDE
+from tests.service import eventually
+
+TOKEN = "a-token-for-tests"
+
+
+def program(name):
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    return path or pytest.skip(f"{name} is not installed")
+
+
+def recent(service, asset, count):
+    """The asset's readings and results, once there are `count` of them."""
+    path = f"/v1/assets/{asset}"
+    eventually(lambda: service.http.get(path).json().get("readings_total", 0) >= count)
+    assert service.status(asset)["readings_total"] == count
+    return service.http.get(f"{path}/recent").json()
 
 
 def flat(decoded):

@@ -1,0 +1,46 @@
+import polars as pl
+
+from tests import machine
+from tests.service import tailchain
+
+
+def save(path, count, first=0, timed=True, **extra):
+    frame = pl.DataFrame(machine.table(count, first), schema=machine.SENSORS, orient="row")
+    if timed:
+        extra["time"] = pl.int_range(count) + machine.START + first
+    frame.with_columns(**extra).write_csv(path)
+    return path
+
+
+def test_it_waits_for_the_first_model_and_a_second_run_counts_nothing(service, tmp_path):
+    arguments = ("send", save(tmp_path / "run.csv", 1000), "--asset", "sent/1")
+    assert service.cli(*arguments).stdout == "sent/1: 300 warming up, 700 scored\n"
+    assert service.cli(*arguments).stdout == "sent/1: 1,000 duplicate\n"
+
+
+def test_readings_with_no_times_follow_their_history_for_each_asset(service, tmp_path):
+    unit = pl.int_range(pl.len()) % 2
+    options = ("--asset", "unit", "--asset-column", "unit", "--period", 60)
+    history = save(tmp_path / "history.csv", 1000, timed=False, unit=unit)
+    assert (
+        "unit-1: 500 rows of history; model"
+        in service.cli("send", history, "--history", *options).stdout
+    )
+    run = save(tmp_path / "run.csv", 100, 1000, timed=False, unit=unit)
+    assert service.cli("send", run, *options).stdout == "unit-0: 50 scored\nunit-1: 50 scored\n"
+
+
+def test_a_fault_late_in_the_file_sends_nothing(service, tmp_path):
+    path = save(tmp_path / "run.csv", 3000)
+    path.write_text(path.read_text() + "1,2,3,4,soon\n")
+    done = service.cli("send", path, "--asset", "unsent")
+    assert done.returncode == 1
+    assert "line 3002, column 'time'" in done.stderr
+    assert service.http.get("/v1/assets/unsent").status_code == 404
+
+
+def test_a_dry_run_needs_no_service(tmp_path):
+    done = tailchain("send", save(tmp_path / "run.csv", 5), "--dry-run", "--ignore", "flow")
+    assert done.returncode == 0
+    assert "3 sensor(s)" in done.stdout
+    assert "Left out: 'flow'" in done.stdout
