@@ -10,7 +10,7 @@ from app.detection.training import centred, noise_floor
 from app.detection.views import fence
 
 _COMPANY = 15  # rows it takes to make a mode, unless the machine stayed there for a while
-_PASSES = 3
+PASSES = 3
 
 
 def fill_holes(sample: Sample) -> Sample:
@@ -45,7 +45,7 @@ def curate(sample: Sample, k: int) -> Bools:
     keep = sample.regular.copy()
     lasting = ~np.isnan(sample.smoothed[:, 0])
     company = max(_COMPANY, k)
-    for _ in range(_PASSES):  # A wild value stretches the space, and so hides milder ones.
+    for _ in range(PASSES):  # A wild value stretches the space, and so hides milder ones.
         points, rows = _points(sample, keep), np.flatnonzero(keep)
         index = Index(points[rows], "euclidean")
         distances = index.search_self(company)[0]

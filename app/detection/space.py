@@ -11,9 +11,14 @@ from app.detection.arrays import Floats, Ints, kernel
 
 MAX_MODES = 12
 RIDGE = 1e-4  # no direction counts as quieter than this share of a sensor's variance
-WANDER = 30.0
+WANDER = 100.0
+SPIKY = 4.0
+SPIKY_GAIN = 1.0
+SPIKY_SHARE = 0.0
+WANDER_FROM = 0.1
+WANDER_POWER = 2
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
-_SMALLEST_MODE = 0.02
+_SMALLEST_MODE = 0.004
 # A sensor that never moved has no unit, so any clear change in it counts the same, and is far.
 _CONSTANT_REACH = 40.0
 _FARTHEST = 1e30
@@ -53,7 +58,7 @@ class Scatter:
     `space(without=block)` then gives a space that has never seen that block, at little cost.
     """
 
-    def __init__(self, values: Floats, blocks: Ints, floor: Floats, resolution: Floats) -> None:
+    def __init__(self, values: Floats, blocks: Ints, floor: Floats, resolution: Floats, prior=0.0) -> None:
         """`floor` is the least spread a sensor may have; a `resolution` of zero marks a constant."""
         modes = find_modes(values, resolution)
         residuals = values.copy()
@@ -65,13 +70,19 @@ class Scatter:
         self._sums = np.array([part.sum(axis=0) for part in parts])
         self._squares = np.array([part.T @ part for part in parts])
         self._floor = floor
+        self._prior = prior
+        self.covariance = self._squares.sum(axis=0) / len(values)
+        self._extreme = np.sort(np.abs(residuals), axis=0)[-1 - max(int(SPIKY_SHARE * len(values)), 1)]
         self._reach = np.where(resolution > 0, _FARTHEST, _CONSTANT_REACH)
 
-    def wander(self) -> Floats:
+    def slack(self) -> Floats:
         """The share of each sensor's variance that lies between blocks of time, from 0 to 1."""
         total = np.einsum("bii->i", self._squares) + self._counts.sum() * self._floor**2
         share: Floats = (self._sums**2 / self._counts[:, None]).sum(axis=0) / total
-        return share
+        spiky = (self._extreme / SPIKY) ** 2 * self._counts.sum() / total
+        self.spiky = np.maximum(spiky - 1, 0)
+        self.variance = total / self._counts.sum()
+        return wander_slack(share)
 
     def space(self, slack: Floats, without: int = -1) -> Space:
         """`slack` is added to each sensor's variance, as a multiple of it."""
@@ -80,7 +91,8 @@ class Scatter:
         mean = self._sums[kept].sum(axis=0) / count
         covariance = self._squares[kept].sum(axis=0) / count - np.outer(mean, mean)
         variance = np.maximum(covariance.diagonal(), 0)
-        covariance += np.diag(variance * slack + self._floor**2)
+        np.fill_diagonal(covariance, variance * (1 + slack) + self._floor**2)
+        covariance += self._prior
         unit = np.sqrt(covariance.diagonal())
         strengths, axes = np.linalg.eigh(covariance / np.outer(unit, unit))
         # With few rows for each sensor, the weakest directions look quieter than they are.
@@ -91,7 +103,7 @@ class Scatter:
 
 def wander_slack(wander: Floats) -> Floats:
     """A sensor still on its way somewhere has not shown its range yet, so it is given room."""
-    return WANDER * (np.maximum(wander - 0.3, 0) / 0.7) ** 2
+    return WANDER * (np.maximum(wander - WANDER_FROM, 0) / (1 - WANDER_FROM)) ** WANDER_POWER
 
 
 def resolutions(values: Floats) -> Floats:
@@ -127,8 +139,13 @@ def find_modes(values: Floats, resolution: Floats) -> Ints:
         wide &= gaps > 2 * np.maximum(below, above)
         share = np.divide(gaps, ordered[-1] - ordered[0], out=np.zeros_like(gaps), where=wide)
         at, sensor = np.unravel_index(share.argmax(), share.shape)
-        if share[at, sensor] > _MODE_GAP:
-            labels[rows[values[rows, sensor] > ordered[at, sensor] + gaps[at, sensor] / 2]] = modes
+        if share[at, sensor] <= _MODE_GAP:
+            continue
+        upper = values[rows, sensor] > ordered[at, sensor] + gaps[at, sensor] / 2
+        one, other = values[rows[upper]], values[rows[~upper]]
+        apart = (one.mean(axis=0) - other.mean(axis=0)) ** 2 > 4 * (one.var(axis=0) + other.var(axis=0))
+        if apart.sum() >= 2:  # A gap in one sensor alone is more likely its coarse steps.
+            labels[rows[upper]] = modes
             pending += [mode, modes]
             modes += 1
     return labels

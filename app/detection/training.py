@@ -7,12 +7,19 @@ from app.detection.chains import CHAIN_K, choose_gamma, find_chains
 from app.detection.detector import Detector, Sample
 from app.detection.families import fit_families
 from app.detection.neighbours import Index
-from app.detection.space import Scatter, resolutions, wander_slack
+from app.detection.space import Scatter, resolutions
 from app.detection.tail import choose_tail
 from app.detection.views import calibrate, fence, hold_out, time_blocks
 
 FLOOR = 0.29  # the standard deviation of rounding, in steps
-SMOOTH_FLOOR = 0.1
+SMOOTH_FLOOR = 0.15
+MARGIN = 1.0
+SLOW_MARGIN = 0.7
+SHARE_SLACK = 1.0
+OWN_SLACK = 0.0
+SF = 0.0
+PRIOR = 0.0
+SLOW_SPIKY = 8.0
 _CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
 _FEWEST_SMOOTHED = 100
 
@@ -31,7 +38,7 @@ def centred(values: Floats, centre: Floats) -> Floats:
     return (values - centre).astype(np.float32).astype(np.float64)
 
 
-def train(sample: Sample, k: int, metric: str, *, families: bool = True) -> Detector:
+def train(sample: Sample, k: int, metric: str, *, families: bool = True, youth=1.0) -> Detector:
     regular = sample.regular
     centre = np.sort(sample.values[regular], axis=0)[regular.sum() // 2]
     values, smoothed = centred(sample.values, centre), centred(sample.smoothed, centre)
@@ -39,11 +46,11 @@ def train(sample: Sample, k: int, metric: str, *, families: bool = True) -> Dete
     blocks = time_blocks(int(regular.sum()))[np.maximum(np.cumsum(regular) - 1, 0)]
 
     scatter = Scatter(values[regular], blocks[regular], noise_floor(centre, resolution), resolution)
-    slack = wander_slack(scatter.wander())
+    slack = scatter.slack() * youth
     held_out = hold_out(values, blocks, regular, scatter, slack, max(k, CHAIN_K), metric)
     distances = held_out.distances[:, k - 1]
     usual = _usual(distances, regular)
-    instant_view = calibrate(scatter.space(slack), distances[usual])
+    instant_view = calibrate(scatter.space(slack), distances[usual], MARGIN)
     distances = distances / instant_view.scale
 
     smoothed_view = None
@@ -52,14 +59,15 @@ def train(sample: Sample, k: int, metric: str, *, families: bool = True) -> Dete
     asked = settled & regular
     if asked.sum() - np.bincount(blocks[asked], minlength=1).max() >= max(_FEWEST_SMOOTHED, k):
         floor = noise_floor(centre, resolution, SMOOTH_FLOOR)
-        scatter = Scatter(smoothed[asked], blocks[asked], floor, resolution)
-        slack = wander_slack(scatter.wander())
+        floor = np.sqrt(floor**2 + scatter.variance * (SHARE_SLACK * slack + SF**2 + SLOW_SPIKY * scatter.spiky))
+        scatter = Scatter(smoothed[asked], blocks[asked], floor, resolution, PRIOR * scatter.covariance)
+        slack = scatter.slack() * OWN_SLACK
         slow = np.full(len(sample), np.nan)
         slow[settled] = hold_out(
             smoothed[settled], blocks[settled], asked[settled], scatter, slack, k, metric
         ).distances[:, -1]
         slow[~_usual(slow, asked)] = np.nan
-        smoothed_view = calibrate(scatter.space(slack), slow[~np.isnan(slow)])
+        smoothed_view = calibrate(scatter.space(slack), slow[~np.isnan(slow)], SLOW_MARGIN)
         distances = np.fmax(distances, slow / smoothed_view.scale)
 
     graph = Index(instant_view.space.project_reference(values), metric).search_self(CHAIN_K)

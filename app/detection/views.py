@@ -10,10 +10,12 @@ from app.detection.neighbours import Index
 from app.detection.space import Scatter, Space
 
 BLOCKS = 5
-FENCE = 3.0
-LEAST_STEP = 0.15
+FENCE = 0.15
+_NEAREST_FENCE = 4.0
+LEAST_STEP = 0.07
 LEAST_SCALE = 0.5
-MARGIN = 1.0
+RADIUS = 3.0
+MOST_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class View:
 
         This goes far beyond the data, so it assumes an exponential tail whatever family fits.
         """
-        return 1 + MARGIN * self.step * max(math.log10(0.01 / chance), 0.3)
+        growth = math.exp(self.step * max(math.log10(0.01 / chance), 0.3))
+        return ((self.scale + RADIUS) * growth - RADIUS) / self.scale
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,20 @@ def hold_out(
 
 
 def fence(distances: Floats) -> float:
-    """The distance past which a row is no part of the healthy tail, however heavy that is."""
-    middle, high = np.quantile(distances, [0.5, 0.9])
-    return float(max(high * min(high / max(middle, 1e-9), 4) ** FENCE, 2 * high, 4.0))
+    """The distance past which rows are no part of the healthy tail, however heavy that is.
+
+    A tail thins out steadily. Outliers lie beyond a stretch that is nearly empty.
+    """
+    ordered = np.sort(distances)
+    limit = max(2 * float(ordered[int(0.9 * len(ordered))]), _NEAREST_FENCE)
+    while True:
+        inner, outer = np.searchsorted(ordered, (limit / 1.5, limit), "right")
+        if outer - inner <= (len(ordered) - outer) * FENCE:
+            return limit
+        limit *= 1.2
 
 
-def calibrate(space: Space, distances: Floats) -> View:
+def calibrate(space: Space, distances: Floats, margin: float) -> View:
     high, highest = np.quantile(distances, [0.9, 0.99])
     scale = max(float(highest), LEAST_SCALE)
-    return View(space, scale, max(float(highest - high) / scale, LEAST_STEP))
+    return View(space, scale, margin * min(max(math.log((highest + RADIUS) / (high + RADIUS)), LEAST_STEP), MOST_STEP))

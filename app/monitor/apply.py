@@ -131,7 +131,7 @@ def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> S
 def _close_now(state: State, episode: Episode) -> State:
     live = state.live[0]
     lane = int(episode.backlog)
-    live["open"][lane], live["evidence"][lane] = False, 0
+    live["open"][lane], live["patience"][lane] = False, 0
     end = episode.peak_time if episode.backlog else int(live["time"])
     return close_episode(state, episode, max(end, episode.start), int(live["seq"]) - 1, now=None)
 

@@ -19,33 +19,34 @@ _LONGEST_STEP = 300 * SECOND
 def place(clock: Any, time: int) -> tuple[int, bool, float]:
     """Move the clock. Gives the reading's lane, whether it follows a break, and the time run."""
     clock.seen += 1
-    if clock.seen == 1:
-        clock.first = clock.newest = time
-        clock.since_leap = _LEAP_CONFIRMED
-        return LIVE_LANE, False, 0.0
+    # History may come from any time, or from a sibling machine, so it makes no reading late.
+    fresh = clock.seen == 1 or (clock.after_history > 0 and time < clock.newest)
+    clock.after_history = 0
+    if fresh:
+        clock.newest = time - _LONG_AGO
+        _forget_gaps(clock)
     gap = max(10 * clock.pace, _SHORTEST_GAP)
-    if time < clock.newest and clock.since_leap < _LEAP_CONFIRMED and time >= clock.before_leap:
+    if clock.before_leap <= time < clock.newest and clock.since_leap < _LEAP_CONFIRMED:
         clock.newest, clock.since_leap = clock.before_leap, _LEAP_CONFIRMED
         clock.gap_count -= 1
         clock.gaps[clock.gap_count % GAPS, 1] = clock.gaps[clock.gap_count % GAPS, 0]
 
-    if time < clock.newest:
+    stepped_back = time < clock.newest
+    if stepped_back:
         follows = 0 <= time - clock.last_late <= gap
         clock.last_late, clock.since_late = time, 0
         clock.late_run = clock.late_run + 1 if follows else 1
-        in_gap = clock.first - _LONG_AGO < time < clock.first
+        in_gap = False
         for slot in range(GAPS):
             in_gap |= clock.gaps[slot, 0] < time < clock.gaps[slot, 1]
         needed = _LEAP_CONFIRMED if time < clock.newest - _LONG_AGO else _STEP_BACK_CONFIRMED
         if in_gap or clock.late_run < needed:
             return BACKLOG_LANE, not follows, 0.0
-        # The sender's clock has changed, so what was known of its past no longer holds.
-        clock.first, clock.newest, clock.since_leap = min(clock.first, time), time, _LEAP_CONFIRMED
-        for slot in range(GAPS):
-            clock.gaps[slot, 1] = clock.gaps[slot, 0]
+        clock.newest, clock.since_leap = time, _LEAP_CONFIRMED
+        _forget_gaps(clock)
 
     elapsed = float(time - clock.newest)
-    leapt = elapsed > gap and clock.pace > 0
+    leapt = elapsed > gap and (fresh or clock.pace > 0)
     clock.since_leap += 1
     if leapt:
         clock.before_leap, clock.since_leap = clock.newest, 1
@@ -54,9 +55,17 @@ def place(clock: Any, time: int) -> tuple[int, bool, float]:
         clock.gap_count += 1
     clock.newest, clock.late_run = time, 0
     clock.since_late += 1
+    if fresh or stepped_back or elapsed > _LONG_AGO:
+        return LIVE_LANE, leapt, 0.0
     if clock.pace > 0:
         elapsed = min(elapsed, max(10 * clock.pace, _LONGEST_STEP))
     if elapsed > 0:
         clock.pace += (elapsed - clock.pace) * (0.1 if clock.pace > 0 else 1.0)
     clock.period += (elapsed - clock.period) / min(clock.seen - 1, 1000)
     return LIVE_LANE, leapt, elapsed / SECOND
+
+
+@kernel
+def _forget_gaps(clock: Any) -> None:
+    for slot in range(GAPS):
+        clock.gaps[slot, 1] = clock.gaps[slot, 0]

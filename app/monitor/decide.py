@@ -8,7 +8,7 @@ from app.monitor.results import Status
 from app.monitor.scoring import SMALL_P
 from app.monitor.window import EPISODE_ROWS, coverage, priority
 
-TUNE = np.array([0.0, 8.0, 1.0, 2.0, 1e9, 0.5, 0.5])
+TUNE = np.array([0.1, 5.0, 60.0, 2.0, 100, 0.5, 0.3, 1.0, 0.03, 1.0])
 _CHECK_MEMORY = 20_000
 
 DECISION = np.dtype(
@@ -61,23 +61,24 @@ def decide(
 
         decision.ends_backlog = row.backlog_over and live.open[BACKLOG_LANE] > 0
         if decision.ends_backlog:
-            live.open[BACKLOG_LANE], live.evidence[BACKLOG_LANE] = False, 0
+            live.open[BACKLOG_LANE], live.patience[BACKLOG_LANE] = False, 0
         was_open = live.open[lane] > 0
         if row.stopped or policy.quiet:
-            live.open[lane], live.evidence[lane] = was_open and not row.stopped, 0
+            live.open[lane], live.patience[lane] = was_open and not row.stopped, 0
         elif judged and not score.unfamiliar:
-            evidence = live.evidence[lane]
-            if was_open:
-                evidence += max(-tune[2], min(score.evidence - tune[0], 1.0))
-                live.evidence[lane] = min(evidence, tune[1])
-                live.open[lane] = evidence > 0 or score.level >= 1
-                if not live.open[lane]:
-                    live.evidence[lane] = 0
+            quiet, patience, strength = live.quiet[lane], live.patience[lane], live.strength[lane]
+            hold = min(tune[0] + tune[6] * strength, 1.0) if was_open else 1.0
+            if score.evidence >= hold:
+                if not was_open:
+                    strength = min(score.evidence, 10.0) * tune[9]
+                    if not (patience and quiet <= tune[2]):
+                        quiet = patience = 0
+                live.strength[lane] = strength + tune[8] * (min(score.evidence, 10.0) - strength)
+                live.patience[lane] = min(max(patience, tune[1], tune[3] * quiet), tune[4])
+                live.open[lane], live.quiet[lane] = True, 0
             else:
-                evidence = max(evidence + min(score.evidence, 1.0) - tune[5], 0.0)
-                live.evidence[lane] = evidence
-                if score.level >= 1 or evidence >= tune[4]:
-                    live.open[lane], live.evidence[lane] = True, tune[3]
+                live.quiet[lane] = min(quiet + 1, 60000)
+                live.open[lane] = was_open and quiet < patience
         decision.abnormal = live.open[lane] > 0
         decision.opens = decision.abnormal and not was_open
         decision.closes = was_open and not decision.abnormal

@@ -7,6 +7,7 @@ from app.detection.curation import curate, fill_holes
 from app.detection.detector import INSTANT, Detector, Sample
 from app.detection.training import fewest_rows, train
 from app.errors import BadInput
+from app.monitor import protection
 from app.monitor.drift import compare
 from app.monitor.ledger import serves
 from app.monitor.model import Model
@@ -59,7 +60,7 @@ def fit(
     picked = np.repeat(np.arange(len(pool)), copies[offered[healthy]])
     reference = pool[picked]
     evenly = (curated & regular)[offered[healthy]][picked] & (np.diff(picked, prepend=-1) > 0)
-    detector = train(Sample(reference.values, reference.smoothed, evenly), settings.k, settings.metric)
+    detector = train(Sample(reference.values, reference.smoothed, evenly), settings.k, settings.metric, youth=1/(1+np.ptp(seqs[regular])*float(live['period'])/protection.YOUTH))
 
     def complete(mask: Bools) -> Sample:
         sample = whole[mask[offered]]

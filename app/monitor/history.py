@@ -22,6 +22,7 @@ def load_history(state: State, readings: Readings, settings: AssetSettings) -> t
         clock, trends = np.zeros(1, CLOCK), np.zeros_like(trends)
     tracked = track(clock, trends, state.current.sensors, readings, settings)
     if not live["readings"][0]:
+        clock["after_history"] = 1
         state = replace(state, clock=clock, trends=trends)
         live["period"] = tracked.rows["period"][-1:].sum()
 

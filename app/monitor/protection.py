@@ -26,6 +26,7 @@ from app.monitor.window import (
 DELAY_SHARE = 0.03  # of the readings that the window covers
 LEAST_DELAY = 100
 LEAST_ONSET = 16
+YOUTH = 1e12
 BASELINE_ROWS = 512
 _HELD_ROWS = 512
 _ACCEPTED_ROWS = 512

@@ -31,7 +31,9 @@ LIVE = np.dtype(
         ("in_chain", "i1"),
         ("unfamiliar", "?"),
         ("open", "u1", 2),  # whether an episode is open in the live lane, and in the backlog's
-        ("evidence", "<f4", 2),
+        ("quiet", "<u2", 2),  # readings since the last one that held an episode open
+        ("patience", "<u2", 2),  # how many such readings close it; 0 before the first episode
+        ("strength", "<f4", 2),  # the open episode's usual level of late
         ("admitted", "<u4"),  # rows handed to the window; this and the next wrap around
         ("surprises", "<u4"),  # unusual readings outside episodes
         ("period", "<f4"),  # seconds between readings
@@ -45,7 +47,7 @@ GAPS = 8
 CLOCK = np.dtype(
     [
         ("seen", "<i8"),
-        ("first", "<i8"),
+        ("after_history", "<i8"),  # 1 until the first live reading
         ("newest", "<i8"),
         ("before_leap", "<i8"),  # where to return if a forward leap is not confirmed
         ("since_leap", "<i8"),

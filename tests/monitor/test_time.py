@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.monitor.condition import describe
+from app.monitor.readings import SECOND
+from app.monitor.results import Status
+from app.monitor.step import catch_up, step
+from tests.monitor.machines import Asset, noise, shifted
+
+HOUR = 3600 * SECOND
+
+
+@pytest.mark.parametrize("leap", ["gap", "an hour back", "1970", "one far ahead", "bunched"])
+def test_odd_timestamps_do_not_spoil_what_follows(leap):
+    asset = Asset(noise(4000))
+    asset.send(noise(100, seed=1))
+    if leap == "one far ahead":
+        asset.send(noise(1, seed=2), [250_000_000_000 * SECOND])
+    elif leap == "bunched":
+        rows = asset.send(noise(50, seed=2), np.full(50, asset.time))
+        assert (rows["status"] == Status.scored).all()
+    else:
+        asset.time = {"gap": asset.time + 99 * HOUR, "1970": 0}.get(leap, asset.time - HOUR)
+    rows = asset.send(noise(500, seed=3))
+    assert (rows["status"][32:] == Status.scored).all()
+    assert not np.isnan(rows["p_value"]).any()
+    assert not rows["alarm"].any()
+    assert asset.send(shifted(noise(50, seed=4), 0, 12))["alarm"].all()
+    assert 0.9 < asset.state.live["period"][0] < 1.4
+
+
+def test_history_from_another_time_makes_no_reading_late():
+    asset = Asset(noise(1000))
+    asset.time -= 5 * HOUR
+    assert (asset.send(noise(100, seed=1))["status"] == Status.scored).all()
+
+
+def test_a_late_reading_leaves_the_alarm_and_the_window_alone():
+    asset = Asset(noise(1000))
+    asset.send(noise(100, seed=1))
+    seq = asset.state.live["seq"][0]
+    rows = asset.send(noise(1, seed=2) + 30, [asset.time - 50 * SECOND])
+    assert (rows["status"][0], rows["alarm"][0]) == (Status.late, False)
+    assert rows["p_value"][0] < 1e-6
+    assert asset.state.live["seq"][0] == seq
+    assert not asset.send(noise(200, seed=3))["alarm"].any()
+    assert asset.state.current.backlog_episode is None
+
+
+@pytest.mark.parametrize("live_first", [True, False])
+def test_a_trains_backlog_is_scored_and_its_fault_is_a_past_episode(live_first):
+    asset = Asset(noise(3000), period=5)
+    values = noise(12 * 720, seed=1)
+    values[4000:4200, 1] += 10
+    backlog, live = asset.stamp(values), asset.stamp(noise(40, seed=2))
+    now, state, pieces = asset.time, asset.state, [backlog[:4100], backlog[4100:]]
+    for piece in [live[:10], *pieces, live[10:]] if live_first else [*pieces, live]:
+        results, state, _ = step(asset.model, state, piece, asset.settings, now)
+        assert not np.isnan(results.rows["p_value"]).any()
+        assert not describe(state.live, state.current, asset.summary, asset.settings, now).paging
+    assert (results.rows["status"] == Status.scored).all()
+    (episode,) = state.episodes()
+    assert (episode.past, episode.sensors, episode.start) == (True, ("s1",), backlog.times[4000])
+
+
+def test_a_sender_with_a_slow_clock_still_pages():
+    asset = Asset(noise(1000))
+    now = asset.time + 5 * HOUR
+    state = step(asset.model, asset.state, asset.stamp(noise(9) + 20), asset.settings, now)[1]
+    later = now + 180 * SECOND
+    assert describe(state.live, state.current, asset.summary, asset.settings, later).paging
+
+
+@pytest.fixture(scope="module")
+def eventful():
+    """Faults, holes, a stop, a backlog and a stuck sensor in 600 readings."""
+    asset = Asset(noise(1000), running_when="s3 > -10", settling_seconds=5)
+    values = noise(600, seed=1)
+    values[50:120, 0] += 9
+    values[90:100, 2] += 40
+    values[200:230:3, 1] = np.nan
+    values[260:280, 3] = -50
+    values[360:375, 1] += 20
+    values[450:520, 2] = 0.25
+    readings = asset.stamp(values)
+    readings.times[300:350] += HOUR
+    readings.times[400:] += HOUR
+    return asset, readings
+
+
+@given(cuts=st.sets(st.integers(1, 599), max_size=30))
+def test_splitting_a_batch_anywhere_changes_nothing(eventful, cuts):
+    asset, readings = eventful
+    whole, expected, admitted = step(asset.model, asset.state, readings, asset.settings)
+    state, rows, seqs, shares = asset.state, [], [], []
+    for first, end in zip([0, *sorted(cuts)], [*sorted(cuts), 600], strict=True):
+        results, state, window = step(asset.model, state, readings[first:end], asset.settings)
+        rows.append(results.rows)
+        shares += results.contributions[["sensor", "share", "expected"]].tolist()
+        seqs += [] if window is None else window.seqs.tolist()
+    assert np.concatenate(rows).tobytes() == whole.rows.tobytes()
+    assert shares == whole.contributions[["sensor", "share", "expected"]].tolist()
+    assert seqs == admitted.seqs.tolist()
+    assert (state.current, state.ledger) == (expected.current, expected.ledger)
+    assert state.live.tobytes() == expected.live.tobytes()
+    assert [episode.past for episode in state.episodes()] == [False, True]
+
+
+def test_catching_up_rebuilds_the_clock_and_the_trends(eventful):
+    asset, readings = eventful
+    after = step(asset.model, asset.state, readings, asset.settings)[1]
+    stale = replace(after, clock=asset.state.clock, trends=asset.state.trends)
+    rebuilt = catch_up(stale, readings, asset.settings)
+    assert rebuilt.clock.tobytes() == after.clock.tobytes()
+    assert rebuilt.trends.tobytes() == after.trends.tobytes()
+
+
+def test_later_rows_never_change_earlier_results():
+    values = shifted(noise(3000, memory=0.8), 0, np.arange(3000) // 2000 * 9)
+    whole, part = Asset().send(values), Asset().send(values[:1700])
+    assert whole[:1700].tobytes() == part.tobytes()

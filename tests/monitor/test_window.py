@@ -1,0 +1,65 @@
+import numpy as np
+
+from app.monitor.window import Window
+from tests.monitor.machines import Asset, noise, shifted
+
+
+def test_a_slow_ramp_raises_drift():
+    asset = Asset(noise(2048), window_seconds=2048)
+    rows = asset.send(shifted(noise(20_480, seed=1), 2, np.linspace(0, 6, 20_480)))
+    assert not rows["drift"][:2000].any()
+    assert rows["drift"][-2000:].all()
+    assert rows["alarm"].mean() < 0.01  # the window followed it
+    assert asset.summary.drift_sensors[0].sensor == "s2"
+
+
+def test_the_window_spans_days_and_stays_bounded():
+    asset = Asset(period=5)
+    asset.send(noise(100_000, 2))
+    assert asset.summary.window_seconds > 5 * 86400
+    assert len(Window.concatenate(asset.window)) < 2 * asset.settings.window_rows
+
+
+def test_a_rare_mode_outlives_the_window():
+    history = noise(20_000)
+    history[7000:7060] += 25
+    asset = Asset(history, window_seconds=20_000)
+    asset.send(noise(50_000, seed=1))
+    assert not asset.send(noise(60, seed=2) + 25)["alarm"].any()
+
+
+def test_outliers_in_the_history_are_not_learnt():
+    history = noise(3000)
+    random = np.random.default_rng(1)
+    history[::100, 0] = random.choice([-1, 1], 30) * random.uniform(15, 1000, 30)
+    history[50::500, 1] = -9999
+    asset = Asset(history)
+    assert 0.003 < np.mean(asset.send(noise(3000, seed=2))["p_value"] < 0.01) < 0.02
+    for sensor in (0, 1):
+        assert asset.send(shifted(noise(50, seed=3), sensor, 6))["alarm"][20:].all()
+        asset.send(noise(300, seed=4))
+
+
+def test_the_onset_of_a_fault_is_not_learnt():
+    asset = Asset(noise(1000))
+    asset.send(shifted(noise(2000, seed=1), 0, np.minimum(np.arange(2000) / 30, 8)))
+    reference = asset.model.detector.sample()
+    assert np.nanmax(reference.smoothed[:, 0]) < 1
+
+
+def test_a_cold_start_warms_up_then_learns_freely_for_a_day():
+    asset = Asset(period=30)
+    assert (asset.send(noise(150))["status"] == 1).all()
+    assert asset.condition.warm_up_progress == 0.5
+    assert not np.isnan(asset.send(noise(850, seed=1))["p_value"][150:]).any()
+    new_mode = asset.send(noise(1000, seed=2) + 10)
+    assert new_mode["alarm"][0]
+    assert not new_mode["alarm"][500:].any()
+    asset.send(noise(1500, seed=3))
+    assert asset.condition.learning == "protected"
+    assert asset.send(noise(3000, seed=4) - 10)["alarm"].all()
+
+
+def test_a_frozen_asset_keeps_its_first_model():
+    asset = Asset(noise(500), frozen=True)
+    assert (asset.send(noise(5000, seed=1))["model_version"] == 1).all()
