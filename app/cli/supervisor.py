@@ -92,7 +92,7 @@ def serve(config: Config, companion: Callable[[str], list[str]] | None = None) -
         lock = stack.enter_context(_locked(data_dir)) if own_redis else 0
         listener = stack.enter_context(_bound(*address))
         if own_redis:
-            redis_socket = embedded.socket_path(data_dir)
+            redis_socket = stack.enter_context(embedded.socket_path(data_dir))
             command = embedded.command(
                 config.redis_server or embedded.install(), data_dir, redis_socket
             )

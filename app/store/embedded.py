@@ -3,6 +3,8 @@
 import asyncio
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -46,11 +48,14 @@ def install() -> Path:
     return prefix / "bin" / "redis-server"
 
 
-def socket_path(data_dir: Path) -> Path:
+@contextmanager
+def socket_path(data_dir: Path) -> Iterator[Path]:
     path = data_dir / "redis.sock"
-    if len(bytes(path)) > _LONGEST_SOCKET_PATH:
-        return Path(tempfile.mkdtemp(prefix="tailchain-")) / path.name
-    return path
+    if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
+        yield path
+    else:
+        with tempfile.TemporaryDirectory(prefix="tailchain-") as folder:
+            yield Path(folder) / path.name
 
 
 def url(socket: Path) -> str:

@@ -68,6 +68,7 @@ def register(app: typer.Typer) -> None:
         else:
             from workers.refit import work
 
+            os.nice(10)  # a fit can wait, a reading should not
             run_until_stopped(work(settings))
 
 

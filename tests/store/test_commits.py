@@ -1,0 +1,231 @@
+"""Several processes' view of one store, played by several `Fleet` objects."""
+
+import asyncio
+from functools import wraps
+
+import numpy as np
+import pytest
+
+from app.errors import TooLarge, TryAgain, Unreadable
+from app.monitor import actions
+from app.monitor.fit import fit
+from app.monitor.identity import identify
+from app.monitor.readings import SECOND, Readings
+from app.monitor.results import Status
+from app.monitor.window import Window
+from app.store import keys
+from app.store.fleet import Fleet
+from app.store.journal import HORIZON_ROWS
+from app.store.overview import Damaged
+from app.store.refits import Refit
+from tests.machine import SENSORS, table
+from workers.refit import refit_due
+
+FUTURE = 4_000_000_000  # so that no reading counts as a backlog
+
+
+def in_loop(test):
+    @wraps(test)
+    def run(*arguments, **named):
+        asyncio.run(test(*arguments, **named))
+
+    return run
+
+
+def readings(count, first=0, **shifts):
+    times = (FUTURE + first + np.arange(count)) * SECOND
+    return Readings(SENSORS, times, table(count, first, **shifts))
+
+
+async def take(fleet, batch, asset="a"):
+    return await fleet.take(asset, batch, identify(batch))
+
+
+async def commission(fleet, asset="a"):
+    await fleet.run(asset, lambda draft: draft.load_history(readings(1000)), creates=True)
+    await refit_due(fleet)
+
+
+def contents(admin, asset):
+    return [
+        admin.hgetall(key) if admin.type(key) == b"hash" else admin.dump(key)
+        for key in keys.of(asset)
+    ]
+
+
+async def total(fleet, asset="a"):
+    return (await fleet.overview(asset)).state.live["readings"][0]
+
+
+@in_loop
+async def test_replicas_and_restarts_give_the_results_of_one_process(config):
+    config = config.model_copy(update={"frozen": True})
+    forgetful = config.model_copy(update={"cache_megabytes": 0})
+    values = np.vstack([table(900, 1000), table(80, 1900, flow=20), table(900, 1980)])
+    values[300:320, 1] = np.nan
+    stream = Readings(SENSORS, readings(len(values), 1000).times, values)
+    async with Fleet.open(config) as one, Fleet.open(config) as two, Fleet.open(forgetful) as cold:
+        await commission(one, "whole")
+        await commission(one)
+        await commission(cold, "other")
+        expected = (await take(one, stream, "whole")).rows
+        random, found, row = np.random.default_rng(0), [], 0
+        while row < len(stream):
+            size = random.choice([1, 1, 1, 2, 7, 40])
+            fleet = random.choice([one, two, cold])
+            found.append((await take(fleet, stream[row : row + size])).rows)
+            await cold.run("other", lambda draft: None)  # pushes the asset out of its cache
+            row += size
+    assert expected["alarm"].any()
+    assert np.concatenate(found).tobytes() == expected.tobytes()
+
+
+@in_loop
+async def test_one_replica_knows_what_another_took(config):
+    async with Fleet.open(config) as one, Fleet.open(config) as two:
+        await take(two, readings(1))
+        await take(one, readings(5, 1))
+        assert ((await take(two, readings(6))).rows["status"] == Status.duplicate).all()
+        await one.delete("a")
+        assert ((await take(two, readings(6))).rows["status"] == Status.warming_up).all()
+        assert await total(one) == 6
+
+
+@in_loop
+async def test_a_slow_writer_is_not_starved_by_quick_ones(config):
+    async def quick(fleet, first):
+        sent = 0
+        while not done.is_set():
+            await take(fleet, Readings(SENSORS, np.array([first + sent]), table(1)))
+            sent += 1
+        return sent
+
+    done = asyncio.Event()
+    async with Fleet.open(config) as one, Fleet.open(config) as two, Fleet.open(config) as slow:
+        await commission(slow)
+        others = asyncio.gather(quick(one, 0), quick(two, 10**9))
+        try:
+            for batch in range(3):
+                await take(slow, readings(15_000, 1000 + 15_000 * batch))
+        finally:
+            done.set()
+        sent = await others
+        assert min(sent) > 0
+        assert await total(slow) == 45_000 + sum(sent)
+
+
+@in_loop
+async def test_the_journal_is_bounded_and_little_is_logged(config, admin):
+    names = tuple(f"sensor_{number}" for number in range(16))
+    values = np.random.default_rng(0).normal(size=(3000, 16))
+    stream = Readings(names, readings(3000).times, values)
+    async with Fleet.open(config.model_copy(update={"frozen": True})) as fleet:
+        await fleet.run("pump-0001", lambda draft: draft.load_history(stream[:1000]), creates=True)
+        await refit_due(fleet)
+        before = admin.info("persistence")["aof_current_size"]
+        for row in range(1000, 3000):
+            await take(fleet, stream[row : row + 1], "pump-0001")
+    assert (admin.info("persistence")["aof_current_size"] - before) / 2000 < 500
+    assert HORIZON_ROWS <= admin.llen(keys.of("pump-0001").journal) / 2 <= HORIZON_ROWS + 128
+
+
+@in_loop
+async def test_the_window_is_bounded_with_no_worker(config, admin):
+    async with Fleet.open(config.model_copy(update={"window_rows": 256})) as fleet:
+        sizes = []
+        for batch in range(60):
+            await take(fleet, readings(500, 500 * batch))
+            sizes.append(admin.llen(keys.of("a").window))
+        assert sizes[-1] == sizes[-15]
+        with pytest.raises(TryAgain, match="worker"):
+            await fleet.run("a", lambda draft: draft.load_history(readings(50)))
+        await refit_due(fleet)
+        assert await fleet.run("a", lambda draft: draft.load_history(readings(50)))
+
+
+@pytest.mark.parametrize("meanwhile", ["readings", "freeze", "recreated", "lease lost"])
+@in_loop
+async def test_a_fit_is_published_only_if_nothing_has_voided_it(config, admin, meanwhile):
+    async with Fleet.open(config) as fleet:
+        await commission(fleet)
+        refit = Refit(fleet.link, "a")
+        assert await refit.hold_lease()
+        assert not await Refit(fleet.link, "a").hold_lease()
+        inputs = await refit.read()
+        fitted = fit(
+            Window.concatenate(inputs.chunks), inputs.state, inputs.settings, inputs.previous
+        )
+        if meanwhile == "readings":
+            await take(fleet, readings(50, 1000))
+        elif meanwhile == "freeze":
+            await fleet.run("a", lambda draft: draft.act(actions.Freeze()))
+        elif meanwhile == "recreated":
+            await fleet.delete("a")
+            await commission(fleet)
+            assert await refit.hold_lease()
+        else:
+            admin.delete(keys.of("a").lease)
+        assert await refit.publish(inputs, *fitted, 0.1, 0) == (meanwhile == "readings")
+        result = await take(fleet, readings(1, 1050))
+        assert result.rows["model_version"][0] == 1 + (meanwhile == "readings")
+        if meanwhile == "readings":
+            assert Window.concatenate((await refit.read()).chunks).seqs.max() >= 1049
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda admin, its: admin.hset(its.head, "current", b"\xc1"), "damaged"),
+        (lambda admin, its: admin.hset(its.head, "format", 2), "format 2"),
+        (lambda admin, its: admin.delete(its.journal), "damaged"),
+        (lambda admin, its: admin.delete(its.head), "damaged"),
+        (lambda admin, its: admin.set(its.journal, "x"), "damaged"),
+    ],
+)
+@in_loop
+async def test_an_unreadable_asset_is_left_untouched_and_harms_no_other(
+    config, admin, damage, words
+):
+    async with Fleet.open(config) as fleet:
+        await take(fleet, readings(5))
+    damage(admin, keys.of("a"))
+    before = contents(admin, "a")
+    async with Fleet.open(config) as fleet:
+        bad, good = await asyncio.gather(
+            take(fleet, readings(1, 5)), take(fleet, readings(1), "b"), return_exceptions=True
+        )
+        assert isinstance(bad, Unreadable)
+        assert words in str(bad)
+        assert len(good) == 1
+        assert [isinstance(each, Damaged) async for each in fleet.overviews()] == [True, False]
+        assert contents(admin, "a") == before
+        await fleet.delete("a")
+        assert len(await take(fleet, readings(1))) == 1
+
+
+@in_loop
+async def test_a_full_redis_refuses_whole_commits_and_still_reads(config, admin):
+    async with Fleet.open(config) as fleet:
+        await take(fleet, readings(5))
+        admin.config_set("maxmemory", 1)
+        try:
+            with pytest.raises(TryAgain, match="out of memory"):
+                await take(fleet, readings(5, 5))
+            assert await total(fleet) == 5
+            assert len(await fleet.run("a", lambda draft: draft.journal())) == 5
+        finally:
+            admin.config_set("maxmemory", 0)
+        admin.script_flush()
+        await take(fleet, readings(10))
+        assert await total(fleet) == 10
+
+
+@in_loop
+async def test_the_fleet_has_a_largest_size(config):
+    async with Fleet.open(config.model_copy(update={"max_assets": 1})) as fleet:
+        await take(fleet, readings(1))
+        with pytest.raises(TooLarge, match="max_assets"):
+            await take(fleet, readings(1), "b")
+        await fleet.delete("a")
+        await take(fleet, readings(1), "b")
+        assert await fleet.index.names() == ["b"]
