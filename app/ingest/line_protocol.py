@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 from line_protocol_parser import LineFormatError, parse_line
 
 from app.errors import BadInput, TooLarge
@@ -14,6 +15,11 @@ from app.limits import MAX_VALUES
 from app.monitor.readings import SECOND
 
 MAX_LINE_BYTES = 256 << 10
+MAX_TAGS = 256  # the parser's time grows with their square
+_NOT_PUNCTUATION = bytes(set(range(256)) - set(b' ,=\n"\\#\t\r\0'))
+_TO_COMMAS = bytes.maketrans(b" =\n", b",,,")
+_FLOATS = msgspec.json.Decoder(list[float]).decode
+_INTEGERS = msgspec.json.Decoder(list[int]).decode
 _NANOSECONDS = {
     **dict.fromkeys(["n", "ns"], 1),
     **dict.fromkeys(["u", "us", "µ"], 10**3),
@@ -38,6 +44,8 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
     if body.count(b"\n") > MAX_PIECES or body.count(b"=") > MAX_VALUES:
         raise TooLarge(f"a request holds at most {MAX_PIECES:,} lines and {MAX_VALUES:,} values")
     decoded = Decoded()
+    if _decode_uniform(body, _NANOSECONDS[precision], mapping, decoded):
+        return decoded
     series, unparsed = _parse(body, _NANOSECONDS[precision], now)
 
     named = []
@@ -83,13 +91,40 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
     return decoded
 
 
+def _decode_uniform(body: bytes, unit: int, mapping: Mapping, decoded: Decoded) -> bool:
+    """The fast way, for many lines that differ only in their floats and their times."""
+    body = body.rstrip(b"\n") + b"\n"
+    first, count = body[: body.index(b"\n") + 1], body.count(b"\n")
+    shape = first.translate(None, _NOT_PUNCTUATION)
+    if count < 8 or not re.fullmatch(rb"(,=)* =(,=)* \n", shape):
+        return False
+    series, _ = _parse(first, unit, 0)
+    if not series or body.translate(None, _NOT_PUNCTUATION) != shape * count:
+        return False
+    [(measurement, tags, *_)] = series
+    tokens, width = body[:-1].translate(_TO_COMMAS).split(b","), len(shape)
+    keys = range(shape.index(b" ") + 1, width - 1, 2)
+    if any(tokens[i::width].count(tokens[i]) < count for i in (*range(keys[0]), *keys)):
+        return False
+    try:
+        columns = [_FLOATS(b"[%b]" % b",".join(tokens[i + 1 :: width])) for i in keys]
+        stamps = _INTEGERS(b"[%b]" % b",".join(tokens[width - 1 :: width]))
+    except ValueError:
+        return False
+    fields, times = [tokens[i].decode() for i in keys], [stamp * unit // 1000 for stamp in stamps]
+    if len(set(fields)) < len(fields) or min(times) < _EARLIEST:
+        return False
+    decoded.add(*measurement_names(measurement, dict(tags), fields, mapping), times, columns)
+    return True
+
+
 def _parse(body: bytes, unit: int, now: int) -> tuple[dict[Any, _Series], list[tuple[bytes, str]]]:
     series: dict[Any, _Series] = {}
     unparsed = []
     for number, line in enumerate(body.removeprefix(b"\xef\xbb\xbf").split(b"\n"), 1):
         try:
-            if len(line) > MAX_LINE_BYTES:
-                raise ValueError(f"It is longer than {MAX_LINE_BYTES:,} bytes.")
+            if len(line) > 4 * MAX_TAGS:
+                _check_size(line)
             point = parse_line(line)
         except (LineFormatError, ValueError) as error:
             if line.strip():
@@ -106,6 +141,13 @@ def _parse(body: bytes, unit: int, now: int) -> tuple[dict[Any, _Series], list[t
         lines.times.append(now + number if time is None else time * unit // 1000)
         lines.values += fields.values()
     return series, unparsed
+
+
+def _check_size(line: bytes) -> None:
+    if len(line) > MAX_LINE_BYTES:
+        raise ValueError(f"It is longer than {MAX_LINE_BYTES:,} bytes.")
+    if line.lstrip().replace(b"\\ ", b"").partition(b" ")[0].count(b",") > MAX_TAGS:
+        raise ValueError(f"It has more than {MAX_TAGS} tags.")
 
 
 def _tagged_asset(line: bytes, mapping: Mapping) -> str | None:

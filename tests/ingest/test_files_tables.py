@@ -215,3 +215,8 @@ def test_machines_are_not_mixed_into_one():
     rows = [f"{1_700_000_000 + i},pump-{i // 10},1.5" for i in range(20)]
     with pytest.raises(BadInput, match=r"'Machine' names several.*--asset-column"):
         read("time,Machine,a", *rows)
+
+
+def test_a_tag_with_two_values_at_one_time_loses_neither():
+    rows = [f"2026-01-01,{entry}" for entry in ("a,1.5", "a,2.5", "b,3.5", "b,4.5")]
+    assert_values(read("time,tag,value", *rows), [[1.5, 3.5], [2.5, 4.5]])

@@ -49,6 +49,7 @@ def test_times_are_exact_or_else_the_receivers():
         ('m b="text"', "no field is a number"),
         ("m a=1 1700000000000000000", "check its precision"),
         ("m,asset=.. a=1", "asset name"),
+        ("m" + ",tag=1" * 300 + " a=1", "256 tags"),
         ("m b=" + "1" * 300_000, "longer than"),
     ],
     ids=lambda text: text[:20],
@@ -93,3 +94,15 @@ TOKENS += [b"-1", b"1700000000", b"9" * 19, b"\xff", b"\0", b"#", b"m,asset=p a=
 @given(st.lists(st.sampled_from(TOKENS) | st.binary(max_size=3)), st.sampled_from(["ns", "s", "h"]))
 def test_any_bytes_decode_soundly(tokens, precision):
     assert_sound(decode_lines(b"".join(tokens), precision, Mapping(), NOW))
+
+
+@settings(max_examples=500)
+@given(
+    st.integers(0, 400), st.integers(0, 3), st.sampled_from([b"", b"0", b"-", b"e", b"\t", *TOKENS])
+)
+def test_the_fast_way_agrees_with_the_parser(position, cut, token):
+    body = b"\n".join(b"m,asset=p a=%d.5,b=-1e%d %d" % (i, i, 1_700_000_000 + i) for i in range(12))
+    body = body[:position] + token + body[position + cut :]
+    fast, parsed = (decode_lines(body + end, "s", Mapping(), NOW) for end in (b"", b"\n# slow"))
+    assert sorted(map(str, flat(fast))) == sorted(map(str, flat(parsed)))
+    assert fast.rejected == parsed.rejected

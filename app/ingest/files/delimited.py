@@ -16,7 +16,8 @@ from app.ingest.files.options import FileOptions
 
 CHUNK_CHARACTERS = 4 << 20
 MAX_ROW_CHARACTERS = 1 << 20
-_CHUNK_CELLS = 1 << 20
+_CHUNK_CELLS = 1 << 21
+_CELLS_A_ROW = 16  # what a row's time, line and so on cost, counted in cells
 
 
 def delimited_cells(
@@ -30,6 +31,7 @@ def delimited_cells(
     separator = _separator(head, options.separator)
     sample = list(_rows("\n".join(head), separator, 1, strict=False))
     header = find_header([row for _, row in sample], options.header_line, notes)
+    width = len(header.names)
     above = header.rows_above_data
     skipped = sample[above][0] - 1 if above < len(sample) else len(head)
     body = "".join(first.split("\n", skipped)[skipped:])
@@ -39,9 +41,11 @@ def delimited_cells(
         short: list[int] = []
         for block in filter(None, itertools.chain([body], blocks)):
             count = block.count("\n")
-            regular = _split_regular(block, separator, len(header.names), line, count)
+            if max_bytes is not None and (line + count) * (width + _CELLS_A_ROW) > max_bytes:
+                raise TooLarge("the file has too many cells to upload; use `tailchain send`")
+            regular = _split_regular(block, separator, width, line, count)
             if regular is None:
-                yield from _split_any(block, separator, len(header.names), line, short)
+                yield from _split_any(block, separator, width, line, short)
             else:
                 yield regular
             line += count
@@ -144,4 +148,5 @@ def _split_any(
             row[width:] = []
             row.extend([""] * (width - len(row)))
         lines, cells = zip(*batch, strict=True)
-        yield pl.DataFrame([lines, *zip(*cells, strict=True)], schema=schema, orient="col")
+        frame = pl.DataFrame([lines, *zip(*cells, strict=True)], schema=schema, orient="col")
+        yield frame.with_columns(pl.col(pl.String).replace("", None))

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from app.detection.arrays import Floats, Ints
+from app.detection.arrays import Bools, Floats, Ints
 from app.errors import BadInput
 from app.ingest.files import names
 from app.ingest.files.layout import Layout
@@ -21,25 +20,26 @@ from app.monitor.readings import SECOND
 _CHUNK_CELLS = 1 << 20
 
 
+def _changes(column: Ints) -> Bools:
+    return np.append(True, column[1:] != column[:-1])
+
+
 class _Pivot:
     def __init__(self, assets: Ints, times: Ints, tags: Ints, values: Floats) -> None:
-        entries = pl.DataFrame({"asset": assets, "time": times, "tag": tags, "value": values})
-        entries = entries.with_row_index("source").sort("asset", "time", maintain_order=True)
-        instant = pl.struct("asset", "time").rle_id()
-        entries = entries.with_columns(
-            slot=instant.cast(pl.Int64) * (int(tags.max()) + 1) + pl.col("tag")
-        )
-        # A tag with two values at one time makes two readings, as two rows of a wide file do.
-        self.repeats = len(entries) - entries["slot"].n_unique()
-        turn = pl.int_range(pl.len()).over("slot") if self.repeats else pl.lit(0)
-        entries = entries.with_columns(turn=turn).sort("asset", "time", "turn", maintain_order=True)
-        self._rows = (
-            entries.select(pl.struct("asset", "time", "turn").rle_id()).to_series().to_numpy()
-        )
-        self._tags = entries["tag"].to_numpy()
-        self._values = entries["value"].to_numpy()
-        self.order = entries["source"].to_numpy()  # the file's rows, by asset and time
-        self.starts = np.flatnonzero(np.diff(self._rows.astype(np.int64), prepend=-1))
+        self.order = np.lexsort((tags, times, assets)).astype(np.uint32)  # the file's rows
+        new_row = _changes(times[self.order]) | _changes(assets[self.order])
+        repeated = ~(new_row | _changes(tags[self.order]))
+        self.repeats = int(repeated.sum())
+        if self.repeats:  # Each makes a reading of its own, as two rows of a wide file do.
+            places = np.arange(len(repeated), dtype=np.int32)
+            turns = places - np.maximum.accumulate(np.where(repeated, 0, places))
+            by_turn = np.lexsort((turns, new_row.cumsum(dtype=np.int32)))
+            self.order = self.order[by_turn]
+            new_row |= _changes(turns[by_turn])
+        self._rows = new_row.cumsum(dtype=np.int32) - 1
+        self._tags = tags[self.order]
+        self._values = values[self.order]
+        self.starts = np.flatnonzero(new_row)
         self._times = times[self.order[self.starts]]
         self._assets = assets[self.order[self.starts]]
         self.held = 0

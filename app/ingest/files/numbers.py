@@ -48,13 +48,14 @@ class NumberReader:
         cells = chunk.select(key(position) for position in positions)
         if self.decimal is None:
             self.decimal = self._find_decimal(chunk, positions)
-        plain = cells.cast(pl.Float64, strict=False)
+        text = pl.col(pl.String)
+        if self.decimal == "comma":  # a dot would then group thousands, so it takes the slow way
+            text = text.str.replace_many([".", ","], ["?", "."])
+        plain = cells.with_columns(text).cast(pl.Float64, strict=False)
         values = np.empty((len(chunk), len(positions)))
         for i, (position, raw, parsed) in enumerate(zip(positions, cells, plain, strict=True)):
             column = parsed.to_numpy()
             usable = np.abs(column) <= MAX_MAGNITUDE
-            if self.decimal == "comma" and raw.dtype == pl.String:
-                usable[:] = False
             values[:, i] = column
             if usable.sum() + raw.null_count() < len(raw):
                 odd = np.flatnonzero(~usable)
@@ -69,6 +70,8 @@ class NumberReader:
             if raw.dtype != pl.String:
                 continue
             rows = raw.str.contains("[.,]").arg_true()[:1000]
+            if not len(rows):
+                continue
             marked = _tidy(raw[rows])
             point, comma = (marked.str.contains(_spelling(mark)) for mark in _MARKS)
             votes.update(point=int((point & ~comma).sum()), comma=int((comma & ~point).sum()))
@@ -79,6 +82,8 @@ class NumberReader:
             either = (point & comma & suspect).arg_true()
             if len(either) and doubt is None:
                 doubt = self._where(chunk[LINE][rows[either[0]]], position, marked[either[0]])
+            if votes.total() > 5000:
+                break
         if votes.total():
             return votes.most_common(1)[0][0]
         if doubt:

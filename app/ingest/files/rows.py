@@ -121,7 +121,7 @@ class RowReader:
             return chunk
         rows = odd.arg_true()
         some = chunk[rows]
-        text = pl.DataFrame([text_of(some, i) for i in range(len(self._names))])
+        text = some.select(pl.exclude(LINE).cast(pl.String).str.strip_chars().replace("", None))
         first, filled = pl.coalesce(pl.all()), pl.sum_horizontal(pl.all().is_not_null())
         heading = pl.col(key(probe)) == self._names[probe]
         remark = first.str.contains("^(```|# )") | first.str.contains(_SUMMARY)

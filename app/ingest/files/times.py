@@ -1,5 +1,6 @@
 """Cells to times. Every reading of the dates is kept until one of them proves impossible."""
 
+import re
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,6 +10,7 @@ import polars as pl
 from app.detection.arrays import Bools, Ints
 from app.errors import BadInput
 from app.ingest.files.options import FileOptions
+from app.ingest.pieces import LATEST_TIME
 from app.monitor.readings import SECOND
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -28,10 +30,11 @@ COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:[t _]?([0-2]\d)([0-5]\d)([0-5]\d
 
 # Unasked, a short year is thought to come first only in 26-01-02.
 _ORDERS = {"dmy": "dmy", "mdy": "mdy", "y-m-d": "ymd"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[T ])\d\d:\d\d:[\d.]+(?P<zone>Z|[-+]\d\d:\d\d)?")
 _DAY = 86400 * SECOND
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _EXCEL_1970 = 25569
-_LATEST = 7_258_118_400 * SECOND  # the year 2200
+_EARLIEST = -2_208_988_800 * SECOND  # the year 1900
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ def _counted(cells: pl.Series, unit: str) -> pl.Expr:
     time = rough.cast(pl.Int64, strict=False)
     if unit == "ns":  # too many digits for a float
         time = (pl.lit(cells.cast(pl.Int64, strict=False)) // 1000).fill_null(time)
-    return pl.when(rough.abs() < _LATEST).then(time)
+    return pl.when(rough.is_between(_EARLIEST, LATEST_TIME)).then(time)
 
 
 def _formatted(cells: pl.Series, pattern: str, orders: list[str]) -> pl.DataFrame:
@@ -157,12 +160,13 @@ def _formatted(cells: pl.Series, pattern: str, orders: list[str]) -> pl.DataFram
 
 
 def _spelt(cells: pl.Series, orders: list[str]) -> pl.DataFrame:
-    for pattern in ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d %H:%M:%S%.f"):  # the usual two, quickly
-        shape = r"^(19|2[01])\d\d-\d\d-\d\d" + ("T.*Z$" if "T" in pattern else r" [\d:.]+$")
-        if cells.str.contains(shape).all():
-            moments = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-            if not moments.has_nulls():
-                return _undoubted(pl.lit(moments.dt.epoch("us")), orders, local="T" not in pattern)
+    if iso := _ISO.fullmatch(cells[0] or ""):  # the usual spelling, quickly
+        zone = {None: "", "Z": "Z"}.get(iso["zone"], "%:z")
+        pattern = f"%Y-%m-%d{iso['gap']}%H:%M:%S%.f{zone}"
+        moments = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        times = moments.dt.epoch("us")
+        if not times.has_nulls() and times.is_between(_EARLIEST, LATEST_TIME).all():
+            return _undoubted(pl.lit(times), orders, local=not zone)
 
     text = cells.str.to_lowercase().str.replace(COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     parts = text.str.strip_suffix(" ::").str.extract_groups(MOMENT).struct.unnest()
