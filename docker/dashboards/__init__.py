@@ -1,0 +1,1 @@
+"""The Grafana dashboards. `python -m docker.dashboards` writes their JSON."""

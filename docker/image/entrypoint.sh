@@ -1,0 +1,6 @@
+#!/bin/sh
+set -eu
+# Numba reads only a cache that it can write to. On a CPU unlike the builder's, it adds to this copy.
+mkdir -p "$NUMBA_CACHE_DIR"
+cp -R /opt/tailchain/kernels/. "$NUMBA_CACHE_DIR"
+exec tailchain "$@"
