@@ -14,7 +14,7 @@ Layer = dict[str, Any]
 _MOST_LABELS = 8
 # Prometheus, the alert rules and the metrics set these themselves.
 _RESERVED_LABELS = {"alertname", "asset", "episode", "group", "instance", "job", "sensor"}
-_RESERVED_LABELS |= {"sensors", "severity", "le", "quantile"}
+_RESERVED_LABELS |= {"sensors", "severity", "le", "quantile", "alertstate"}
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

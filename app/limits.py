@@ -2,6 +2,7 @@
 
 from app.errors import BadInput
 
+MAX_HEADER_BYTES = 2**16
 MAX_BODY_BYTES = 32 * 2**20  # before and after decompression
 MAX_COMMAND_BYTES = 2**20  # an action or a change of settings
 MAX_IMPORT_BYTES = 256 * 2**20

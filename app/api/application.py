@@ -92,8 +92,17 @@ def create_app(config: Config) -> Gate:
     for part in (sources, readings, assets, episodes, operate, metrics, page):
         app.include_router(part.router)
     app.include_router(health)
+    if config.has_tokens:
+        _offer_token_field(app)
     source_paths = [route.path for route in sources.router.routes]  # type: ignore[attr-defined]
     return Gate(app, fleet, Access(config, source_paths), traffic)
+
+
+def _offer_token_field(app: FastAPI) -> None:
+    """The gate checks tokens, so FastAPI does not know to ask for one at /docs."""
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"token": []}]
 
 
 async def _problem(_: Request, error: Exception) -> Response:

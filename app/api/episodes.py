@@ -14,6 +14,7 @@ from app.api.depends import AssetName, FleetOf, json_response
 from app.api.results import Result, result_views
 from app.api.status import EpisodeView
 from app.errors import NotFound
+from app.monitor.episodes import Episode
 from app.monitor.model import Model
 from app.monitor.results import Results
 from app.monitor.state import State
@@ -56,7 +57,7 @@ async def recent_readings(
     limit: Annotated[int, Query(ge=1, le=20_000)] = HORIZON_ROWS,
 ) -> Response:
     """The latest readings with their results, as far back as the resend horizon."""
-    model, state, journal = await fleet.run(asset, _look)
+    model, state, journal = await fleet.run(asset, look)
     rows = journal.take(np.argsort(journal.results["time"], kind="stable")[-limit:])
     return json_response(await asyncio.to_thread(_series, rows, state, model))
 
@@ -69,18 +70,8 @@ async def list_episodes(asset: AssetName, fleet: FleetOf) -> Response:
 
 @router.get("/assets/{asset}/episodes/{episode}", response_model=EpisodeDetail)
 async def get_episode(asset: AssetName, episode: int, fleet: FleetOf) -> Response:
-    model, state, journal = await fleet.run(asset, _look)
-    found = next((each for each in state.episodes() if each.id == episode), None)
-    if found is None:
-        raise NotFound(f"this asset has no episode {episode}")
-    stored, series = (
-        await fleet.bulk.call("HGET", keys.of(asset).head, snapshots.field_of(episode)),
-        None,
-    )
-    if stored is not None:
-        with reading(f"a snapshot of {asset!r}"):
-            rows = snapshots.extended(decode_rows([stored]), journal, found)
-        series = await asyncio.to_thread(_series, rows, state, model)
+    model, state, found, rows = await episode_rows(fleet, asset, episode)
+    series = None if rows is None else await asyncio.to_thread(_series, rows, state, model)
     view = EpisodeView.of(asset, found)
     faults = [each for each in state.episodes() if each.verdict == "fault" and each.id < episode]
     alike = _alike(view, [EpisodeView.of(asset, each) for each in faults])
@@ -105,7 +96,21 @@ async def export_fleet_episodes(fleet: FleetOf) -> Response:
     return Response(content, media_type="text/csv", headers=download)
 
 
-def _look(draft: Draft) -> tuple[Model | None, State, Rows]:
+async def episode_rows(
+    fleet: Fleet, asset: str, episode: int
+) -> tuple[Model | None, State, Episode, Rows | None]:
+    """An episode and its snapshot, brought up to date from the journal."""
+    model, state, journal = await fleet.run(asset, look)
+    found = next((each for each in state.episodes() if each.id == episode), None)
+    if found is None:
+        raise NotFound(f"this asset has no episode {episode}")
+    stored = await fleet.bulk.call("HGET", keys.of(asset).head, snapshots.field_of(episode))
+    with reading(f"a snapshot of {asset!r}"):
+        rows = None if stored is None else snapshots.extended(decode_rows([stored]), journal, found)
+    return model, state, found, rows
+
+
+def look(draft: Draft) -> tuple[Model | None, State, Rows]:
     return draft.asset.model, draft.state, draft.journal()
 
 

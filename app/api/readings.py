@@ -77,13 +77,12 @@ class HistoryReceipt:
 
 async def take_readings(fleet: Fleet, asset: str, body: bytes) -> bytes:
     try:
-        batch = await _decode(body, MAX_BATCH_ROWS)
+        batch, results = await _decode(body, MAX_BATCH_ROWS), None
+        if len(batch.readings):
+            results = await fleet.take(asset, batch.readings, batch.identities)
     except BadInput as error:
         await fleet.reject(check_name("asset", asset), "rest", [str(error)])
         raise
-    results = None
-    if len(batch.readings):
-        results = await fleet.take(asset, batch.readings, batch.identities)
     if batch.errors:
         await fleet.reject(check_name("asset", asset), "rest", list(batch.errors.values()))
     return _answer(batch, results)

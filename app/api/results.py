@@ -5,10 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+import numpy as np
+
 from app.monitor.readings import to_datetime
-from app.monitor.results import Contributor, Results, Status
+from app.monitor.results import RESULT, Contributor, Results, Status
 
 _STATUSES = [status.name for status in Status]
+_EPOCH = to_datetime(0)
+# NumPy makes timedeltas several times faster than Python does.
+_WITH_DURATIONS = np.dtype(
+    [(name, "<m8[us]" if name == "time" else kind) for name, kind, *_ in RESULT.descr]
+)
 _FLAGS = (False, True, None)  # by 0, 1 and -1
 
 
@@ -31,7 +38,7 @@ def result_views(results: Results) -> list[Result]:
     contributors = results.contributors() if len(results.contributions) else {}
     return [
         Result(
-            to_datetime(time),
+            _EPOCH + time,
             _STATUSES[status],
             distance,
             p_value,
@@ -52,7 +59,7 @@ def result_views(results: Results) -> list[Result]:
             alarm,
             drift,
             unfamiliar,
-        ) in enumerate(results.rows.tolist())
+        ) in enumerate(results.rows.view(_WITH_DURATIONS).tolist())
     ]
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 import uvicorn
 
 from app.api.application import create_app
+from app.api.protocol import Protocol
 from app.config import Config, load_config
 from app.errors import TailchainError, TryAgain
 from app.ingest.rest_json import decode_batch
@@ -31,7 +32,7 @@ def main(listener: socket.socket) -> None:
     options = uvicorn.Config(
         app,
         loop="uvloop",
-        http="httptools",
+        http=Protocol,
         ws="none",
         log_config=None,
         access_log=False,

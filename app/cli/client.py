@@ -39,7 +39,13 @@ class Client:
                 raise httpx.InvalidURL("it must start with http:// or https://")
         except httpx.InvalidURL as error:
             raise BadInput(f"{self.url!r} is not a service address: {error}") from None
-        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=_REPLY_SECONDS)
+        remote = httpx.URL(self.url).host not in ("127.0.0.1", "::1", "localhost")
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers=headers,
+            timeout=_REPLY_SECONDS,
+            trust_env=remote,  # a proxy set for the internet cannot reach this machine's loopback
+        )
         self._patience_seconds = patience_seconds
         self._has_answered = False
 

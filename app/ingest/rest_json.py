@@ -1,5 +1,6 @@
 """The JSON of the REST routes: one reading, or an array of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -53,15 +54,20 @@ def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
         raise TooLarge(f"a request holds at most {most_rows:,} readings, not {len(rows):,}")
     good: list[_Reading] = []
     times, errors = [], {}
+    layouts: dict[tuple[str, ...], None] = {}
+    layout: tuple[str, ...] = ()
     for position, row in enumerate(rows):
         try:
             reading = row if type(row) is _Reading else _convert(row)
-            _check_sensors(tuple(reading.values))
-            times.append(now if reading.timestamp is None else parse_time(reading.timestamp))
+            time = now if reading.timestamp is None else parse_time(reading.timestamp)
+            if (names := tuple(reading.values)) != layout:
+                _check_sensors(names)
+                layout, layouts[names] = names, None
+            times.append(time)
             good.append(reading)
         except BadInput as error:
             errors[position] = str(error)
-    sensors, values = _table(good)
+    sensors, values = _table(good, list(layouts))
     readings = Readings(sensors, np.array(times, np.int64), values)
     identities = identify(readings)
     for row, reading in enumerate(good):
@@ -121,16 +127,16 @@ def parse_time(stamp: datetime | float) -> int:
     return round(time)
 
 
-def _table(rows: list[_Reading]) -> tuple[tuple[str, ...], Floats]:
-    layouts = dict.fromkeys([tuple(row.values) for row in rows])
+def _table(rows: list[_Reading], layouts: list[tuple[str, ...]]) -> tuple[tuple[str, ...], Floats]:
+    cells: Iterable[Iterable[float | None]]
     if len(layouts) == 1:
-        return next(iter(layouts)), np.array(
-            [list(row.values.values()) for row in rows], np.float64
-        )
-    sensors = tuple(dict.fromkeys(chain.from_iterable(layouts)))
+        sensors, cells = layouts[0], [row.values.values() for row in rows]
+    else:
+        sensors = tuple(dict.fromkeys(chain.from_iterable(layouts)))
+        cells = (map(row.values.get, sensors) for row in rows)
     if len(sensors) > MAX_SENSORS:
         raise BadInput(f"an asset has at most {MAX_SENSORS} sensors, not {len(sensors)}")
     if len(rows) * len(sensors) > MAX_VALUES:
         raise TooLarge(f"a request holds at most {MAX_VALUES:,} values, absent ones included")
-    cells = [list(map(row.values.get, sensors)) for row in rows]
-    return sensors, np.array(cells, np.float64).reshape(len(rows), len(sensors))
+    values = np.fromiter(chain.from_iterable(cells), np.float64, len(rows) * len(sensors))
+    return sensors, values.reshape(len(rows), len(sensors))

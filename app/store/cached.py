@@ -1,7 +1,6 @@
 """A process's copy of one asset, and how it is brought up to date."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from app.errors import NotFound
 from app.monitor.model import Model
@@ -14,7 +13,7 @@ from app.store.journal import Horizon, Rows, decode_rows
 from app.store.link import Link
 
 _FIELDS = (*STATE_FIELDS, "assembly", "receipts")
-_BYTES_WITHOUT_MODEL = 2**15
+_BYTES_OF_STATE = 2**15
 
 
 @dataclass(slots=True)
@@ -33,7 +32,15 @@ class CachedAsset:
     checkpointed: int = 0  # the version of the last checkpoint
     consumed: int = 0
     queued_at: int = 0  # when this process last asked for a refit
-    size: int = _BYTES_WITHOUT_MODEL
+    model_bytes: int = 0
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes. A model's search indexes take as much again as the model."""
+        journal_bytes = 0 if self.journal is None else self.journal.values.nbytes
+        return (
+            _BYTES_OF_STATE + 2 * self.model_bytes + journal_bytes + self.horizon.identities.nbytes
+        )
 
 
 async def refreshed(link: Link, old: CachedAsset, ticket: bytes) -> CachedAsset | None:
@@ -79,10 +86,10 @@ def _restore_state(
         asset.state = catch_up(asset.state, readings, asset.configuration.effective)
 
 
-def _restore_model(asset: CachedAsset, head: Head, stored: Any) -> None:
+def _restore_model(asset: CachedAsset, head: Head, stored: bytes | None) -> None:
     asset.fit_token, asset.consumed = bytes(head.fields["fit_token"]), head.fitting().consumed
     asset.model, asset.queued_at = None, 0
-    asset.size = _BYTES_WITHOUT_MODEL + 2 * len(stored or b"")  # its indexes take as much again
+    asset.model_bytes = len(stored or b"")
     if stored is not None:
         asset.model = decode(stored, Model)
         asset.model.prepare()

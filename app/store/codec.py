@@ -66,9 +66,12 @@ def reading(what: str) -> Iterator[None]:
         raise Unreadable(f"{what} is damaged: {error}") from error
 
 
+_describe = cache(dtype_to_descr)
+
+
 def _from_numpy(value: object) -> object:
     if isinstance(value, np.ndarray):
-        return dtype_to_descr(value.dtype), value.shape, value.tobytes()
+        return _describe(value.dtype), value.shape, value.tobytes()
     if isinstance(value, np.generic):
         return value.item()
     raise NotImplementedError(type(value))

@@ -43,7 +43,7 @@ async def commit(link: Link, draft: Draft, ticket: bytes) -> bool:
     commands: list[Argument] = [2, "RPUSH", _JOURNAL, encode_rows(draft.rows), stored_tip]
     if checkpoint:
         fields["checkpoint"] = encode(Checkpoint(version, state.clock, state.trends))
-        keep = asset.horizon.commits_to_keep(added)
+        keep = asset.horizon.commits_to_keep(added, len(state.current.sensors))
         commands += [2, "LTRIM", _JOURNAL, -2 * keep, -1]
     if draft.assembly != asset.assembly:
         fields["assembly"] = draft.assembly

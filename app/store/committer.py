@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from app.errors import TailchainError, TryAgain
 from app.limits import check_name
@@ -25,6 +25,7 @@ Answer = TypeVar("Answer")
 
 _JOBS_IN_A_COMMIT = 256
 _HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
+_LONG_READS = 8
 _PATIENCE_SECONDS = 10
 _TURN_POLL_SECONDS = 0.002
 _REQUEUE_AFTER = 60 * SECOND
@@ -39,7 +40,9 @@ class _Job:
     work: Callable[[Draft], Any]
     creates: bool
     values: int
-    answer: asyncio.Future[Any]
+
+
+_Waiting = tuple[_Job, asyncio.Future[Any]]
 
 
 class Committer:
@@ -53,54 +56,72 @@ class Committer:
         self._link, self._index, self._first_configuration = link, index, first_configuration
         self._cache: OrderedDict[str, CachedAsset] = OrderedDict()
         self._spare_bytes = cache_bytes
-        self._queues: dict[str, deque[_Job]] = {}
+        self._queues: dict[str, deque[_Waiting]] = {}
+        # After a restart the whole fleet is wanted at once, which no one round trip could carry.
+        self._long_reads = asyncio.Semaphore(_LONG_READS)
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def run(
+    async def run(
         self, name: str, work: Callable[[Draft], Answer], *, creates: bool = False, values: int = 0
-    ) -> asyncio.Future[Answer]:
+    ) -> Answer:
         """The work's answer, once what it did to the draft is stored. `values` is its size."""
-        queue = self._queues.get(name)
-        if queue is None:
-            queue = self._queues[check_name("asset", name)] = deque()
-            task = asyncio.create_task(self._drain(name, queue))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        answer = asyncio.get_running_loop().create_future()
-        queue.append(_Job(work, creates, values, answer))
-        return answer
+        job = _Job(work, creates, values)
+        if name in self._queues:
+            answered = asyncio.get_running_loop().create_future()
+            self._queues[name].append((job, answered))
+            answer = await answered
+        else:
+            self._queues[check_name("asset", name)] = deque()
+            try:
+                (answer,) = await self._settle(name, [job])
+            finally:
+                self._hand_over(name)
+        if isinstance(answer, Exception):
+            raise answer
+        return cast(Answer, answer)
 
     async def finish(self) -> None:
         await asyncio.gather(*self._tasks)
 
-    async def _drain(self, name: str, queue: deque[_Job]) -> None:
+    def _hand_over(self, name: str) -> None:
+        """Jobs that came during a commit share the next one."""
+        if self._queues[name]:
+            task = asyncio.create_task(self._drain(name, self._queues[name]))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        else:
+            del self._queues[name]
+
+    async def _drain(self, name: str, queue: deque[_Waiting]) -> None:
         while queue:
-            jobs = [queue.popleft()]
-            values = jobs[0].values
-            while queue and len(jobs) < _JOBS_IN_A_COMMIT:
-                if values + queue[0].values > _HEAVY_VALUES:
+            taken = [queue.popleft()]
+            values = taken[0][0].values
+            while queue and len(taken) < _JOBS_IN_A_COMMIT:
+                values += queue[0][0].values
+                if values > _HEAVY_VALUES:
                     break
-                jobs.append(queue.popleft())
-                values += jobs[-1].values
+                taken.append(queue.popleft())
             try:
-                answers = await self._settle(name, jobs, heavy=values > _HEAVY_VALUES)
+                answers = await self._settle(name, [job for job, _ in taken])
+            except TryAgain as error:  # the rest would only wait as long again
+                taken += queue
+                queue.clear()
+                answers = [error] * len(taken)
             except Exception as error:
-                answers = [error] * len(jobs)
-            for job, answer in zip(jobs, answers, strict=True):
-                if job.answer.cancelled():
-                    continue
-                if isinstance(answer, Exception):
-                    job.answer.set_exception(answer)
-                else:
-                    job.answer.set_result(answer)
+                answers = [error] * len(taken)
+            for (_, answered), answer in zip(taken, answers, strict=True):
+                if not answered.cancelled():
+                    answered.set_result(answer)
         del self._queues[name]
 
-    async def _settle(self, name: str, jobs: list[_Job], heavy: bool) -> list[Any]:
+    async def _settle(self, name: str, jobs: list[_Job]) -> list[Any]:
+        heavy = jobs[0].values > _HEAVY_VALUES
         # The copy stays out of the cache until it is known to match Redis again.
         asset = self._cache.pop(name, None)
         give_up = time.monotonic() + _PATIENCE_SECONDS
         if asset is None:
-            asset = await self._refresh(CachedAsset(name), b"", give_up)
+            async with self._long_reads:
+                asset = await self._refresh(CachedAsset(name), b"", give_up)
         else:
             self._spare_bytes += asset.size
         ticket, conflicts = b"", 0
@@ -113,8 +134,10 @@ class Committer:
                 if await self._commit(draft, ticket):
                     break
             except JournalNeeded:
-                if await self._read_journal(asset):
-                    continue
+                async with self._long_reads:
+                    _check_patience(name, give_up)
+                    if await self._read_journal(asset):
+                        continue
             # One conflict is routine. After two, take turns, or a slow writer would starve.
             conflicts += 1
             if conflicts == 2:
@@ -135,11 +158,11 @@ class Committer:
         return committed
 
     async def _refresh(self, asset: CachedAsset, ticket: bytes, give_up: float) -> CachedAsset:
-        while time.monotonic() < give_up:
+        while True:
+            _check_patience(asset.name, give_up)
             if fresh := await refreshed(self._link, asset, ticket):
                 return fresh
             await asyncio.sleep(_TURN_POLL_SECONDS)
-        raise TryAgain(f"asset {asset.name!r} is busy")
 
     async def _read_journal(self, asset: CachedAsset) -> bool:
         elements = await self._link.call("LRANGE", keys.of(asset.name).journal, 0, -1)
@@ -165,6 +188,11 @@ class Committer:
         self._spare_bytes -= asset.size
         while self._spare_bytes < 0 and len(self._cache) > 1:
             self._spare_bytes += self._cache.popitem(last=False)[1].size
+
+
+def _check_patience(name: str, give_up: float) -> None:
+    if time.monotonic() > give_up:
+        raise TryAgain(f"the service is too busy to reach asset {name!r}")
 
 
 def _run(jobs: list[_Job], draft: Draft) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -59,7 +59,7 @@ class Fleet:
         else:
             check_format(stored, "the data in Redis")
 
-    def take(self, asset: str, readings: Readings, identities: Ints) -> asyncio.Future[Results]:
+    def take(self, asset: str, readings: Readings, identities: Ints) -> Awaitable[Results]:
         return self.run(
             asset,
             lambda draft: draft.take(readings, identities),

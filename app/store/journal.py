@@ -13,15 +13,14 @@ import msgspec
 import numpy as np
 
 from app.detection.arrays import Floats, Ints, Records
-from app.limits import MAX_BATCH_ROWS
+from app.limits import MAX_BATCH_ROWS, MAX_VALUES
 from app.monitor.readings import Readings
 from app.monitor.results import CONTRIBUTION, RESULT, Results
 
 # A commit stays while fewer than HORIZON_ROWS readings follow it. For senders of batches, it also
-# stays while fewer than HORIZON_COMMITS commits and HORIZON_BATCH_ROWS readings follow it.
+# stays while fewer than HORIZON_COMMITS commits and two of the largest batches follow it.
 HORIZON_ROWS = 1500
 HORIZON_COMMITS = 32
-HORIZON_BATCH_ROWS = 2 * MAX_BATCH_ROWS
 _MOST_COMMITS = 4096  # pieces of readings make commits with no rows
 
 _Part = tuple[int, bytes, bytes, bytes, bytes]
@@ -114,10 +113,11 @@ class Horizon:
         added = np.frombuffer(b"".join(by_commit), np.uint64)
         self.identities = np.concatenate([self.identities, added])
 
-    def commits_to_keep(self, added_rows: int) -> int:
+    def commits_to_keep(self, added_rows: int, sensors: int) -> int:
         """How many commits the horizon spans once one more is added."""
         rows_after = np.cumsum([0, added_rows, *reversed(self.sizes)])[:-1]
-        for_batches = min(HORIZON_COMMITS, int(np.sum(rows_after < HORIZON_BATCH_ROWS)))
+        largest_batch = min(MAX_BATCH_ROWS, MAX_VALUES // max(sensors, 1))
+        for_batches = min(HORIZON_COMMITS, int(np.sum(rows_after < 2 * largest_batch)))
         return min(max(int(np.sum(rows_after < HORIZON_ROWS)), for_batches), _MOST_COMMITS)
 
     def keep(self, commits: int) -> None:

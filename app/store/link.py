@@ -20,6 +20,7 @@ Command = tuple[Argument, ...]
 
 _CONNECT_SECONDS = 1
 _REPLY_SECONDS = 4
+_SLOWEST_BYTES_A_SECOND = 5 * 2**20  # synced to a poor disk
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
 log = structlog.get_logger()
@@ -99,8 +100,8 @@ class Link:
         while self._waiting:
             batch, self._waiting = self._waiting, []
             try:
-                async with asyncio.timeout(_REPLY_SECONDS):
-                    replies = await self._exchange([command for command, _ in batch])
+                async with asyncio.timeout(_REPLY_SECONDS) as deadline:
+                    replies = await self._exchange([command for command, _ in batch], deadline)
                 self._failing = False
             except Exception as error:
                 await self._server.disconnect(nowait=True)
@@ -119,7 +120,7 @@ class Link:
                     future.set_result(reply)
         self._sender = None
 
-    async def _exchange(self, commands: list[Command]) -> list[Any]:
+    async def _exchange(self, commands: list[Command], deadline: asyncio.Timeout) -> list[Any]:
         if self._cluster is None and not await self._is_connected():
             await self._connect()
         if self._cluster is not None:
@@ -128,6 +129,8 @@ class Link:
                 pipeline.execute_command(*command)
             return await pipeline.execute(raise_on_error=False)
         packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
+        if extra_seconds := len(packed) // _SLOWEST_BYTES_A_SECOND:
+            deadline.reschedule(asyncio.get_running_loop().time() + _REPLY_SECONDS + extra_seconds)
         await self._server.send_packed_command(packed, check_health=False)
         replies = []
         for _ in commands:

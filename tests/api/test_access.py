@@ -109,6 +109,15 @@ def test_bodies_past_a_limit_are_refused(service):
 
 
 @embedded_only
+def test_endless_headers_are_cut_off(service):
+    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nx-long: ")
+        with pytest.raises(ConnectionError):
+            connection.sendall(b"x" * 2**27)
+    assert service.http.get("/healthz", headers={"x-long": "x" * 60_000}).is_success
+
+
+@embedded_only
 def test_overload_is_refused_and_then_forgotten(service):
     size = limits.MAX_BODY_BYTES
     request = f"POST /write HTTP/1.1\r\nhost: localhost\r\ncontent-length: {size}\r\n\r\n".encode()
