@@ -1,0 +1,99 @@
+"""What only the operator page asks for. These routes may change with the page."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from app.api.depends import AssetName, FleetOf, json_response
+from app.api.diagnose import diagnostics_of
+from app.errors import NotFound
+from app.monitor.episodes import Episode
+from app.monitor.model import Model
+from app.monitor.settings import AssetSettings
+from app.monitor.state import State
+from app.store import keys, snapshots
+from app.store.codec import reading
+from app.store.draft import Draft
+from app.store.journal import Rows, decode_rows
+from app.web.charts import Charts, Recording, blamed_first, draw
+from app.web.sentences import what_is_wrong
+
+router = APIRouter(prefix="/page", include_in_schema=False)
+
+_POINTS = 800
+_SENSORS_AT_ONCE = 8
+# However many pages are open, charts take one core at most. The kernels release the GIL.
+_drawing = ThreadPoolExecutor(1)
+
+Search = Annotated[str, Query(max_length=200)]
+Page = Annotated[int, Query(ge=0)]
+
+
+@dataclass(frozen=True)
+class View:
+    sentence: str | None  # on the episode asked for, or else the open one
+    charts: Charts
+    sensors_found: int
+    pages: int
+
+
+@router.get("/assets/{asset}/charts")
+async def asset_charts(
+    asset: AssetName, fleet: FleetOf, search: Search = "", page: Page = 0
+) -> Response:
+    model, state, journal = await fleet.run(asset, look)
+    return await _view(model, state, journal, state.current.episode, search, page)
+
+
+@router.get("/assets/{asset}/episodes/{episode}/charts")
+async def episode_charts(
+    asset: AssetName, episode: int, fleet: FleetOf, search: Search = "", page: Page = 0
+) -> Response:
+    model, state, journal = await fleet.run(asset, look)
+    found = next((each for each in state.episodes() if each.id == episode), None)
+    if found is None:
+        raise NotFound(f"this asset has no episode {episode}")
+    stored = await fleet.bulk.call("HGET", keys.of(asset).head, snapshots.field_of(episode))
+    with reading(f"a snapshot of {asset!r}"):
+        rows = snapshots.extended(decode_rows([stored]), journal, found) if stored else Rows.join([])
+    return await _view(model, state, rows, found, search, page)
+
+
+@router.get("/assets/{asset}/diagnostics")
+async def diagnostics(asset: AssetName, fleet: FleetOf) -> Response:
+    model = await fleet.run(asset, lambda draft: draft.asset.model)
+    if model is None:
+        raise NotFound("this asset has no model yet")
+    return Response(await diagnostics_of(model), media_type="application/json")
+
+
+@router.get("/settings")
+async def settings_schema() -> dict[str, Any]:
+    return AssetSettings.model_json_schema()
+
+
+async def _view(
+    model: Model | None, state: State, rows: Rows, episode: Episode | None, search: str, page: int
+) -> Response:
+    def answer() -> Response:
+        readings = rows.readings(state.current.sensors)
+        sensors = _matching(blamed_first(readings.sensors, [episode] if episode else []), search)
+        pages = max(-(-len(sensors) // _SENSORS_AT_ONCE), 1)
+        shown = sensors[min(page, pages - 1) * _SENSORS_AT_ONCE :][:_SENSORS_AT_ONCE]
+        charts = draw(Recording(readings, rows.results, state.episodes(), model), shown, _POINTS)
+        sentence = what_is_wrong(episode) if episode else None
+        return json_response(View(sentence, charts, len(sensors), pages))
+
+    return await asyncio.get_running_loop().run_in_executor(_drawing, answer)
+
+
+def _matching(names: Sequence[str], search: str) -> list[str]:
+    return [name for name in names if search.casefold() in name.casefold()]
+
+
+def look(draft: Draft) -> tuple[Model | None, State, Rows]:
+    return draft.asset.model, draft.state, draft.journal()

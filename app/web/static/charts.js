@@ -1,0 +1,85 @@
+// The charts of an asset or an episode. Plotly is large, so it loads only when they are shown.
+
+import { button, h, hint, update } from "./dom.js";
+import { count } from "./format.js";
+import { localClock, Plots } from "./plot.js";
+
+let loading;
+
+export function loadPlotly() {
+  return (loading ??= new Promise((onload, reject) => {
+    const onerror = () => {
+      loading = null;
+      reject(new Error("The chart library could not be loaded."));
+    };
+    document.head.append(h("script", { src: "static/plotly.min.js", onload, onerror }));
+  }));
+}
+
+export function plotsFor(visit) {
+  const plots = new Plots(localClock);
+  visit.signal.addEventListener("abort", () => setTimeout(() => plots.prune(), 1000));
+  return plots;
+}
+
+const key = (kinds) => Object.entries(kinds).map(([kind, name]) => h("span", { class: kind }, name));
+
+/** Gives the elements at once, and `start`, which fills them and keeps them live. */
+export function chartCards(visit, path, { pause, emptyText, onSentence }) {
+  const plots = plotsFor(visit), query = { search: "", page: 0 };
+  const [scores, sensors] = [h("div.charts"), h("div.charts.sensors")];
+  const [shading, caption, pager] = [h("div.key"), hint("Loading the charts…"), h("div.row")];
+  let reload;
+  const turn = (change) => {
+    Object.assign(query, change);
+    reload?.();
+  };
+  const search = h("input", {
+    type: "search", placeholder: "Find a sensor", "aria-label": "Find a sensor", maxlength: 200,
+    onchange: () => turn({ search: search.value, page: 0 }),
+    onsearch: () => turn({ search: search.value, page: 0 }),
+  });
+  const finder = h("div.row.spread", search, pager);
+  const scoreCard = h("section.card", h("div.row.spread", h("h2", "Over time"), shading), scores, caption);
+  const sensorCard = h(
+    "section.card", { hidden: true },
+    h("div.row.spread", h("h2", "Sensors"), h("div.key", key({ measured: "Measured", expected: "Expected from the other sensors" }))),
+    finder, sensors,
+  );
+
+  function place(grid, charts) {
+    while (grid.children.length > charts.length) grid.lastChild.remove();
+    charts.forEach((chart, at) => {
+      const figure = grid.children[at] ?? grid.appendChild(h("figure", h("figcaption"), h("div.plot", { "aria-hidden": "true" })));
+      update(figure.firstChild, h("strong", chart.title), h("span.hint", chart.caption));
+      plots.show(figure.lastChild, chart.figure);
+    });
+  }
+
+  function draw([{ sentence, charts, sensors_found: found, pages }]) {
+    onSentence(sentence);
+    const drawn = charts.scores.length + charts.sensors.length > 0;
+    const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    update(caption, drawn ? `${charts.caption} Times are in ${zone}. Drag to zoom, double-click to go back.` : emptyText);
+    update(shading, key(charts.key));
+    sensorCard.hidden = !charts.sensors.length && !query.search;
+    finder.hidden = pages === 1 && !query.search;
+    const step = (by) => () => turn({ page: (query.page + by + pages) % pages });
+    const where = hint(`${count(found, "sensor")}, page ${Math.min(query.page + 1, pages)} of ${pages}`);
+    update(pager, where, pages > 1 && [button("Previous", step(-1)), button("Next", step(1))]);
+    place(scores, charts.scores);
+    place(sensors, charts.sensors);
+    plots.prune();
+  }
+
+  async function start() {
+    const answer = async () => {
+      const view = await visit.get(path, query);
+      if (!window.Plotly) onSentence(view.sentence); // the words need not wait for the library
+      return view;
+    };
+    reload = await visit.live(() => Promise.all([answer(), loadPlotly()]), draw, pause);
+  }
+
+  return { elements: [scoreCard, sensorCard], start };
+}

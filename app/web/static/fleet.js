@@ -1,0 +1,114 @@
+// Every asset, worst first.
+
+import { waysToAdd } from "./add.js";
+import { button, h, hint, table, update } from "./dom.js";
+import { ago, assetLink, badge, episodeLink, moves, percent, pValue, some, stateName, tag, tone, whole } from "./format.js";
+import { rejectionsCard } from "./tables.js";
+
+const ROWS_AT_ONCE = 100;
+const FILTERS = {
+  "All assets": () => true,
+  "In alarm": (status) => status.alarm,
+  "Need a look": (status) => tone(status.concern) === "notice",
+  "Warming up": (status) => status.concern === "warming_up",
+  "Normal or stopped": (status) => status.concern === "normal" || status.concern === "stopped",
+};
+
+// Kept while the user looks at an asset and comes back.
+const chosen = { filter: "All assets", search: "" };
+
+export async function fleetView(visit) {
+  let statuses = [], most = ROWS_AT_ONCE, empty;
+  const tiles = h("div.tiles", { role: "group", "aria-label": "Filter" });
+  const [list, rejections] = [h("div.stack"), h("div.stack")];
+  const choose = (change) => {
+    Object.assign(chosen, change);
+    most = ROWS_AT_ONCE;
+    draw();
+  };
+  const search = h("input", {
+    type: "search", value: chosen.search, placeholder: "Search names and labels", "aria-label": "Search assets",
+    oninput: () => choose({ search: search.value }),
+  });
+
+  function draw() {
+    const words = chosen.search.toLowerCase().split(/\s+/).filter(Boolean);
+    const matching = statuses.filter((status) => words.every((word) => searchText(status).includes(word)));
+    const found = matching.filter(FILTERS[chosen.filter]);
+    const more = () => {
+      most += ROWS_AT_ONCE;
+      draw();
+    };
+    update(tiles, Object.entries(FILTERS).map(([filter, test]) => {
+      const total = matching.filter(test).length;
+      const attributes = { "aria-pressed": String(filter === chosen.filter), onclick: () => choose({ filter }) };
+      return h(total && filter === "In alarm" ? "button.urgent" : "button", attributes, h("strong", whole(total)), filter);
+    }));
+    update(
+      list,
+      found.length ? table(found.slice(0, most), COLUMNS) : hint("No asset matches."),
+      found.length > most && h("div.row", button("Show more", more), hint(`${whole(most)} of ${whole(found.length)} shown`)),
+    );
+  }
+
+  const load = () => Promise.all([visit.get("v1/assets"), visit.get("v1/rejections")]);
+  await visit.live(load, ([assets, rejected]) => {
+    statuses = assets;
+    if (empty !== !assets.length) {
+      empty = !assets.length;
+      const heading = h("div.row.spread", h("h1", "Fleet"), search);
+      const fleet = [heading, tiles, h("section.card", list)];
+      visit.show("Fleet", ...(empty ? waysToAdd("Welcome to Tailchain") : fleet), rejections);
+    }
+    draw();
+    update(rejections, rejectionsCard(rejected.total, rejected.latest));
+  });
+}
+
+function searchText(status) {
+  const labels = Object.entries(status.labels ?? {}).map((pair) => pair.join("="));
+  return [status.asset, status.group, stateName(status.concern), ...labels].join(" ").toLowerCase();
+}
+
+export function warmUp(status) {
+  const progress = h("progress.share", { value: status.warm_up_progress, "aria-label": "Warm-up" });
+  return h("span", progress, ` ${percent(status.warm_up_progress)}`);
+}
+
+export function modeTags(status) {
+  const modes = [status.muted_until && "Muted", status.shadow && "Shadow", status.learning === "frozen" && "Frozen"];
+  return modes.filter(Boolean).map(tag);
+}
+
+function finding(status) {
+  const { episode } = status;
+  if (episode) return h("a", { href: episodeLink(status.asset, episode.id) }, moves(episode.contributors) || `Episode ${episode.id}`);
+  switch (status.concern) {
+    case "damaged": return status.error;
+    case "drift": return moves(status.model.drift_sensors);
+    case "silent": return "No readings are arriving";
+    case "sensor_fault": return some([...status.missing_sensors.map((name) => `${name} missing`), ...status.stuck_sensors.map((name) => `${name} stuck`)], 3);
+    case "unfamiliar": return "Conditions not seen before";
+    case "warming_up": return warmUp(status);
+  }
+}
+
+function remarks(status) {
+  const shown = [
+    finding(status),
+    status.episode?.acknowledged && tag("Acknowledged"),
+    status.fit_error && tag("Fit failed"),
+    status.calibration?.holding === false && tag("Calibration not holding"),
+    ...modeTags(status),
+  ].filter(Boolean);
+  return shown.length > 0 && h("div.row", shown);
+}
+
+const COLUMNS = [
+  ["Asset", (status) => h("a", { href: assetLink(status.asset) }, status.asset)],
+  ["State", (status) => badge(status.concern)],
+  ["Finding", remarks, "long"],
+  ["Labels", (status) => [status.group, ...Object.values(status.labels ?? {})].filter(Boolean).join(" · "), "hint"],
+  ["p-value", (status) => pValue(status.p_value), "number"],
+  ["Last reading", (status) => ago(status.last_seen), "number"],
+];

@@ -1,0 +1,73 @@
+// Numbers, times and states as people read them.
+
+import { h } from "./dom.js";
+import { localClock } from "./plot.js";
+
+const NONE = "–";
+const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+
+// The label, and the tone that gives its shape and colour.
+const STATES = {
+  critical: ["Critical", "critical"],
+  warning: ["Warning", "warning"],
+  damaged: ["Damaged", "notice"],
+  drift: ["Drifting", "notice"],
+  silent: ["Silent", "notice"],
+  sensor_fault: ["Sensor fault", "notice"],
+  unfamiliar: ["Unfamiliar", "notice"],
+  warming_up: ["Warming up", "quiet"],
+  stopped: ["Stopped", "quiet"],
+  normal: ["Normal", "good"],
+};
+
+export const stateName = (state) => STATES[state][0];
+export const tone = (state) => STATES[state][1];
+export const badge = (state) => h(`span.badge.${tone(state)}`, stateName(state));
+export const tag = (text) => h("span.tag", text);
+
+export const assetLink = (name, rest = "") => `#/assets/${encodeURIComponent(name)}${rest}`;
+export const episodeLink = (asset, id) => assetLink(asset, `/episodes/${id}`);
+
+export const whole = (value) => value?.toLocaleString("en") ?? NONE;
+export const count = (value, noun) => `${whole(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const percent = (share, places = 0) => (share == null ? NONE : `${(100 * share).toFixed(places)}%`);
+export const spaced = (name) => name.replaceAll("_", " ");
+
+/** Three significant digits, or as many as it takes to tell it from `other`. */
+export function number(value, other = value) {
+  if (value == null) return NONE;
+  const size = Math.max(Math.abs(value), Math.abs(other));
+  if (size === 0) return "0";
+  if (size < 1e-4 || size >= 1e15) return value.toExponential(2);
+  const usual = 2 - Math.floor(Math.log10(size));
+  const apart = value === other ? usual : 1 - Math.floor(Math.log10(Math.abs(value - other)));
+  const places = Math.max(usual, Math.min(apart, usual + 12), 0);
+  return value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+}
+
+export function pValue(value) {
+  if (value == null) return NONE;
+  if (value < 1e-12) return "< 1e-12";
+  return value < 0.001 ? value.toExponential(0) : value.toPrecision(2);
+}
+
+export function duration(seconds) {
+  const [size, unit] = UNITS.find(([size]) => seconds >= 2 * size) ?? UNITS.at(-1);
+  return seconds < 1 ? "under 1 s" : `${whole(Math.round(seconds / size))} ${unit}`;
+}
+
+export const clockText = (time) => localClock(+new Date(time)).slice(0, 19);
+export const moment = (time) => h("time", { datetime: time }, clockText(time).replace("T", " "));
+
+export function ago(time) {
+  if (!time) return "never";
+  const seconds = (Date.now() - new Date(time)) / 1000;
+  return seconds < 5 ? "just now" : `${duration(seconds)} ago`;
+}
+
+export function some(names, most = 4) {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+}
+
+/** Such as "vibration high, flow low". */
+export const moves = (parts) => some(parts.map((part) => `${part.sensor} ${part.value > part.expected ? "high" : "low"}`), 3);

@@ -1,0 +1,38 @@
+// Tables that several views share.
+
+import { card, h, hint, table } from "./dom.js";
+import { badge, count, duration, episodeLink, moment, moves, number, percent, some } from "./format.js";
+
+export function verdict(episode) {
+  if (episode.verdict) return episode.verdict === "fault" ? "Confirmed fault" : "Accepted as normal";
+  return episode.acknowledged ? "Acknowledged" : "Not reviewed";
+}
+
+export const lasted = ({ start, end }) => (end ? duration((new Date(end) - new Date(start)) / 1000) : "Still open");
+
+export function episodeTable(episodes, withAsset = false) {
+  const name = (each) => (withAsset ? `${each.asset} #${each.id}` : `Episode ${each.id}`);
+  return table(episodes, [
+    ["Episode", (each) => h("a", { href: episodeLink(each.asset, each.id) }, name(each))],
+    ["Severity", (each) => badge(each.severity)],
+    ["Started", (each) => moment(each.start)],
+    ["Lasted", lasted],
+    ["Sensors", (each) => moves(each.contributors) || some(each.sensors), "long"],
+    ["Review", (each) => [verdict(each), each.note && hint(each.note)], "long"],
+  ]);
+}
+
+export function differenceTable(parts, valueName, expectedName) {
+  const share = (part) => [h("progress.share", { value: part.share, "aria-hidden": "true" }), ` ${percent(part.share)}`];
+  return table(parts, [
+    ["Sensor", (part) => h("strong", part.sensor)],
+    ["Share", share, "long"],
+    [valueName, (part) => number(part.value, part.expected), "number"],
+    [expectedName, (part) => number(part.expected, part.value), "number"],
+  ], true);
+}
+
+export function rejectionsCard(total, latest) {
+  const columns = [["Time", (each) => moment(each.time)], ["Source", (each) => each.source], ["Reason", (each) => each.reason, "long"]];
+  return total > 0 && card("Rejected input", hint(`${count(total, "rejection")} in all. The latest:`), table(latest, columns, true));
+}
