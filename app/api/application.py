@@ -11,7 +11,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from app.api import assets, episodes, metrics, operate, readings, sources
+from app.api import assets, episodes, metrics, operate, page_data, readings, sources
 from app.api.access import Access
 from app.api.depends import FleetOf
 from app.api.gate import Gate, error_body, status_of
@@ -89,7 +89,7 @@ def create_app(config: Config) -> Gate:
     )
     app.state.config, app.state.fleet, app.state.traffic = config, fleet, traffic
     app.state.settled = False
-    for part in (sources, readings, assets, episodes, operate, metrics, page):
+    for part in (sources, readings, assets, episodes, operate, metrics, page_data, page):
         app.include_router(part.router)
     app.include_router(health)
     if config.has_tokens:

@@ -10,15 +10,13 @@ from fastapi import APIRouter, Query, Response
 
 from app.api.depends import AssetName, FleetOf, json_response
 from app.api.diagnose import diagnostics_of
+from app.api.episodes import episode_rows, look
 from app.errors import NotFound
 from app.monitor.episodes import Episode
 from app.monitor.model import Model
 from app.monitor.settings import AssetSettings
 from app.monitor.state import State
-from app.store import keys, snapshots
-from app.store.codec import reading
-from app.store.draft import Draft
-from app.store.journal import Rows, decode_rows
+from app.store.journal import Rows
 from app.web.charts import Charts, Recording, blamed_first, draw
 from app.web.sentences import what_is_wrong
 
@@ -53,14 +51,8 @@ async def asset_charts(
 async def episode_charts(
     asset: AssetName, episode: int, fleet: FleetOf, search: Search = "", page: Page = 0
 ) -> Response:
-    model, state, journal = await fleet.run(asset, look)
-    found = next((each for each in state.episodes() if each.id == episode), None)
-    if found is None:
-        raise NotFound(f"this asset has no episode {episode}")
-    stored = await fleet.bulk.call("HGET", keys.of(asset).head, snapshots.field_of(episode))
-    with reading(f"a snapshot of {asset!r}"):
-        rows = snapshots.extended(decode_rows([stored]), journal, found) if stored else Rows.join([])
-    return await _view(model, state, rows, found, search, page)
+    model, state, found, rows = await episode_rows(fleet, asset, episode)
+    return await _view(model, state, rows or Rows.join([]), found, search, page)
 
 
 @router.get("/assets/{asset}/diagnostics")
@@ -93,7 +85,3 @@ async def _view(
 
 def _matching(names: Sequence[str], search: str) -> list[str]:
     return [name for name in names if search.casefold() in name.casefold()]
-
-
-def look(draft: Draft) -> tuple[Model | None, State, Rows]:
-    return draft.asset.model, draft.state, draft.journal()

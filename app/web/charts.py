@@ -121,7 +121,7 @@ def _scores(
         shapes=limits,
         annotations=figures.episode_numbers(recording.episodes, within),
     )
-    p_axis = {"type": "log", "range": [np.log10(SMALLEST_P).item() - 0.5, 0.5]}
+    p_axis = {"type": "log", "range": [np.log10(SMALLEST_P).item() - 1, 0.8]}
     p_axis |= {"tickvals": [1, SMALL_P, 1e-4, 1e-8, SMALLEST_P], "hoverformat": ".2~g"}
     p_axis["ticktext"] = ["1", f"{SMALL_P:g}", "1e-4", "1e-8", f"≤{SMALLEST_P:g}"]
     floored = np.maximum(p_values, SMALLEST_P)
@@ -131,8 +131,7 @@ def _scores(
         p_axis,
         shapes=[figures.limit(SMALL_P)],
     )
-    small = np.mean(p_values[np.isfinite(p_values)] < SMALL_P)
-    p_caption = f"{small:.1%} fall below the dashed line; of healthy readings, {SMALL_P:.0%} should."
+    p_caption = f"{SMALL_P:.0%} of healthy readings should fall below the dashed line."
     return [Chart("Distance from healthy", caption, distance), Chart("p-value", p_caption, p_value)]
 
 

@@ -15,17 +15,17 @@ from app.web.thinning import extremes, gaps, merged
 
 Json = dict[str, Any]
 
-_INK, _MUTED, _GRID = "#1c2430", "#566070", "#e9ecf0"
+_MUTED, _GRID = "#566070", "#e9ecf0"
 MEASURED = {"color": "#2563a8", "width": 1.3}
-EXPECTED = {"color": _INK, "width": 1, "dash": "2px,2px"}
+EXPECTED = {"color": _MUTED, "width": 1, "dash": "2px,2px"}
 _LIMIT = {"color": _MUTED, "width": 1, "dash": "6px,4px"}
 # Colour, hatching, and the part of the chart's height that is covered. The keys match the CSS.
 _BANDS = {
     "warning": ("217,138,0", "", 0, 1),
     "critical": ("198,40,40", "/", 0, 1),
     "accepted": ("110,120,135", ".", 0, 1),
-    "drift": ("112,72,168", "", 0.96, 1),
-    "labelled": ("28,36,48", "", 0, 0.04),
+    "drift": ("112,72,168", "", 0.975, 1),
+    "labelled": ("28,36,48", "", 0, 0.025),
 }
 _BANDS_ACROSS = 600
 _MOST_NUMBERED = 8
@@ -56,8 +56,8 @@ def band(kind: str, spans: Ints, within: tuple[int, int]) -> list[Json]:
     if not len(spans):
         return []
     colour, hatching, bottom, top = _BANDS[kind]
-    fill = f"rgba({colour},{0.11 if top - bottom == 1 else 0.8})"
-    pattern = {"shape": hatching, "bgcolor": fill, "fgcolor": f"rgba({colour},0.3)", "size": 9}
+    fill = f"rgba({colour},{0.07 if top - bottom == 1 else 0.8})"
+    pattern = {"shape": hatching, "bgcolor": fill, "fgcolor": f"rgba({colour},0.2)", "size": 12}
     corners = [(start, start, end, end, None) for start, end in (spans // 1000).tolist()]
     trace = {
         "name": kind,
@@ -68,7 +68,7 @@ def band(kind: str, spans: Ints, within: tuple[int, int]) -> list[Json]:
         "line": {"color": f"rgba({colour},0.45)", "width": 1},  # a brief one still shows
         "fill": "toself",
         "fillcolor": fill,
-        "fillpattern": pattern | {"solidity": 0.12},
+        "fillpattern": pattern | {"solidity": 0.08},
         "hoverinfo": "skip",
     }
     return [trace]

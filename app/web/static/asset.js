@@ -130,7 +130,7 @@ function falseAlarmCard({ calibration }) {
   const watched = duration(calibration.months_watched * 30 * 86400);
   // A rate scaled up from a few minutes would say nothing.
   const rate = calibration.months_watched >= 1 / 30 ? number(calibration.measured_per_month) : "Too early";
-  const holding = calibration.holding === null ? "Too few to tell" : calibration.holding ? "Holding" : "Not holding";
+  const holding = calibration.holding === null ? "Too early" : calibration.holding ? "Holding" : "Not holding";
   return card(
     "False alarms",
     facts(

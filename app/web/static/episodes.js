@@ -45,10 +45,12 @@ export async function episodeView(visit, asset, id) {
       episode.note && h("p", h("strong", "Note: "), episode.note),
       h("div.row", reviewButtons(visit, episode), undo),
     );
-    const none = hint("No earlier confirmed fault of this asset looked like this one.");
+    const similar = alike.length
+      ? card("Earlier faults that looked alike", episodeTable(alike))
+      : hint("No earlier confirmed fault of this asset looked like this one.");
     const own = log.filter((entry) => entry.episode === episode.id);
     update(heading, h("p", h("a", { href: assetLink(asset) }, asset)), title);
-    update(top, finding, h("div.pair", sensorsCard(episode), timingCard(episode)), card("Earlier faults that looked alike", alike.length ? episodeTable(alike) : none));
+    update(top, finding, h("div.pair", sensorsCard(episode), timingCard(episode)), similar);
     update(bottom, own.length > 0 && card("Action log", logTable(asset, own)));
   }
 
