@@ -10,7 +10,7 @@ from app.monitor.condition import Calibration, Condition, describe, is_silent
 from app.monitor.episodes import Episode
 from app.monitor.readings import SECOND, to_datetime
 from app.monitor.results import Contributor
-from app.monitor.summary import Chains, Difference, Mode
+from app.monitor.summary import Chains, Mode
 from app.store.overview import Damaged, Overview
 from app.store.rejections import Rejection
 
@@ -85,8 +85,8 @@ class ModelView:
     window_fill: float
     window_seconds: float
     drift_level: float | None
-    drift_sensors: tuple[Difference, ...]
-    overhaul_changes: tuple[Difference, ...] | None
+    drift_sensors: tuple[...]
+    overhaul_changes: tuple[...] | None
     suggested_modes: tuple[Mode, ...]
 
 

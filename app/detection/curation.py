@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from app.detection.arrays import Bools, Floats
+from app.detection.arrays import Bools, Floats, Ints
 from app.detection.detector import Sample
 from app.detection.neighbours import Index
-from app.detection.space import Scatter, resolutions
-from app.detection.training import centred, noise_floor
+from app.detection.scatter import Scatter, noise_floor, resolutions
+from app.detection.space import whitening
+from app.detection.training import centre_of, centred
 from app.detection.views import fence
 
-_COMPANY = 15  # rows it takes to make a mode, unless the machine stayed there for a while
-PASSES = 3
+_COMPANY = 15  # regular rows that it takes to cover a mode
+_COMMON_SPIKES = 0.04
+_PASSES = 3
 
 
 def fill_holes(sample: Sample) -> Sample:
@@ -23,7 +25,7 @@ def fill_holes(sample: Sample) -> Sample:
     scaled = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
     settled = ~np.isnan(smoothed).all(axis=1)
     for sensor in np.flatnonzero(absent.any(axis=0)):
-        holes, donors = absent[:, sensor], np.flatnonzero(~absent[:, sensor])
+        holes, donors = absent[:, sensor], np.flatnonzero(~absent[:, sensor] & sample.regular)
         others = scaled * (np.arange(scaled.shape[1]) != sensor)
         nearest = donors[Index(others[donors], "euclidean").search(others[holes], 1)[1][:, 0]]
         values[holes, sensor] = values[nearest, sensor]
@@ -32,37 +34,53 @@ def fill_holes(sample: Sample) -> Sample:
 
 
 def _points(sample: Sample, fitted_on: Bools) -> Floats:
-    centre = np.median(sample.values[fitted_on], axis=0)
+    centre = centre_of(sample.values[fitted_on])
     values = centred(sample.values, centre)
     resolution = resolutions(values[fitted_on])
     blocks = np.zeros(int(fitted_on.sum()), np.int64)
-    scatter = Scatter(values[fitted_on], blocks, noise_floor(centre, resolution), resolution)
-    return scatter.space(np.zeros(len(centre))).project(values)
+    covariance = Scatter(values[fitted_on], blocks, resolution).covariance()
+    covariance += np.diag(noise_floor(centre, resolution) ** 2)
+    return whitening(covariance, len(blocks), resolution).project(values)
 
 
-def curate(sample: Sample, k: int) -> Bools:
-    """Keep the regular rows but for outliers, and those others that stand for a rare mode."""
+def lone_spikes(values: Floats, rows: Ints) -> Bools:
+    """Which of some rows of an unbroken series leap away from it, and straight back."""
+    if not len(rows):
+        return np.zeros(0, np.bool_)
+    before, own, after = (values[np.clip(rows + by, 0, len(values) - 1)] for by in (-1, 0, 1))
+    leap = np.minimum(np.abs(own - before), np.abs(own - after))
+    usual = np.quantile(np.nan_to_num(np.abs(own - before)), 0.9, axis=0)
+    spikes: Bools = (leap > np.maximum(2 * usual, 2 * np.abs(after - before))).any(axis=1)
+    return spikes
+
+
+def curate(sample: Sample, k: int, spikes: Bools) -> Bools:
+    """Keep the regular rows but for outliers, and those others that stand for a rare mode.
+
+    Unless they are common, `spikes` cannot vouch for one another: a machine stays in a mode.
+    """
     keep = sample.regular.copy()
-    lasting = ~np.isnan(sample.smoothed[:, 0])
-    company = max(_COMPANY, k)
-    for _ in range(PASSES):  # A wild value stretches the space, and so hides milder ones.
-        points, rows = _points(sample, keep), np.flatnonzero(keep)
-        index = Index(points[rows], "euclidean")
-        distances = index.search_self(company)[0]
-        near, far = distances[:, k - 1], distances[:, -1]
-        outliers = (near > fence(near)) | (far > fence(far)) & ~lasting[rows]
-        keep[rows[outliers]] = False
-        if near.max() < 2 * fence(near):
+    spikes = spikes & (spikes[keep].mean() < _COMMON_SPIKES)
+    for _ in range(_PASSES):  # A wild value stretches the space, and so hides milder ones.
+        trusted = keep & ~spikes
+        points = _points(sample, trusted)
+        index = Index(points[trusted], "euclidean")
+        distances = np.zeros(len(sample))
+        own = index.search_self(max(_COMPANY, k))[0]
+        distances[trusted] = own[:, k - 1]
+        distances[keep & spikes] = index.search(points[keep & spikes], k)[0][:, -1]
+        limit = fence(distances[keep])
+        keep &= distances <= limit
+        if distances[trusted].max() < 2 * limit:
             break
 
     # A rare mode is thinly covered by the regular rows, but dense once the others are counted.
-    candidates = np.flatnonzero(~keep)
-    reach = index.search(points[candidates], company)[0][:, -1]
-    uncovered = reach > np.quantile(far, 0.99)
-    candidates, reach = candidates[uncovered], reach[uncovered]
-    if len(candidates):
-        pool = Index(points[np.append(np.flatnonzero(keep), candidates)], "euclidean")
-        own = pool.search(points[candidates], company + 1)[0]
-        own = np.where(lasting[candidates], own[:, k], own[:, -1])
-        keep[candidates[(own < reach / 2) & (own <= fence(far))]] = True
+    others = np.flatnonzero(~keep & ~spikes)
+    reach = index.search(points[others], own.shape[1])[0][:, -1]
+    uncovered = reach > np.quantile(own[:, -1], 0.99)
+    others, reach = others[uncovered], reach[uncovered]
+    if len(others):
+        pool = Index(points[np.append(np.flatnonzero(keep), others)], "euclidean")
+        company = pool.search(points[others], k + 1)[0][:, -1]
+        keep[others[company < np.minimum(reach / 2, 2 * limit)]] = True
     return keep

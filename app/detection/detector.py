@@ -12,8 +12,8 @@ from app.detection.neighbours import Index
 from app.detection.tail import Tail, p_value
 from app.detection.views import View
 
-# The columns of a score.
-INSTANT, SMOOTHED, DISTANCE, P_VALUE, IN_CHAIN = range(5)
+# The columns of a score. SUDDEN is the instant distance less any part of it that is lasting.
+INSTANT, SMOOTHED, DISTANCE, P_VALUE, IN_CHAIN, SUDDEN = range(6)
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,18 @@ class Detector:
         """Both are given less `centre`. Rows of `smoothed` may be NaN."""
         instant, smoother = self.indexes
         points = self.instant_view.space.project(values)
+        lasting = self.instant_view.space.project(smoothed)
         links, near = instant.search(points, max(self.k, CHAIN_K))
         slow_links, slow_near, slow_scale = links, near, np.nan
         if smoother is not None and self.smoothed_view is not None:
-            points = self.smoothed_view.space.project(smoothed)
-            slow_links, slow_near = smoother.search(points, self.k)
+            slow_links, slow_near = smoother.search(
+                self.smoothed_view.space.project(smoothed), self.k
+            )
             slow_scale = self.smoothed_view.scale
-        table = np.empty((len(values), 5))
+        table = np.empty((len(values), 6))
         _tabulate(
-            links, near, slow_links, smoothed, self.k, self.instant_view.scale, slow_scale,
+            links, near, slow_links, smoothed, points, lasting, self.metric == "euclidean",
+            self.k, self.instant_view.scale, slow_scale,
             self.tail.distances, self.tail.log_chances, self._reach, table,
         )  # fmt: skip
         return Scores(table, (near, slow_near))
@@ -101,14 +104,21 @@ class Detector:
 
 @kernel
 def _tabulate(
-    links: Floats, near: Ints, slow_links: Floats, smoothed: Floats, k: int, scale: float,
-    slow_scale: float, distances: Floats, log_chances: Floats, reach: Floats, table: Floats,
+    links: Floats, near: Ints, slow_links: Floats, smoothed: Floats, points: Floats,
+    lasting: Floats, euclidean: bool, k: int, scale: float, slow_scale: float,
+    distances: Floats, log_chances: Floats, reach: Floats, table: Floats,
 ) -> None:  # fmt: skip
     for row in range(len(table)):
         instant = links[row, k - 1] / scale
         slow = np.nan if np.isnan(smoothed[row, 0]) else slow_links[row, k - 1] / slow_scale
         distance = slow if slow > instant else instant
         table[row, INSTANT], table[row, SMOOTHED], table[row, DISTANCE] = instant, slow, distance
+        apart = 0.0
+        for axis in range(points.shape[1]):
+            step = abs(points[row, axis] - lasting[row, axis])
+            apart += step * step if euclidean else step
+        apart = (np.sqrt(apart) if euclidean else apart) / scale
+        table[row, SUDDEN] = instant if np.isnan(slow) else min(instant, apart)
         table[row, P_VALUE] = p_value(distances, log_chances, distance)
         table[row, IN_CHAIN] = 0.0
         for rank in range(CHAIN_K):

@@ -13,6 +13,7 @@ from app.detection.detector import INSTANT, SMOOTHED, Detector, Scores
 
 MAX_BLAMED = 12
 _NOISE = 9.0  # a squared distance that a healthy sensor explains now and then
+_BEYOND_DOUBT = 7.0  # a distance that it never explains
 _PEERS = 10
 _MOST_GROUPS = 8
 
@@ -21,8 +22,13 @@ class Explanation(NamedTuple):
     """For each reading, up to `MAX_BLAMED` sensors, in the order they were picked."""
 
     sensors: Ints  # -1 past the last
-    gains: Floats  # the squared distance that each explains, in scales
+    gains: Floats  # the squared distance that each explains; above 1, it is surely at fault
     expected: Floats
+
+    def shares(self) -> Floats:
+        gains = self.gains + 1e-300 * (self.sensors >= 0)
+        shares: Floats = gains / gains.sum(axis=1, keepdims=True)
+        return shares
 
 
 def explain(
@@ -42,7 +48,7 @@ def explain(
             space = view.space
             _blame(
                 queries[rows[chosen]], reference, detector.settled_rows[near] if number else near,
-                space.unit, space.reach, space.matrix, view.scale, blamable,
+                space.unit, space.reach, space.matrix, max(2 * view.scale, _BEYOND_DOUBT), blamable,
                 np.flatnonzero(chosen), found.sensors, found.gains,
             )  # fmt: skip
     return found._replace(expected=expected_values(detector, values[rows], found.sensors))

@@ -2,35 +2,34 @@
 
 import numpy as np
 
-from app.detection.arrays import Bools, Floats
+from app.detection.arrays import Floats
 from app.detection.chains import CHAIN_K, choose_gamma, find_chains
 from app.detection.detector import Detector, Sample
 from app.detection.families import fit_families
 from app.detection.neighbours import Index
-from app.detection.space import Scatter, resolutions
+from app.detection.scatter import Scatter, noise_floor, resolutions
+from app.detection.space import Space, whitening
 from app.detection.tail import choose_tail
-from app.detection.views import calibrate, fence, hold_out, time_blocks
+from app.detection.views import View, hold_out, measure_tail, time_blocks, without_strays
 
-FLOOR = 0.29  # the standard deviation of rounding, in steps
-SMOOTH_FLOOR = 0.15
-MARGIN = 1.0
-SLOW_MARGIN = 0.7
-SHARE_SLACK = 1.0
-OWN_SLACK = 0.0
-SF = 0.0
-PRIOR = 0.0
-SLOW_SPIKY = 8.0
-_CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
 _FEWEST_SMOOTHED = 100
+YOUNG_SECONDS = 7200  # room for wandering halves once the rows span this long
+# Smoothed rows are few in effect, so their covariance leans on that of the plain rows.
+PLAIN_WEIGHT = 0.1
+SPIKY_WEIGHT = 2.0  # a sensor that spikes when healthy also shifts when healthy
+# The share of the growth seen near the data that is assumed to go on far from it.
+INSTANT_GROWTH, SMOOTHED_GROWTH = 0.75, 0.55
+HEAVY_FROM, HEAVY_WEIGHT = 0.25, 1.5  # a heavy instant tail warns of a heavy smoothed one
 
 
 def fewest_rows(k: int) -> int:
     return max(40, 2 * k)
 
 
-def noise_floor(centre: Floats, resolution: Floats, steps: float = FLOOR) -> Floats:
-    constant = _CONSTANT_TOLERANCE * np.abs(centre) + 1e-12
-    return np.where(resolution > 0, np.maximum(steps * resolution, 1e-100), constant)
+def centre_of(values: Floats) -> Floats:
+    """Each sensor's median, as a value it really took, so that a constant becomes exactly zero."""
+    middle = len(values) // 2
+    return np.partition(np.ascontiguousarray(values.T), middle)[:, middle].copy()
 
 
 def centred(values: Floats, centre: Floats) -> Floats:
@@ -38,42 +37,56 @@ def centred(values: Floats, centre: Floats) -> Floats:
     return (values - centre).astype(np.float32).astype(np.float64)
 
 
-def train(sample: Sample, k: int, metric: str, *, families: bool = True, youth=1.0) -> Detector:
-    regular = sample.regular
-    centre = np.sort(sample.values[regular], axis=0)[regular.sum() // 2]
+def train(
+    sample: Sample, k: int, metric: str, seconds: float, *, families: bool = True,
+    chains: bool = True,
+) -> Detector:  # fmt: skip
+    """`seconds` is the running time that the rows are spread over."""
+    regular, blocks = sample.regular, time_blocks(sample.regular)
+    centre = centre_of(sample.values[regular])
     values, smoothed = centred(sample.values, centre), centred(sample.smoothed, centre)
     resolution = resolutions(values[regular])
-    blocks = time_blocks(int(regular.sum()))[np.maximum(np.cumsum(regular) - 1, 0)]
+    floor = noise_floor(centre, resolution)
+    plain = Scatter(values[regular], blocks[regular], resolution)
+    room = plain.wander(floor) / (1 + seconds / YOUNG_SECONDS)
 
-    scatter = Scatter(values[regular], blocks[regular], noise_floor(centre, resolution), resolution)
-    slack = scatter.slack() * youth
-    held_out = hold_out(values, blocks, regular, scatter, slack, max(k, CHAIN_K), metric)
-    distances = held_out.distances[:, k - 1]
-    usual = _usual(distances, regular)
-    instant_view = calibrate(scatter.space(slack), distances[usual], MARGIN)
-    distances = distances / instant_view.scale
+    def instant_space(without: int = -1) -> Space:
+        covariance = plain.covariance(without) + room + np.diag(floor**2)
+        return whitening(covariance, plain.rows(without), resolution)
 
-    smoothed_view = None
+    held_out = hold_out(values, blocks, regular, instant_space, max(k, CHAIN_K), metric)
+    distances = without_strays(held_out.distances[:, k - 1])
+    usual = ~np.isnan(distances)
+    scale, growth = measure_tail(distances)
+    instant_view, smoothed_view = View(instant_space(), scale, INSTANT_GROWTH * growth), None
+    distances = distances / scale
+
     settled = ~np.isnan(smoothed).any(axis=1)
     smoothed[~settled] = np.nan
     asked = settled & regular
     if asked.sum() - np.bincount(blocks[asked], minlength=1).max() >= max(_FEWEST_SMOOTHED, k):
-        floor = noise_floor(centre, resolution, SMOOTH_FLOOR)
-        floor = np.sqrt(floor**2 + scatter.variance * (SHARE_SLACK * slack + SF**2 + SLOW_SPIKY * scatter.spiky))
-        scatter = Scatter(smoothed[asked], blocks[asked], floor, resolution, PRIOR * scatter.covariance)
-        slack = scatter.slack() * OWN_SLACK
-        slow = np.full(len(sample), np.nan)
-        slow[settled] = hold_out(
-            smoothed[settled], blocks[settled], asked[settled], scatter, slack, k, metric
-        ).distances[:, -1]
-        slow[~_usual(slow, asked)] = np.nan
-        smoothed_view = calibrate(scatter.space(slack), slow[~np.isnan(slow)], SLOW_MARGIN)
-        distances = np.fmax(distances, slow / smoothed_view.scale)
+        slow = Scatter(smoothed[asked], blocks[asked], resolution)
+        slow_room = room + np.diag((floor / 2) ** 2 + SPIKY_WEIGHT * plain.spikiness())
 
-    graph = Index(instant_view.space.project_reference(values), metric).search_self(CHAIN_K)
-    links = held_out.distances[usual, :CHAIN_K], held_out.indices[usual, :CHAIN_K]
-    gamma = choose_gamma(*graph, *links)
-    chains = find_chains(*graph, gamma)
+        def smoothed_space(without: int = -1) -> Space:
+            covariance = slow.covariance(without) + PLAIN_WEIGHT * plain.covariance(without)
+            return whitening(covariance + slow_room, slow.rows(without), resolution)
+
+        found = hold_out(
+            smoothed[settled], blocks[settled], asked[settled], smoothed_space, k, metric
+        )
+        slow_distances = without_strays(found.distances[:, -1])
+        scale, own_growth = measure_tail(slow_distances)
+        growth = SMOOTHED_GROWTH * own_growth + HEAVY_WEIGHT * max(growth - HEAVY_FROM, 0)
+        smoothed_view = View(smoothed_space(), scale, growth)
+        distances[settled] = np.fmax(distances[settled], slow_distances / scale)
+
+    labels, mean_links, gamma = np.full(len(sample), -1, np.int16), np.empty(0), 1.0
+    if chains:
+        graph = Index(instant_view.space.project_reference(values), metric).search_self(CHAIN_K)
+        gamma = choose_gamma(*graph, *(part[usual, :CHAIN_K] for part in held_out))
+        chained = find_chains(*graph, gamma)
+        labels, mean_links = chained.labels.astype(np.int16), chained.mean_links
     distances = distances[usual]
     return Detector(
         k=k,
@@ -86,12 +99,7 @@ def train(sample: Sample, k: int, metric: str, *, families: bool = True, youth=1
         smoothed_view=smoothed_view,
         tail=choose_tail(distances, fit_families(distances) if families else []),
         held_out=distances.astype(np.float32),
-        chain_labels=chains.labels.astype(np.int16),
-        mean_links=chains.mean_links,
+        chain_labels=labels,
+        mean_links=mean_links,
         gamma=gamma,
     )
-
-
-def _usual(distances: Floats, asked: Bools) -> Bools:
-    """A mode seen in one block only is far from the rest, yet says nothing about the tail."""
-    return asked & (distances <= fence(distances[asked]))

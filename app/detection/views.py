@@ -1,58 +1,64 @@
 """One view of the readings, as they are or smoothed, calibrated on held-out blocks of time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from app.detection.arrays import Bools, Floats, Ints
 from app.detection.neighbours import Index
-from app.detection.space import Scatter, Space
+from app.detection.space import Space
 
 BLOCKS = 5
-FENCE = 0.15
+_LEAST_SCALE = 0.5  # with few or coarse sensors, healthy distances may all be near zero
+_CLOUD_RADIUS = 3.0  # from the middle of the healthy readings to where distances start to grow
+_GAUSSIAN_DECADE = 0.5  # how much further a ten times rarer reading lies, in the lightest tail
+_HEAVIEST = 0.5
 _NEAREST_FENCE = 4.0
-LEAST_STEP = 0.07
-LEAST_SCALE = 0.5
-RADIUS = 3.0
-MOST_STEP = 0.5
+_EMPTY_SHARE = 0.15
 
 
 @dataclass(frozen=True)
 class View:
     space: Space
     scale: float  # the distance that one healthy reading in a hundred exceeds
-    step: float  # how much further, in scales, each tenfold rarer distance is taken to lie
+    growth: float  # of the log of the radius, for each ten times rarer reading
 
     def limit(self, chance: float) -> float:
-        """The distance, in scales, that healthy readings exceed with at most about this chance.
+        """The distance, in scales, that healthy readings exceed with about this chance.
 
-        This goes far beyond the data, so it assumes an exponential tail whatever family fits.
+        This goes far beyond the data, where a family's fit to the body means nothing. So it
+        follows a power law from the measured tail, and is never nearer than a Gaussian's.
         """
-        growth = math.exp(self.step * max(math.log10(0.01 / chance), 0.3))
-        return ((self.scale + RADIUS) * growth - RADIUS) / self.scale
+        decades = max(math.log10(0.01 / chance), 0.3)
+        radius = (self.scale + _CLOUD_RADIUS) * math.exp(self.growth * decades)
+        return max(radius - _CLOUD_RADIUS, self.scale + _GAUSSIAN_DECADE * decades) / self.scale
 
 
-@dataclass(frozen=True)
-class HeldOut:
+class HeldOut(NamedTuple):
     """Each row's neighbours among the other blocks, in a space fitted without its own."""
 
     distances: Floats
     indices: Ints
 
 
-def time_blocks(count: int) -> Ints:
-    return np.arange(count) * BLOCKS // count
+def time_blocks(regular: Bools) -> Ints:
+    """Blocks with equally many regular rows."""
+    blocks: Ints = np.maximum(np.cumsum(regular) - 1, 0) * BLOCKS // regular.sum()
+    return blocks
 
 
 def hold_out(
-    values: Floats, blocks: Ints, asked: Bools, scatter: Scatter, slack: Floats, k: int, metric: str
-) -> HeldOut:
+    values: Floats, blocks: Ints, asked: Bools, space_without: Callable[[int], Space], k: int,
+    metric: str,
+) -> HeldOut:  # fmt: skip
     """Search for the `asked` rows. A reading's neighbours in time would flatter its distance."""
     distances = np.full((len(values), k), np.nan)
     indices = np.zeros((len(values), k), np.int64)
     for block in np.unique(blocks[asked]):
-        points = scatter.space(slack, without=block).project_reference(values)
+        points = space_without(block).project_reference(values)
         others, own = np.flatnonzero(blocks != block), asked & (blocks == block)
         distances[own], found = Index(points[others], metric).search(points[own], k)
         indices[own] = others[found]
@@ -68,12 +74,18 @@ def fence(distances: Floats) -> float:
     limit = max(2 * float(ordered[int(0.9 * len(ordered))]), _NEAREST_FENCE)
     while True:
         inner, outer = np.searchsorted(ordered, (limit / 1.5, limit), "right")
-        if outer - inner <= (len(ordered) - outer) * FENCE:
+        if outer - inner <= (len(ordered) - outer) * _EMPTY_SHARE:
             return limit
         limit *= 1.2
 
 
-def calibrate(space: Space, distances: Floats, margin: float) -> View:
-    high, highest = np.quantile(distances, [0.9, 0.99])
-    scale = max(float(highest), LEAST_SCALE)
-    return View(space, scale, margin * min(max(math.log((highest + RADIUS) / (high + RADIUS)), LEAST_STEP), MOST_STEP))
+def without_strays(distances: Floats) -> Floats:
+    """A mode seen in one block only is far from the rest, yet says nothing about the tail."""
+    return np.where(distances <= fence(distances[~np.isnan(distances)]), distances, np.nan)
+
+
+def measure_tail(distances: Floats) -> tuple[float, float]:
+    """A view's scale, and the growth seen from one reading in ten to one in a hundred."""
+    high, highest = np.quantile(distances[~np.isnan(distances)], [0.9, 0.99]).tolist()
+    growth = math.log((highest + _CLOUD_RADIUS) / (high + _CLOUD_RADIUS))
+    return max(highest, _LEAST_SCALE), min(growth, _HEAVIEST)

@@ -15,7 +15,6 @@ from app.monitor.results import Results
 from app.monitor.state import State
 
 CRITICAL_LEVEL = 3.0
-JOINING_GAIN = 2.0  # in scales: a sensor this far out on its own joins the episode
 MAX_EPISODE_SENSORS = 24
 
 
@@ -65,7 +64,7 @@ def _extend(episode: Episode, batch: Batch, slots: Ints) -> Episode:
     rows, results = batch.explained[slots], batch.results
     levels = batch.scores["level"][rows]
     sensors, gains = batch.explanation.sensors[slots], batch.explanation.gains[slots]
-    responsible = (gains >= JOINING_GAIN**2) & (levels >= 1)[:, None]
+    responsible = (gains >= 1) & (levels >= 1)[:, None]
     responsible[0, gains[0].argmax()] |= not episode.sensors
     joined = (results.sensors[at] for at in dict.fromkeys(sensors[responsible].tolist()))
     names = tuple(dict.fromkeys((*episode.sensors, *joined)))[:MAX_EPISODE_SENSORS]

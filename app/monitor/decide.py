@@ -1,5 +1,7 @@
 """From scores to alarms and admissions, one reading after another."""
 
+from typing import Any
+
 import numpy as np
 
 from app.detection.arrays import Floats, Ints, Records, kernel
@@ -8,7 +10,11 @@ from app.monitor.results import Status
 from app.monitor.scoring import SMALL_P
 from app.monitor.window import EPISODE_ROWS, coverage, priority
 
-TUNE = np.array([0.1, 5.0, 60.0, 2.0, 100, 0.5, 0.3, 1.0, 0.03, 1.0])
+# An episode is held open by evidence above this, plus a share of its own usual evidence. So a
+# weak fault does not flicker, and what a strong one leaves behind does not prolong it.
+_HOLD, _HOLD_SHARE, _MOST_STRENGTH, _STRENGTH_WEIGHT = 0.2, 0.2, 10.0, 0.1
+# It closes after a few quiet readings, but waits longer once the fault has shown that it returns.
+_LEAST_PATIENCE, _MOST_PATIENCE, _PATIENCE_GAIN, _RETURNS_WITHIN = 2, 60, 1.5, 60
 _CHECK_MEMORY = 20_000
 
 DECISION = np.dtype(
@@ -50,7 +56,7 @@ _STOPPED, _LATE = int(Status.stopped), int(Status.late)
 @kernel
 def decide(
     lives: Records, policies: Records, times: Ints, tracked: Records, values: Floats,
-    scores: Records, results: Records, decisions: Records, tune: Floats,
+    scores: Records, results: Records, decisions: Records,
 ) -> bool:  # fmt: skip
     """Advance `lives[0]`, and fill `results` and `decisions`. False if nothing is left to do."""
     live, policy = lives[0], policies[0]
@@ -66,19 +72,7 @@ def decide(
         if row.stopped or policy.quiet:
             live.open[lane], live.patience[lane] = was_open and not row.stopped, 0
         elif judged and not score.unfamiliar:
-            quiet, patience, strength = live.quiet[lane], live.patience[lane], live.strength[lane]
-            hold = min(tune[0] + tune[6] * strength, 1.0) if was_open else 1.0
-            if score.evidence >= hold:
-                if not was_open:
-                    strength = min(score.evidence, 10.0) * tune[9]
-                    if not (patience and quiet <= tune[2]):
-                        quiet = patience = 0
-                live.strength[lane] = strength + tune[8] * (min(score.evidence, 10.0) - strength)
-                live.patience[lane] = min(max(patience, tune[1], tune[3] * quiet), tune[4])
-                live.open[lane], live.quiet[lane] = True, 0
-            else:
-                live.quiet[lane] = min(quiet + 1, 60000)
-                live.open[lane] = was_open and quiet < patience
+            _weigh(live, lane, score.evidence)
         decision.abnormal = live.open[lane] > 0
         decision.opens = decision.abnormal and not was_open
         decision.closes = was_open and not decision.abnormal
@@ -130,3 +124,23 @@ def decide(
         eventful |= decision.explained or decision.abnormal or decision.closes
         eventful |= decision.ends_backlog or decision.admitted or decision.learnt_enough
     return eventful
+
+
+@kernel
+def _weigh(live: Any, lane: int, evidence: float) -> None:
+    """Open, hold or close a lane's episode."""
+    was_open = live.open[lane] > 0
+    quiet, patience = int(live.quiet[lane]), int(live.patience[lane])
+    strength, capped = float(live.strength[lane]), min(evidence, _MOST_STRENGTH)
+    if evidence >= (min(_HOLD + _HOLD_SHARE * strength, 1.0) if was_open else 1.0):
+        if not was_open:
+            strength = capped
+            if not patience or quiet > _RETURNS_WITHIN:
+                quiet = patience = 0
+        patience = max(patience, _LEAST_PATIENCE, int(_PATIENCE_GAIN * quiet))
+        live.strength[lane] = strength + _STRENGTH_WEIGHT * (capped - strength)
+        live.open[lane], live.quiet[lane] = True, 0
+        live.patience[lane] = min(patience, _MOST_PATIENCE)
+    else:
+        live.open[lane] = was_open and quiet < patience
+        live.quiet[lane] = min(quiet, _RETURNS_WITHIN) + 1

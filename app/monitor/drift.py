@@ -1,39 +1,73 @@
-"""Comparing sets of rows: recent ones with the pinned baseline, held ones with the reference."""
+"""Recent rows against the pinned baseline, which sees wear too slow for the window."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from app.detection.arrays import Bools, Floats
-from app.detection.detector import INSTANT, SMOOTHED, Detector, Sample
-from app.detection.explain import explain
-from app.monitor.results import MAX_CONTRIBUTORS
-from app.monitor.summary import Difference
+from app.detection.arrays import Bools
+from app.detection.curation import curate, fill_holes
+from app.detection.detector import Detector, Sample
+from app.detection.training import fewest_rows, train
+from app.monitor.comparison import compare
+from app.monitor.protection import Sorted
+from app.monitor.reference import Columns, Reference
+from app.monitor.results import Contributor
+from app.monitor.scoring import unfamiliar
+from app.monitor.settings import AssetSettings
+from app.monitor.window import HISTORY, HISTORY_SPIKE
 
-DRIFT_CHANCE = 1e-5
-_LEAST_SHARE = 0.05
+_RECENT_ROWS = 48
+_HOLDS_AT = 0.8  # so that the flag does not flicker
+_WORTH_SAYING = 0.5
 
 
-def compare(
-    detector: Detector, sample: Sample, sensors: tuple[str, ...], context: Bools
-) -> tuple[float, tuple[Difference, ...]]:
-    """How far the typical row lies from the detector's own (1 is well away), and in what."""
-    values, smoothed = (
-        np.ascontiguousarray(part - detector.centre) for part in (sample.values, sample.smoothed)
-    )
-    scores = detector.score(values, smoothed)
-    limit, slow_limit = detector.limits(DRIFT_CHANCE)
-    levels = np.fmax(scores.table[:, INSTANT] / limit, scores.table[:, SMOOTHED] / slow_limit)
-    found = explain(detector, values, smoothed, scores, np.arange(len(sample)), ~context)
-    rows, picks = np.nonzero(found.sensors >= 0)
-    blamed = found.sensors[rows, picks]
-    gains = found.gains + 1e-300
-    shares = np.bincount(blamed, gains[rows, picks] / gains.sum(axis=1)[rows]) / len(sample)
+class Drift(NamedTuple):
+    drifting: bool = False
+    level: float | None = None
+    sensors: tuple[Contributor, ...] = ()
+    overhaul_changes: tuple[Contributor, ...] | None = None
 
-    def typical(table: Floats, sensor: int) -> float:
-        return float(np.median(table[blamed == sensor]))
 
-    seen, expected = sample.values[rows, blamed], found.expected[rows, picks]
-    return float(np.median(levels)), tuple(
-        Difference(sensors[at], round(float(shares[at]), 4), typical(seen, at), typical(expected, at))
-        for at in np.argsort(-shares, kind="stable")[:MAX_CONTRIBUTORS]
-        if shares[at] >= _LEAST_SHARE
-    )
+def measure_drift(
+    reference: Reference, rows: Sorted, period: float, settings: AssetSettings, was_drifting: bool
+) -> Drift:
+    window, fewest = reference.columns.window, fewest_rows(settings.k)
+    known = reference.columns.present(rows.baseline).sum(axis=0)
+    columns = reference.columns.only(known >= max(rows.baseline.sum() / 2, fewest))
+    if columns.context.all():
+        return Drift()
+    pinned_at = window.seqs[rows.baseline].max()
+    seconds = float(np.ptp(window.seqs[rows.baseline])) * period
+
+    def clean(among: Columns, regular: Bools, extra: Bools) -> Sample:
+        sample = fill_holes(among.sample(regular | extra, regular))
+        spikes = window.origins[regular | extra] == HISTORY_SPIKE
+        return sample[curate(sample, settings.k, spikes) | ~sample.regular]
+
+    def detector_of(sample: Sample) -> Detector:
+        return train(sample, settings.k, settings.metric, seconds, families=False, chains=False)
+
+    modes = rows.accepted | reference.extra & (window.seqs <= pinned_at)
+    changes, old = None, columns.complete(rows.old_baseline)
+    if old.sum() >= fewest:
+        new = columns.sample(columns.complete(rows.baseline))
+        change = compare(detector_of(clean(columns, old, old)), new, columns) if len(new) else None
+        changes = change.sensors if change and change.level >= _WORTH_SAYING else ()
+
+    recent = rows.sampled & ~rows.spare & (window.seqs > pinned_at) & (window.origins < HISTORY)
+    recent[np.flatnonzero(recent)[:-_RECENT_ROWS]] = False
+    if recent.sum() < _RECENT_ROWS // 2:
+        return Drift(False, 0.0, (), changes)
+    # A sensor that has gone missing must not hide the drift of the others.
+    columns = columns.only(columns.present(recent).mean(axis=0) > 0.5)
+    if columns.context.all():
+        return Drift(overhaul_changes=changes)
+    latest = fill_holes(columns.sample(recent))
+    if columns.context.any():
+        conditions = detector_of(clean(columns.only(columns.context), rows.baseline, modes))
+        latest = latest[~unfamiliar(conditions, latest.values[:, columns.context])]
+        if len(latest) < _RECENT_ROWS // 2:
+            return Drift(overhaul_changes=changes)
+    level, sensors = compare(detector_of(clean(columns, rows.baseline, modes)), latest, columns)
+    drifting = level >= (_HOLDS_AT if was_drifting else 1)
+    return Drift(drifting, level, sensors if drifting else (), changes)

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from app.detection.curation import lone_spikes
 from app.monitor.ledger import with_current
 from app.monitor.readings import Readings
 from app.monitor.settings import AssetSettings
 from app.monitor.state import CLOCK, MAX_SPANS, State
 from app.monitor.tracking import copy_records, track, with_sensors
-from app.monitor.window import HISTORY, Window, priorities, take
+from app.monitor.window import HISTORY, HISTORY_SPIKE, Window, priorities, take
 
 OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
 
@@ -31,8 +32,12 @@ def load_history(state: State, readings: Readings, settings: AssetSettings) -> t
     end = first + len(rows)
     seqs = np.arange(first, end)
     history_rows = rules.history_rows + len(rows)
-    kept = priorities(seqs) < OVERSAMPLING * settings.window_rows / max(history_rows, 1)
-    window = take(tracked, readings.times, rows[kept], seqs[kept], np.full(kept.sum(), HISTORY))
+    rate = OVERSAMPLING * settings.window_rows / max(history_rows, 1)
+    # Starts and changes of mode are brief, so an even sample would miss them.
+    changing = np.isnan(tracked.smoothed).all(axis=1)[rows]
+    kept = priorities(seqs) < rate * np.where(changing, OVERSAMPLING, 1)
+    origins = np.where(lone_spikes(tracked.values, rows[kept]), HISTORY_SPIKE, HISTORY)
+    window = take(tracked, readings.times, rows[kept], seqs[kept], origins)
     live["seq"] = end
     live["running_seconds"] = np.maximum(live["running_seconds"], 0)
 

@@ -45,7 +45,7 @@ class Model:
 
     @cached_property
     def _partial(self) -> Callable[[bytes], Detector]:
-        detector = self.detector
+        detector, seconds = self.detector, self.summary.window_seconds
 
         @lru_cache(maxsize=_PARTIAL_DETECTORS)
         def fitted(mask: bytes) -> Detector:
@@ -54,7 +54,7 @@ class Model:
             share = _PARTIAL_ROWS / whole.regular.sum()
             rows = whole[~whole.regular | (priorities(np.arange(len(whole))) < share)]
             sample = Sample(rows.values[:, present], rows.smoothed[:, present], rows.regular)
-            return train(sample, detector.k, detector.metric, families=False)
+            return train(sample, detector.k, detector.metric, seconds, families=False)
 
         return fitted
 

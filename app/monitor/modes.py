@@ -2,25 +2,36 @@
 
 import numpy as np
 
-from app.detection.arrays import Bools, Ints
+from app.detection.arrays import Bools
 from app.detection.chains import CHAIN_K, find_chains
-from app.detection.detector import Detector, Sample
+from app.detection.detector import Detector
 from app.detection.neighbours import Index
-from app.monitor.drift import compare
+from app.monitor.comparison import compare
+from app.monitor.protection import span_of, within
+from app.monitor.reference import Columns
+from app.monitor.state import State
 from app.monitor.summary import Mode
 
 _FEWEST_ROWS = 30
 _MOST_MODES = 3
-_LOOSEST = 3.0  # times the reference's links: a fault still on the move is no mode
+_LOOSEST = 3.0  # scales: a fault that is still on the move is no mode
 
 
 def suggest_modes(
-    detector: Detector, held: Sample, episodes: Ints, sensors: tuple[str, ...], context: Bools
+    detector: Detector, columns: Columns, held: Bools, state: State
 ) -> tuple[Mode, ...]:
-    """`episodes` gives the episode of each held row."""
-    if len(held) < _FEWEST_ROWS:
+    seqs, newest = columns.window.seqs, int(state.live["seq"][0])
+    episodes = np.zeros(len(seqs), np.int64)
+    for episode in state.episodes():
+        if episode.verdict is None and not (episode.learnable or episode.backlog):
+            episodes[within(seqs, [span_of(episode, newest)])] = episode.id
+    held = columns.complete(held & (episodes > 0))
+    if held.sum() < _FEWEST_ROWS:
         return ()
-    points = detector.instant_view.space.project(np.ascontiguousarray(held.values - detector.centre))
+    sample, episodes = columns.sample(held), episodes[held]
+    points = detector.instant_view.space.project(
+        np.ascontiguousarray(sample.values - detector.centre)
+    )
     chains = find_chains(*Index(points, detector.metric).search_self(CHAIN_K), detector.gamma)
     modes = []
     for chain in np.argsort(-chains.sizes, kind="stable")[:_MOST_MODES]:
@@ -28,6 +39,6 @@ def suggest_modes(
         loose = chains.mean_links[chain] > _LOOSEST * detector.instant_view.scale
         own = [n for n in np.unique(episodes).tolist() if members[episodes == n].mean() > 0.5]
         if members.sum() >= _FEWEST_ROWS and own and not loose:
-            differences = compare(detector, held[members], sensors, context)[1]
+            differences = compare(detector, sample[members], columns).sensors
             modes.append(Mode(own[0], tuple(own), int(members.sum()), differences))
     return tuple(modes)

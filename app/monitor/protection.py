@@ -18,16 +18,19 @@ from app.monitor.window import (
     EPISODE_ROWS,
     HELD_EPISODES,
     HISTORY,
+    SHORTEST_PERIOD,
     Window,
     coverage,
     priorities,
 )
 
-DELAY_SHARE = 0.03  # of the readings that the window covers
-LEAST_DELAY = 100
-LEAST_ONSET = 16
-YOUTH = 1e12
-BASELINE_ROWS = 512
+# A row waits before it is learnt, so that an alarm can still take back its fault's onset. A young
+# window must keep up with a machine it barely knows, so the wait grows with its age.
+LEAST_DELAY = 150  # readings
+DELAY_SHARE = 0.05  # of `window_seconds`
+_GROWN_SECONDS = 86400
+_MARGIN = 16  # readings on each side of an episode
+_BASELINE_ROWS = 512
 _HELD_ROWS = 512
 _ACCEPTED_ROWS = 512
 
@@ -42,7 +45,6 @@ class Sorted(NamedTuple):
     old_baseline: Bools
     held: Bools  # from episodes, kept in case one is accepted
     spare: Bools  # no longer wanted, but kept while there is room, for an undo
-    covered: float  # readings
 
 
 def within(values: Ints, spans: Iterable[Span]) -> Bools:
@@ -73,41 +75,48 @@ def span_of(episode: Episode, newest: int) -> Span:
 
 def sort_rows(window: Window, state: State, settings: AssetSettings, first_fit: bool) -> Sorted:
     seqs, rules, live = window.seqs, state.current.rules, state.live[0]
-    newest, rows = int(live["seq"]), settings.window_rows
-    covered = coverage(
-        newest - rules.start, float(live["period"]), rows, float(settings.window_seconds),
-        rules.history_rows,
-    )  # fmt: skip
-    delay = max(int(DELAY_SHARE * covered), LEAST_DELAY)
-    history = window.origins == HISTORY
+    newest, period = int(live["seq"]), max(float(live["period"]), SHORTEST_PERIOD)
+    size, seconds = settings.window_rows, float(settings.window_seconds)
+    covered = coverage(newest - rules.start, period, size, seconds, rules.history_rows)
+    age = min(newest - rules.start, covered)
+    longest = min(age / 2, DELAY_SHARE * seconds / period)
+    delay = max(int(min(age * period / _GROWN_SECONDS, 1) * longest), LEAST_DELAY)
+    history, current = window.origins >= HISTORY, seqs >= rules.start
 
     episodes = [episode for episode in state.episodes() if not episode.backlog]
-    harmless = [e for e in episodes if e.learnable or e.verdict == "normal"]
-    suspect = [e for e in episodes if not (e.learnable or e.verdict == "normal")]
-    spans = [span_of(episode, newest) for episode in suspect]
+    harmless = {e.id for e in episodes if e.learnable or e.verdict == "normal"}
+    suspect = [span_of(e, newest) for e in episodes if e.id not in harmless]
     # A fault starts before its alarm does, and the longer it lasts the slower it may have come.
-    onsets = [(a - min(delay, max(LEAST_ONSET, b - a)), b + LEAST_ONSET) for a, b in spans]
+    onsets = [(a - min(delay, max(_MARGIN, b - a)), b + _MARGIN) for a, b in suspect]
     accepted = within(seqs, rules.accepted)
-    pardoned = accepted | within(seqs, (span_of(episode, newest) for episode in harmless))
+    pardoned = accepted | within(seqs, (span_of(e, newest) for e in episodes if e.id in harmless))
     tainted = (within(seqs, onsets) & ~history | (window.origins == EPISODE)) & ~pardoned
-    barred = within(window.times, rules.excluded) | within(seqs, rules.unlearnt) & ~history
-    barred &= ~accepted | within(window.times, rules.excluded)
-    clean, current = ~tainted & ~barred, seqs >= rules.start
+    barred = within(window.times, rules.excluded)
+    barred |= within(seqs, rules.unlearnt) & ~history & ~accepted
+    clean = ~tainted & ~barred
+    waiting = (seqs >= newest - delay) & ~history & (not first_fit)
+    if not rules.baseline:
+        waiting &= window.origins == EPISODE
 
     # A held fault must not push the healthy rows out, so time in episodes does not age them.
     oldest = newest - covered
-    for start, end in reversed([*spans, *rules.unlearnt]):
+    for start, end in sorted([*suspect, *rules.unlearnt], reverse=True):
         oldest -= (end - start) * (end > oldest)
-    sampled = current & (seqs >= oldest) & (priorities(seqs) < rows / covered)
-    waiting = (seqs >= newest - delay) & ~history & (not first_fit)
     latest = [span_of(episode, newest) for episode in episodes[-HELD_EPISODES:]]
     return Sorted(
-        sampled=sampled,
+        sampled=current & (seqs >= oldest) & (priorities(seqs) < size / covered),
         healthy=clean & current & ~waiting,
         accepted=share_out(seqs, accepted & clean, list(rules.accepted), _ACCEPTED_ROWS),
-        baseline=best(seqs, clean & within(seqs, rules.baseline), BASELINE_ROWS),
-        old_baseline=best(seqs, clean & within(seqs, rules.old_baseline), BASELINE_ROWS // 2),
+        baseline=best(seqs, clean & within(seqs, rules.baseline), _BASELINE_ROWS),
+        old_baseline=best(seqs, clean & within(seqs, rules.old_baseline), _BASELINE_ROWS // 2),
         held=share_out(seqs, current & ~accepted, latest, _HELD_ROWS),
         spare=~tainted & (barred | ~current),
-        covered=covered,
     )
+
+
+def worth_keeping(window: Window, rows: Sorted, used: Bools, settings: AssetSettings) -> Bools:
+    unlearnt = rows.sampled & ~rows.healthy & ~rows.spare
+    newest = np.cumsum(unlearnt[::-1])[::-1] <= settings.window_rows // 2
+    keep = used | unlearnt & newest | rows.baseline | rows.old_baseline | rows.held
+    room = max(settings.window_rows * 3 // 2 - int(keep.sum()), 0)
+    return keep | best(window.seqs, rows.spare & ~keep, room)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from app.detection.arrays import Bools, Floats, Ints, Records, kernel
-from app.detection.detector import IN_CHAIN, INSTANT, P_VALUE, SMOOTHED, Detector, Scores
+from app.detection.detector import IN_CHAIN, INSTANT, P_VALUE, SMOOTHED, SUDDEN, Detector, Scores
 from app.detection.explain import MAX_BLAMED, Explanation, explain
 from app.monitor.model import Model
 from app.monitor.tracking import Tracked, columns_of
 
 SMALL_P = 0.01
-UNFAMILIAR_CHANCE = 1e-3
+_UNFAMILIAR_CHANCE = 1e-3
 
 SCORE = np.dtype(
     [
@@ -57,26 +57,36 @@ def score(model: Model, tracked: Tracked, sensors: tuple[str, ...]) -> Scored:
         scores = model.detector.score(values, smoothed)
         groups = [Group(None, None, model.detector, values, smoothed, scores)]
     else:
-        groups = _score_apart(model, values, smoothed, ~model.context)
+        groups = _score_apart(model, values, smoothed)
     for group in groups:
         members = np.arange(count) if group.rows is None else group.rows
         _record(group.scores.table, *group.detector.limits(model.alarm_chance), members, rows)
     if model.has_context:
-        conditions = np.where(model.context, values, np.nan)
-        for group in _score_apart(model, conditions, np.full_like(values, np.nan), model.context):
-            limit = group.detector.instant_view.limit(UNFAMILIAR_CHANCE)
-            rows["unfamiliar"][group.rows] = group.scores.table[:, INSTANT] > limit
+        for members, mask in _by_sensors(np.where(model.context, values, np.nan), model.context):
+            conditions = (values[members] + model.detector.centre)[:, mask]
+            rows["unfamiliar"][members] = unfamiliar(model.detector_for(mask), conditions)
     return Scored(rows, groups, columns)
 
 
-def _score_apart(model: Model, values: Floats, smoothed: Floats, needed: Bools) -> list[Group]:
+def unfamiliar(detector: Detector, conditions: Floats) -> Bools:
+    """`detector` is one of the context sensors alone."""
+    given = np.ascontiguousarray(conditions - detector.centre)
+    distances = detector.score(given, np.full_like(given, np.nan)).table[:, INSTANT]
+    return distances > detector.instant_view.limit(_UNFAMILIAR_CHANCE)
+
+
+def _by_sensors(values: Floats, needed: Bools) -> list[tuple[Ints, Bools]]:
+    """Rows that have at least one `needed` sensor, grouped by which sensors they have."""
     present = ~np.isnan(values)
     members: dict[bytes, list[int]] = {}
     for row in np.flatnonzero((present & needed).any(axis=1)).tolist():
         members.setdefault(present[row].tobytes(), []).append(row)
+    return [(np.array(listed), present[listed[0]]) for listed in members.values()]
+
+
+def _score_apart(model: Model, values: Floats, smoothed: Floats) -> list[Group]:
     groups = []
-    for listed in members.values():
-        rows, mask = np.array(listed), present[listed[0]]
+    for rows, mask in _by_sensors(values, ~model.context):
         detector = model.detector_for(mask)
         shift = model.detector.centre[mask] - detector.centre
         own, slow = (np.ascontiguousarray(v[rows][:, mask] + shift) for v in (values, smoothed))
@@ -132,7 +142,7 @@ def _record(table: Floats, limit: float, slow_limit: float, members: Ints, score
     for at in range(len(table)):
         row, instant, slow = scores[members[at]], table[at, INSTANT], table[at, SMOOTHED]
         row.distance, row.p_value, row.in_chain = instant, table[at, P_VALUE], table[at, IN_CHAIN]
-        row.level, row.evidence = instant / limit, (instant - 1) / (limit - 1)
+        row.level, row.evidence = table[at, SUDDEN] / limit, (table[at, SUDDEN] - 1) / (limit - 1)
         if not np.isnan(slow):
             row.distance, row.level = max(instant, slow), max(row.level, slow / slow_limit)
             row.evidence = max(row.evidence, (slow - 1) / (slow_limit - 1))

@@ -6,7 +6,6 @@ import numpy as np
 
 from app.detection.arrays import Floats, Ints, Records, kernel
 from app.detection.explain import Explanation
-from app.monitor import decide as decide_module
 from app.monitor.chronicle import Batch, chronicle
 from app.monitor.clock import LIVE_LANE
 from app.monitor.decide import DECISION, POLICY, decide
@@ -51,10 +50,7 @@ def step(
     rows, decisions = np.empty(count, RESULT), np.empty(count, DECISION)
     times = np.array(readings.times, np.int64)
     policy = _policy(model, current, settings)
-    eventful = decide(
-        live, policy, times, tracked.rows, tracked.values, scores, rows, decisions,
-        decide_module.TUNE,
-    )  # fmt: skip
+    eventful = decide(live, policy, times, tracked.rows, tracked.values, scores, rows, decisions)
     results = Results(rows, _NO_CONTRIBUTIONS, current.sensors)
     if model is None or scored is None:
         state = _note_trouble(state, settings, _NO_COLUMNS, _NO_LIMITS)
@@ -109,10 +105,9 @@ def _contributions(rows: Ints, explanation: Explanation, values: Floats) -> Reco
     order = np.argsort(-explanation.gains, axis=1, kind="stable")[:, :MAX_CONTRIBUTORS]
     slots, ranks = np.nonzero(np.take_along_axis(explanation.sensors, order, axis=1) >= 0)
     picks = order[slots, ranks]
-    gains = explanation.gains + 1e-300
     found = np.empty(len(slots), CONTRIBUTION)
     found["row"], found["sensor"] = rows[slots], explanation.sensors[slots, picks]
-    found["share"] = gains[slots, picks] / gains.sum(axis=1)[slots]
+    found["share"] = explanation.shares()[slots, picks]
     found["value"] = values[found["row"], found["sensor"]]
     found["expected"] = explanation.expected[slots, picks]
     return found

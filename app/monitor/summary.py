@@ -2,15 +2,7 @@
 
 from dataclasses import dataclass
 
-
-@dataclass(frozen=True, slots=True)
-class Difference:
-    """How a sensor's level differs between two sets of readings."""
-
-    sensor: str
-    share: float
-    value: float
-    expected: float
+from app.monitor.results import Contributor
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +12,7 @@ class Mode:
     id: int  # that of its first episode
     episodes: tuple[int, ...]
     rows: int
-    differences: tuple[Difference, ...]
+    differences: tuple[Contributor, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +36,8 @@ class ModelSummary:
     window_seconds: float  # the running time that the reference is spread over
     drift: bool
     drift_level: float | None  # 1 is the threshold; None until a baseline is pinned
-    drift_sensors: tuple[Difference, ...]
-    overhaul_changes: tuple[Difference, ...] | None  # the new baseline against the old one
+    drift_sensors: tuple[Contributor, ...]
+    overhaul_changes: tuple[Contributor, ...] | None  # the new baseline against the old one
     suggested_modes: tuple[Mode, ...]
     # The state and settings it was fitted under, which decide when the next fit is due.
     revision: int

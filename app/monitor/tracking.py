@@ -19,7 +19,7 @@ from app.monitor.state import TREND, State
 
 SMOOTHING = 0.1
 SETTLED = 16
-JUMP = 8.0  # a step of this many usual steps is a spike or a change of mode, not noise
+JUMP = 10.0  # a step of this many usual steps is a spike or a change of mode, not noise
 MISSING_AFTER = 3
 _SPREAD_MEMORY = 500
 _BACKLOG_OVER = 100  # live readings since the last late one
@@ -90,7 +90,6 @@ def track(
         clock, trends, np.array(readings.times, np.int64),
         np.array(readings.values, np.float64, order="C"), columns_of(sensors, readings.sensors),
         gate, outcomes, limit, float(settings.settling_seconds * SECOND), *tracked,
-        SMOOTHING, SETTLED, JUMP,
     )  # fmt: skip
     return tracked
 
@@ -107,7 +106,7 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
 def _track(
     clocks: Records, trends: Records, times: Ints, given: Floats, columns: Ints, gate: int,
     outcomes: int, limit: float, settling: float, rows: Records, values: Floats, smoothed: Floats,
-    repeats: Ints, SMOOTHING: float, SETTLED: int, JUMP: float,
+    repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
     for at in range(len(times)):

@@ -16,9 +16,10 @@ from app.monitor.tracking import Tracked
 
 HELD_EPISODES = 16  # the latest episodes, whose rows are kept so that they can be accepted
 EPISODE_ROWS = 128
+SHORTEST_PERIOD = 0.01  # seconds; assumed of readings that all share a timestamp
 
 # Where a row came from.
-NORMAL, HISTORY, EPISODE = range(3)
+NORMAL, EPISODE, HISTORY, HISTORY_SPIKE = range(4)
 
 _GOLDEN = 0.6180339887498949
 
@@ -103,5 +104,5 @@ def priority(seq: int) -> float:
 @kernel
 def coverage(taken: int, period: float, rows: int, seconds: float, history_rows: int) -> float:
     """How many of the latest readings the window is spread over."""
-    longest = max(seconds / max(period, 1e-3), float(history_rows))
+    longest = max(seconds / max(period, SHORTEST_PERIOD), float(history_rows))
     return max(min(float(taken), longest), float(rows))

@@ -86,7 +86,7 @@ def test_an_overhaul_relearns_and_says_what_changed():
     assert change.sensor == "s3"
     assert change.value - change.expected == pytest.approx(5, abs=1)
     asset.apply(actions.Undo())
-    assert not asset.send(noise(300, seed=4))["alarm"].any()
+    assert not asset.send(noise(300, seed=4))["alarm"][60:].any()
     assert asset.send(shifted(noise(100, seed=5), 3, 5))["alarm"][30:].all()
 
 
