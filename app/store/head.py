@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from app.detection.arrays import Records
 from app.errors import NotFound
 from app.monitor.settings import AssetSettings
-from app.monitor.state import Current, Ledger, State
+from app.monitor.state import CLOCK, TREND, Current, Ledger, State
 from app.monitor.summary import ModelSummary
 from app.store.codec import check_format, decode, reading, unpack_tip
 
@@ -111,4 +111,7 @@ class Head:
     def state(self) -> State:
         """The state, with its clock and trends as of the last checkpoint."""
         checkpoint = self.checkpoint()
-        return State(self.live, checkpoint.clock, checkpoint.trends, self.current(), self.ledger())
+        # With the kernels' own dtypes: calls are quicker, and any other layout is refused.
+        clock = checkpoint.clock.astype(CLOCK, casting="no").view(CLOCK)
+        trends = checkpoint.trends.astype(TREND, casting="no").view(TREND)
+        return State(self.live, clock, trends, self.current(), self.ledger())
