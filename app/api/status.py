@@ -85,8 +85,8 @@ class ModelView:
     window_fill: float
     window_seconds: float
     drift_level: float | None
-    drift_sensors: tuple[...]
-    overhaul_changes: tuple[...] | None
+    drift_sensors: tuple[Contributor, ...]
+    overhaul_changes: tuple[Contributor, ...] | None
     suggested_modes: tuple[Mode, ...]
 
 
