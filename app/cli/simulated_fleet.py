@@ -9,6 +9,7 @@ import numpy as np
 from app.cli.client import Client
 
 HISTORY_SECONDS = 3000
+LEAD_IN_SECONDS = 300  # of healthy live readings, so that charts do not start empty
 CYCLE_SECONDS = 900  # the faults repeat
 
 
@@ -97,12 +98,13 @@ def readings(machine: Machine, times: range, started: int) -> list[dict[str, Any
 
 def run(client: Client) -> None:
     """Post for ever, and say when an alarm opens or closes."""
+    commissioned = int(time.time())
+    for machine in [each for each in MACHINES if _commission(client, each, commissioned)]:
+        _lead_in(client, machine, commissioned)
     started = int(time.time())
-    for machine in MACHINES:
-        _commission(client, machine, started)
     print(f"Simulating {len(MACHINES)} machines. Watch them at {client.url}", flush=True)
     in_alarm: set[str] = set()
-    sent = started
+    sent = commissioned
     while True:
         time.sleep(1 - time.time() % 1)
         now = int(time.time())
@@ -115,12 +117,26 @@ def run(client: Client) -> None:
                 print(_news(machine, latest), flush=True)
 
 
-def _commission(client: Client, machine: Machine, started: int) -> None:
+def _commission(client: Client, machine: Machine, now: int) -> bool:
+    """Returns whether it loaded a history, which it does only once for each machine."""
     labels = {"site": machine.site, "type": machine.kind}
     client.request("PATCH", client.asset_path(machine.name, "settings"), json={"labels": labels})
-    if machine.has_history and client.get(client.asset_path(machine.name))["model_version"] is None:
-        history = readings(machine, range(started - HISTORY_SECONDS, started), started)
-        client.post(client.asset_path(machine.name, "history"), json=history)
+    if not machine.has_history or _has_model(client, machine):
+        return False
+    history = readings(machine, range(now - HISTORY_SECONDS, now - LEAD_IN_SECONDS), now)
+    client.post(client.asset_path(machine.name, "history"), json=history)
+    return True
+
+
+def _lead_in(client: Client, machine: Machine, now: int) -> None:
+    while not _has_model(client, machine):
+        time.sleep(0.1)
+    healthy = readings(machine, range(now - LEAD_IN_SECONDS, now), now)
+    client.post(client.asset_path(machine.name, "readings"), json=healthy)
+
+
+def _has_model(client: Client, machine: Machine) -> bool:
+    return client.get(client.asset_path(machine.name))["model_version"] is not None
 
 
 def _news(machine: Machine, result: dict[str, Any]) -> str:
