@@ -30,7 +30,8 @@ async def store_pieces(
             return assembled[:3]
 
         try:
-            await fleet.assemble(asset, work)
+            size = sum(pieces.readings.values.size for pieces in decoded.by_asset[asset])
+            await fleet.assemble(asset, work, values=size)
         except BadInput as error:
             count = sum(len(pieces.readings) for pieces in decoded.by_asset[asset])
             decoded.reject(asset, str(error), count)

@@ -25,8 +25,8 @@ class Broker:
         self._process.terminate()
         self._process.wait()
 
-    def wait_for_subscriber(self):
-        eventually(lambda: "tailchain/+/+" in (self._folder / "log").read_text())
+    def wait_for_subscriber(self, topic="tailchain/+/+"):
+        eventually(lambda: topic in (self._folder / "log").read_text())
 
     def publish(self, messages):
         packets = [(topic, payload, 1, False) for topic, payload in messages]

@@ -82,6 +82,7 @@ SPELLINGS = {
     "thousands commas": saved(lines(number=lambda n: f'"{n:,}"')),
     "quoted decimal commas": saved(lines(number=lambda n: f'"{german(n)}"')),
     "typographic minus": saved(lines(number=lambda n: str(n).replace("-", "−"))),
+    "units in cells": saved(lines(number=lambda n: f"{n} m3/h" if n > 9 else str(n))),
     "brackets": saved(lines(number=lambda n: f"({-n})" if n < 0 else str(n))),
     "true and false": saved(lines(number=lambda n: {0: "FALSE", 1: "True"}.get(n, str(n)))),
     "title": saved(["Pump 7, March", "", "Exported,2026-04-01", *CLEAN]),

@@ -220,3 +220,9 @@ def test_machines_are_not_mixed_into_one():
 def test_a_tag_with_two_values_at_one_time_loses_neither():
     rows = [f"2026-01-01,{entry}" for entry in ("a,1.5", "a,2.5", "b,3.5", "b,4.5")]
     assert_values(read("time,tag,value", *rows), [[1.5, 3.5], [2.5, 4.5]])
+
+
+def test_a_value_in_another_unit_is_missing_and_not_misread():
+    table = read("power", "900 kW", "950 kW", "1.1 MW", "980kW", period=1)
+    assert_values(table, [[900], [950], [NAN], [980]])
+    assert "'1.1 MW'" in " ".join(table.notes)

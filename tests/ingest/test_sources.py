@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -16,7 +17,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from tests import machine
 from tests.ingest.samples import TOKEN, program, recent
-from tests.service import eventually, free_port
+from tests.service import clean_env, eventually, free_port
 
 
 def write(service, lines):
@@ -170,3 +171,20 @@ def test_a_fault_that_prometheus_remote_writes_is_caught(service, tmp_path):
     assert episode["sensors"][0] == "vibration"
     assert sorted(status["sensors"]) == sorted(machine.SENSORS)
     assert status["rejections"] == []
+
+
+def test_a_subscriber_run_apart_gets_what_was_sent_while_it_was_stopped(service, broker):
+    command = [sys.executable, "-m", "app", "mqtt", "--redis-url", service.redis_url]
+    command += ["--broker", f"mqtt://127.0.0.1:{broker.port}", "--topic", "plant/{asset}/data"]
+    env = clean_env(TAILCHAIN_MQTT__VERSION="3.1.1", TAILCHAIN_MQTT__CLIENT_ID="apart")
+    for count in (5, 10):
+        with subprocess.Popen(command, env=env) as subscriber:
+            try:
+                broker.wait_for_subscriber("plant/+/data")
+                if count == 5:
+                    broker.publish(("plant/apart/data", f'{{"a": {i}}}') for i in range(5))
+                assert recent(service, "apart", count)["values"] == {"a": list(range(count))}
+            finally:
+                subscriber.terminate()
+        assert subscriber.returncode == 0
+        broker.publish(("plant/apart/data", f'{{"a": {i}}}') for i in range(5, 10))

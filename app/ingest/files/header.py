@@ -12,12 +12,16 @@ from app.monitor.readings import MAX_SENSORS
 SAMPLE_ROWS = 200
 MAX_COLUMNS = 4 * MAX_SENSORS
 
-_NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?[-)%]?|true|false", re.I)
+_NUMBER = re.compile(
+    r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?([-)%]|(?<= )[a-z°/]{1,5})?|true|false", re.I
+)
 _MOMENT = re.compile(
     r"([a-z]{3,9},? )?(\d{1,4}([-/.])\d\d?\3\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}"
     r"|[a-z]{3,9} \d\d?,? \d{4}|\d\d?:\d\d|\d{8}T\d{4})",
     re.I,
 )
+
+_INVISIBLE = re.compile("[\ufeff\u200b-\u200f\xad]")
 
 Row = Sequence[str]
 
@@ -106,7 +110,7 @@ def _likeliest_header(rows: Sequence[Row], is_data: list[bool], width: int) -> i
 def _distinct(row: Row, notes: list[str]) -> tuple[str, ...]:
     found: dict[str, None] = {}
     for position, cell in enumerate(row, 1):
-        name = " ".join(cell.split()) or f"column_{position}"
+        name = " ".join(_INVISIBLE.sub("", cell).split()) or f"column_{position}"
         if name in found:
             notes.append(f"Column {position} repeats the name {name!r}: it is '{name}_{position}'.")
         while name in found:

@@ -19,7 +19,9 @@ VALUE = re.compile(r"(tag|var|sensor)?value|val|reading|wert")
 QUALITY = re.compile(r"(data|opc)?quality(code)?|validity|status(code)?")
 LABEL = re.compile(r"(is)?(anomaly|anomalous|outlier|label|changepoint|attack)(label)?")
 MAYBE_LABEL = re.compile(r"y|.*(class|target|fault|failure|label|anomal|broken|quality).*")
-COUNTER = re.compile(r"(column|unnamed)\d+|index|idx|id|no|nr|record|row(id|no|number)?|")
+COUNTER = re.compile(
+    r"(column|unnamed|indexlevel)\d+|index|idx|id|no|nr|record|row(id|no|number)?|"
+)
 
 
 def means(name: str, meaning: Meaning) -> bool:

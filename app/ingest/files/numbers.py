@@ -18,6 +18,7 @@ _SWITCH = dict.fromkeys(["true", "on", "yes", "wahr"], ON)
 _SWITCH |= dict.fromkeys(["false", "off", "no", "falsch"], OFF)
 MOST_WORDS = 20
 
+_WITH_UNIT = r"^([-+−]?[\d.,]*\d)\s*([\p{L}°][\p{L}°/²³·]*[23]?(?:/\p{L}+)?)$"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 
 
@@ -40,6 +41,7 @@ class NumberReader:
     def __init__(self, names: tuple[str, ...], decimal: str | None, separator: str | None) -> None:
         self._names = names
         self._separator = separator
+        self._units: dict[int, str] = {}
         self.decimal = decimal
         self.words: defaultdict[int, Words] = defaultdict(Words)
 
@@ -72,7 +74,7 @@ class NumberReader:
             rows = raw.str.contains("[.,]").arg_true()[:1000]
             if not len(rows):
                 continue
-            marked = _tidy(raw[rows])
+            marked = _tidy(raw[rows].str.strip_chars().str.replace(_WITH_UNIT, "${1}"))
             point, comma = (marked.str.contains(_spelling(mark)) for mark in _MARKS)
             votes.update(point=int((point & ~comma).sum()), comma=int((comma & ~point).sum()))
             # 1.234 is in doubt only where decimal commas are usual and it stands beside 987.
@@ -95,7 +97,7 @@ class NumberReader:
 
     def _respell(self, raw: pl.Series, lines: pl.Series, position: int) -> Floats:
         decimal = (self.decimal or "point") if raw.dtype == pl.String else "point"
-        original = raw.cast(pl.String).str.strip_chars()
+        original = self._without_unit(raw.cast(pl.String).str.strip_chars(), position)
         text = _tidy(original)
         digits = text.str.replace_all(rf"[ '’%]|{_MARKS[decimal][1]}", "")  # noqa: RUF001
         values = digits.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy().copy()
@@ -108,6 +110,18 @@ class NumberReader:
         if worded.any():
             self._record(original.filter(worded), lines.filter(worded), position, decimal)
         return values
+
+    def _without_unit(self, cells: pl.Series, position: int) -> pl.Series:
+        """Only a column's one usual unit goes: 2 MW among kW must not become 2."""
+        if position not in self._units:
+            sample = cells.drop_nulls().head(200)
+            found = sample.str.extract(_WITH_UNIT, 2).drop_nulls()
+            # The same cell again and again, such as "404 Error", is a status and not a value.
+            if 2 * len(found) <= len(sample) or sample.n_unique() < 3 or found.n_unique() > 3:
+                return cells
+            self._units[position] = found.mode().sort()[0]
+        unit = cells.str.extract(_WITH_UNIT, 2).eq_missing(self._units[position])
+        return cells.str.extract(_WITH_UNIT, 1).zip_with(unit, cells)
 
     def _record(self, cells: pl.Series, lines: pl.Series, position: int, decimal: str) -> None:
         words = self.words[position]

@@ -11,6 +11,7 @@ from app.ingest.files import names
 from app.ingest.files.numbers import MOST_WORDS, Words
 from app.ingest.files.options import FileOptions
 from app.ingest.files.spool import Spool
+from app.limits import check_name
 from app.monitor.readings import MAX_SENSORS
 
 
@@ -53,10 +54,7 @@ def choose_sensors(
         raise BadInput(" ".join(["no column holds a sensor's numbers.", *reasons[:5]]))
     if len(chosen) > MAX_SENSORS:
         raise TooLarge(f"the file has {len(chosen):,} sensors; the limit is {MAX_SENSORS:,}")
-    used = [candidates[i] for i in chosen]
-    for name in used:
-        if len(name) > 200:
-            raise TooLarge(f"the sensor name {name[:40]!r}... is longer than 200 characters")
+    used = [check_name("sensor", candidates[i]) for i in chosen]
     notes += reasons
     report_words({name: words[name] for name in used if name in words}, notes)
     return chosen

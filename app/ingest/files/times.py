@@ -171,8 +171,9 @@ def _spelt(cells: pl.Series, orders: list[str]) -> pl.DataFrame:
     text = cells.str.to_lowercase().str.replace(COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     parts = text.str.strip_suffix(" ::").str.extract_groups(MOMENT).struct.unnest()
     local = pl.col("utc").is_null() & pl.col("sign").is_null()
-    times = {order: _date(order) + _time_of_day() for order in orders}
-    return parts.select(**times, local=local)
+    return parts.select(
+        [(_date(order) + _time_of_day()).alias(order) for order in orders], local=local
+    )
 
 
 def _whole(name: str) -> pl.Expr:
