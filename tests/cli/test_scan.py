@@ -69,7 +69,7 @@ def test_assets_are_scanned_apart_and_written_in_the_files_order(tmp_path):
 
 def test_the_input_is_never_overwritten(table):
     before = table.read_bytes()
-    with pytest.raises(BadInput, match="the file being scanned"):
+    with pytest.raises(BadInput, match="is being read"):
         scan(table, "--report", table)
     assert table.read_bytes() == before
 

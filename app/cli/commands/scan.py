@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from app.cli.file_options import FileReader, with_file_options
+from app.cli.output import check_targets, say, write_page
 from app.errors import BadInput, TooLarge
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def scan(
     from app.ingest.csv_output import write_csv
     from app.web.scan_report import Findings, render_scan_report
 
-    _check_targets(file, [path for path in (out, report) if path])
+    check_targets([file], [out, report])
     options = ScanOptions(method, k, metric, gamma, p_threshold, pca, published, seed)
     with files.open(file, need_times=False) as spooled:
         check_size(len(spooled), len(spooled.sensors))
@@ -76,20 +77,7 @@ def scan(
     if out:
         write_csv(_columns(findings, table.asset_codes), out)
     if report:
-        try:
-            report.write_text(render_scan_report(file.name, table.notes, findings), "utf-8")
-        except OSError as error:
-            raise BadInput(f"cannot write {report}: {error.strerror}") from None
-
-
-def _check_targets(file: Path, targets: list[Path]) -> None:
-    if len({path.resolve() for path in targets}) < len(targets):
-        raise BadInput("--out and --report name the same file")
-    for path in targets:
-        if path.exists() and file.exists() and path.samefile(file):
-            raise BadInput(f"{path} is the file being scanned; choose another name for the output")
-        if not path.parent.is_dir():
-            raise BadInput(f"cannot write {path}: there is no folder {path.parent}")
+        write_page(report, render_scan_report(file.name, table.notes, findings))
 
 
 def _print(found: "Findings") -> None:
@@ -98,8 +86,7 @@ def _print(found: "Findings") -> None:
     lines += [f"  line {row.line}: {row.reason}" for row in flagged]
     if more := found.scan.outliers.sum() - len(flagged):
         lines.append(f"  and {more:,} more; --out writes them all")
-    for line in lines:
-        typer.echo("".join(char if char.isprintable() else " " for char in line))
+    say(lines)
 
 
 def _columns(findings: list["Findings"], asset_codes: Any) -> dict[str, Any]:
