@@ -18,7 +18,7 @@ from app.web.thinning import drawable, extremes, stretches
 SMALLEST_P = 1e-12
 _LOG_FROM = 8  # times the alarm distance
 # An expected value costs a pass over the whole reference, so wide assets get fewer of them.
-_MOST_EXPECTED_CELLS = 40_000_000
+_REFERENCE_CELLS_A_POINT = 50_000
 _FEWEST_EXPECTED = 40
 _KEY = {
     "warning": "Warning",
@@ -74,6 +74,8 @@ def draw(
     if recording.labels is not None:
         strips += figures.band("labelled", stretches(times, recording.labels[rows]), within)
     caption = f"{count(len(rows), 'reading')}."
+    if np.isnan(results["distance"]).all():
+        caption += " None has been scored."
     if len(rows) > points:
         caption += " Lines keep the lowest and highest of each stretch."
     if strays:
@@ -146,7 +148,8 @@ def _sensors(
     readings, within = recording.readings, (int(times[0]), int(times[-1]))
     columns = [readings.sensors.index(name) for name in sensors]
     measured = [readings.values[rows, column] for column in columns]
-    asked, expected = _expected(recording, rows, [extremes(each, points) for each in measured])
+    drawn = np.concatenate([np.arange(0), *(extremes(each, points) for each in measured)])
+    asked, expected = _expected(recording, rows, np.unique(drawn), points)
     charts = []
     for name, column, values in zip(sensors, columns, measured, strict=True):
         traces = figures.line("Measured", times, values, MEASURED, points)
@@ -159,13 +162,12 @@ def _sensors(
     return charts
 
 
-def _expected(recording: Recording, rows: Ints, drawn: list[Ints]) -> tuple[Ints, Floats]:
-    """Expected values at the places in `rows` that are drawn, or at as many as are affordable."""
+def _expected(recording: Recording, rows: Ints, asked: Ints, points: int) -> tuple[Ints, Floats]:
+    """Expected values at the `asked` places in `rows`, or at as many as are affordable."""
     model, readings = recording.model, recording.readings
-    asked = np.unique(np.concatenate([np.arange(0), *drawn]))
     if model is None or not len(asked):
         return asked, np.full((len(asked), len(readings.sensors)), np.nan)
-    most = max(_MOST_EXPECTED_CELLS // model.detector.values.size, _FEWEST_EXPECTED)
+    most = max(points * _REFERENCE_CELLS_A_POINT // model.detector.values.size, _FEWEST_EXPECTED)
     asked = asked[np.linspace(0, len(asked) - 1, min(most, len(asked))).round().astype(int)]
     expected = model.expected(readings.sensors, readings.values[rows[asked]])
     expected[np.isnan(recording.results["distance"][rows[asked]])] = np.nan  # such as when stopped

@@ -11,7 +11,7 @@ import numpy as np
 
 from app.detection.arrays import Floats, Ints
 from app.monitor.episodes import Episode
-from app.web.thinning import extremes, gaps, merged
+from app.web.thinning import after_gaps, extremes, merged
 
 Json = dict[str, Any]
 
@@ -35,12 +35,13 @@ def line(name: str, times: Ints, values: Floats, style: Json, most: int) -> list
     """A thinned line that breaks at gaps, with a dot for each reading that stands alone."""
     known = np.isfinite(values)
     times, values = times[known], values[known]
-    rows = extremes(values, most)
-    breaks = gaps(times, rows)
+    resumed = after_gaps(times)
+    rows = np.unique(np.concatenate([extremes(values, most), resumed - 1, resumed]))
+    breaks = np.searchsorted(rows, resumed)
     x, y = (times[rows] // 1000).tolist(), _rounded(values[rows])
     edges = np.concatenate([[0], breaks, [len(rows)]])
     alone = edges[:-1][np.diff(edges) == 1]
-    dots = {"x": [x[at] for at in alone], "y": [y[at] for at in alone], "mode": "markers"}
+    dots: Json = {"x": [x[at] for at in alone], "y": [y[at] for at in alone], "mode": "markers"}
     dots["marker"] = {"color": style["color"], "size": 4}
     for place in breaks[::-1]:
         x.insert(place, None)

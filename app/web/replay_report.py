@@ -70,8 +70,8 @@ def render_replay_report(
         "what_is_wrong": sentences.what_is_wrong,
     }
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    style = _text("static/base.css") + _text("templates/replay_report.css")
-    plotly, script = get_plotlyjs(), _text("static/plot.js") + _text("templates/replay_report.js")
+    style = _text("static/base.css", "static/charts.css", "templates/replay_report.css")
+    plotly, script = get_plotlyjs(), _text("static/plot.js", "templates/replay_report.js")
     return templates.get_template("replay_report.html").render(
         title=file_name,
         notes=notes,
@@ -85,8 +85,8 @@ def render_replay_report(
     )
 
 
-def _text(path: str) -> str:
-    return files("app.web").joinpath(path).read_text("utf-8")
+def _text(*paths: str) -> str:
+    return "\n".join(files("app.web").joinpath(path).read_text("utf-8") for path in paths)
 
 
 def _severity(run: Run) -> tuple[float, bool]:

@@ -30,23 +30,22 @@ def extremes(values: Floats, most: int) -> Ints:
     stretches = np.pad(values[rows], (0, -len(rows) % length), "edge").reshape(-1, length)
     starts = np.arange(len(stretches)) * length
     picks = [[0, len(rows) - 1], starts + stretches.argmin(1), starts + stretches.argmax(1)]
-    return rows[np.unique(np.concatenate(picks))]
+    kept: Ints = np.unique(np.concatenate(picks))
+    return rows[kept]
 
 
-def gaps(times: Ints, rows: Ints) -> Ints:
-    """The places in `rows` where a line should break, because `times` has a long hole there."""
+def after_gaps(times: Ints) -> Ints:
+    """The rows that follow a long hole in time. There are at most 30."""
     if len(times) < 3:
         return np.arange(0)
     steps = np.diff(times)
-    holes = np.flatnonzero(steps > max(10 * np.median(steps), (times[-1] - times[0]) / 30))
-    places = np.unique(np.searchsorted(rows, holes, "right"))
-    return places[(places > 0) & (places < len(rows))]
+    return np.flatnonzero(steps > max(10 * np.median(steps), (times[-1] - times[0]) / 30)) + 1
 
 
 def stretches(times: Ints, flags: Bools) -> Ints:
     """The first and last time of each unbroken run of flags, a row for each."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-    return times[edges - [0, 1]]
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return np.column_stack([times[edges[::2]], times[edges[1::2] - 1]])
 
 
 def merged(spans: Ints, closest: float) -> Ints:

@@ -5,7 +5,14 @@ import { card, h, hint, toast } from "./dom.js";
 import { assetLink, count } from "./format.js";
 import { ask, field, form, noteField } from "./forms.js";
 
-const nameField = (label) => field(label, { name: "asset", required: true, maxlength: 200, placeholder: "pump-1", autocomplete: "off" });
+const nameField = (label) =>
+  field(label, {
+    name: "asset",
+    required: true,
+    maxlength: 200,
+    placeholder: "pump-1",
+    autocomplete: "off",
+  });
 
 export async function addView(visit) {
   await visit.get("v1/rejections"); // asks for the token now, not after a file is chosen
@@ -13,8 +20,12 @@ export async function addView(visit) {
 }
 
 export function waysToAdd(title) {
-  const intro = "Tailchain learns what healthy looks like from an asset's own readings. It needs no fault labels.";
-  return [h("div.stack.tight", h("h1", title), h("p", intro)), h("div.pair", h("div.stack", sendCard(), importCard()), historyCard())];
+  const intro =
+    "Tailchain learns what healthy looks like from an asset's own readings. It needs no fault labels.";
+  return [
+    h("div.stack.tight", h("h1", title), h("p", intro)),
+    h("div.pair", h("div.stack", sendCard(), importCard()), historyCard()),
+  ];
 }
 
 function sendCard() {
@@ -39,23 +50,36 @@ function historyCard() {
     location.hash = assetLink(asset);
   };
   const why = hint("With readings from a healthy spell, there is no warm-up.");
-  return card("Start from a history file", why, form([nameField("Asset name"), historyFields()], "Load history", load));
+  return card(
+    "Start from a history file",
+    why,
+    form([nameField("Asset name"), historyFields()], "Load history", load),
+  );
 }
 
 export function askForHistory(visit, asset) {
   const text = "Its readings join the reference, so give only ones known to be healthy.";
-  ask({ title: "Load healthy history", text, fields: historyFields(), label: "Load history" }, async (values) => {
-    await loadHistory(asset, values);
-    visit.refresh();
-  });
+  ask(
+    { title: "Load healthy history", text, fields: historyFields(), label: "Load history" },
+    async (values) => {
+      await loadHistory(asset, values);
+      visit.refresh();
+    },
+  );
 }
 
 function historyFields() {
   return [
-    field("History file", { name: "file", type: "file", accept: ".csv,.tsv,.txt,.gz", required: true },
-      "CSV of up to 32 MB: a time column, and a column for each sensor. For Excel, Parquet or more, use tailchain send --history."),
-    field("File options", { name: "options", placeholder: "--ignore batch --date-order dmy", autocomplete: "off" },
-      "Optional, and the same as on the command line. If the file is ambiguous, the message names the option to give."),
+    field(
+      "History file",
+      { name: "file", type: "file", accept: ".csv,.tsv,.txt,.gz", required: true },
+      "CSV of up to 32 MB: a time column, and a column for each sensor. For Excel, Parquet or more, use tailchain send --history.",
+    ),
+    field(
+      "File options",
+      { name: "options", placeholder: "--ignore batch --date-order dmy", autocomplete: "off" },
+      "Optional, and the same as on the command line. If the file is ambiguous, the message names the option to give.",
+    ),
   ];
 }
 
@@ -73,20 +97,40 @@ export const fileNotes = new Map();
 function fileOptions(text) {
   const option = /--([a-z-]+)[\s=]+(?:"([^"]*)"|'([^']*)'|(\S+))/g;
   const rest = text.replace(option, "").trim();
-  if (rest) throw new Error(`Cannot read "${rest}". Write each option as --name value, with quotes around a value that has spaces.`);
-  return [...text.matchAll(option)].map(([, name, ...values]) => [name.replaceAll("-", "_"), values.join("")]);
+  if (rest)
+    throw new Error(
+      `Cannot read "${rest}". Write each option as --name value, with quotes around a value that has spaces.`,
+    );
+  return [...text.matchAll(option)].map(([, name, ...values]) => [
+    name.replaceAll("-", "_"),
+    values.join(""),
+  ]);
 }
 
 function importCard() {
   const fields = [
     nameField("New asset's name"),
     field("Export file", { name: "file", type: "file", required: true }),
-    field("It comes from a sibling", { name: "sibling", type: "checkbox" }, "Take what was learnt, but no episodes or counts."),
+    field(
+      "It comes from a sibling",
+      { name: "sibling", type: "checkbox" },
+      "Take what was learnt, but no episodes or counts.",
+    ),
     noteField(),
   ];
   const load = async ({ asset, file, sibling, note }) => {
-    const upload = { body: file, type: "application/octet-stream", query: { sibling: Boolean(sibling), note } };
-    location.hash = assetLink((await request("POST", assetPath(asset.trim(), "/import"), upload)).asset);
+    const upload = {
+      body: file,
+      type: "application/octet-stream",
+      query: { sibling: Boolean(sibling), note },
+    };
+    location.hash = assetLink(
+      (await request("POST", assetPath(asset.trim(), "/import"), upload)).asset,
+    );
   };
-  return h("details.card", h("summary", h("strong", "Import an exported asset")), form(fields, "Import", load));
+  return h(
+    "details.card",
+    h("summary", h("strong", "Import an exported asset")),
+    form(fields, "Import", load),
+  );
 }

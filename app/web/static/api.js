@@ -25,9 +25,19 @@ export const pagePath = (name, rest) => `page/assets/${encodeURIComponent(name)}
 async function send(method, path, { json, body, type = "application/json", query, signal } = {}) {
   const headers = new Headers(method === "GET" ? {} : { "content-type": type });
   // A header holds bytes, and the service compares the token's UTF-8.
-  if (token()) headers.set("authorization", `Bearer ${String.fromCharCode(...new TextEncoder().encode(token()))}`);
+  if (token())
+    headers.set(
+      "authorization",
+      `Bearer ${String.fromCharCode(...new TextEncoder().encode(token()))}`,
+    );
   const url = query ? `${path}?${new URLSearchParams(query)}` : path;
-  const options = { method, headers, signal, body: body ?? JSON.stringify(json), cache: "no-store" };
+  const options = {
+    method,
+    headers,
+    signal,
+    body: body ?? JSON.stringify(json),
+    cache: "no-store",
+  };
   const reply = await fetch(url, options).catch(() => {
     signal?.throwIfAborted();
     throw new Refusal(0, "the service cannot be reached");

@@ -22,35 +22,55 @@ export function plotsFor(visit) {
   return plots;
 }
 
-const key = (kinds) => Object.entries(kinds).map(([kind, name]) => h("span", { class: kind }, name));
+const key = (kinds) =>
+  Object.entries(kinds).map(([kind, name]) => h("span", { class: kind }, name));
 
 /** Gives the elements at once, and `start`, which fills them and keeps them live. */
 export function chartCards(visit, path, { pause, emptyText, onSentence }) {
-  const plots = plotsFor(visit), query = { search: "", page: 0 };
+  const plots = plotsFor(visit),
+    query = { search: "", page: 0 };
   const [scores, sensors] = [h("div.charts"), h("div.charts.sensors")];
   const [shading, caption, pager] = [h("div.key"), hint("Loading the charts…"), h("div.row")];
-  let reload;
+  let typing;
   const turn = (change) => {
     Object.assign(query, change);
-    reload?.();
+    visit.refresh();
   };
   const search = h("input", {
-    type: "search", placeholder: "Find a sensor", "aria-label": "Find a sensor", maxlength: 200,
-    onchange: () => turn({ search: search.value, page: 0 }),
-    onsearch: () => turn({ search: search.value, page: 0 }),
+    type: "search",
+    placeholder: "Find a sensor",
+    "aria-label": "Find a sensor",
+    maxlength: 200,
+    oninput() {
+      clearTimeout(typing);
+      typing = setTimeout(() => turn({ search: search.value, page: 0 }), 300);
+    },
   });
   const finder = h("div.row.spread", search, pager);
-  const scoreCard = h("section.card", h("div.row.spread", h("h2", "Over time"), shading), scores, caption);
+  const scoreCard = h(
+    "section.card",
+    h("div.row.spread", h("h2", "Over time"), shading),
+    scores,
+    caption,
+  );
   const sensorCard = h(
-    "section.card", { hidden: true },
-    h("div.row.spread", h("h2", "Sensors"), h("div.key", key({ measured: "Measured", expected: "Expected from the other sensors" }))),
-    finder, sensors,
+    "section.card",
+    { hidden: true },
+    h(
+      "div.row.spread",
+      h("h2", "Sensors"),
+      h("div.key", key({ measured: "Measured", expected: "Expected from the other sensors" })),
+    ),
+    finder,
+    sensors,
   );
 
   function place(grid, charts) {
     while (grid.children.length > charts.length) grid.lastChild.remove();
     charts.forEach((chart, at) => {
-      const figure = grid.children[at] ?? grid.appendChild(h("figure", h("figcaption"), h("div.plot", { "aria-hidden": "true" })));
+      const figure =
+        grid.children[at] ??
+        grid.appendChild(h("figure", h("figcaption"), h("div.plot", { "aria-hidden": "true" })));
       update(figure.firstChild, h("strong", chart.title), h("span.hint", chart.caption));
       plots.show(figure.lastChild, chart.figure);
     });
@@ -60,12 +80,15 @@ export function chartCards(visit, path, { pause, emptyText, onSentence }) {
     onSentence(sentence);
     const drawn = charts.scores.length + charts.sensors.length > 0;
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-    update(caption, drawn ? `${charts.caption} Times are in ${zone}. Drag to zoom, double-click to go back.` : emptyText);
+    const zooming = h("span.with-mouse", " Drag to zoom, double-click to go back.");
+    update(caption, drawn ? [`${charts.caption} Times are in ${zone}.`, zooming] : emptyText);
     update(shading, key(charts.key));
     sensorCard.hidden = !charts.sensors.length && !query.search;
     finder.hidden = pages === 1 && !query.search;
     const step = (by) => () => turn({ page: (query.page + by + pages) % pages });
-    const where = hint(`${count(found, "sensor")}, page ${Math.min(query.page + 1, pages)} of ${pages}`);
+    const where = hint(
+      `${count(found, "sensor")}, page ${Math.min(query.page + 1, pages)} of ${pages}`,
+    );
     update(pager, where, pages > 1 && [button("Previous", step(-1)), button("Next", step(1))]);
     place(scores, charts.scores);
     place(sensors, charts.sensors);
@@ -78,7 +101,7 @@ export function chartCards(visit, path, { pause, emptyText, onSentence }) {
       if (!window.Plotly) onSentence(view.sentence); // the words need not wait for the library
       return view;
     };
-    reload = await visit.live(() => Promise.all([answer(), loadPlotly()]), draw, pause);
+    await visit.live(() => Promise.all([answer(), loadPlotly()]), draw, pause);
   }
 
   return { elements: [scoreCard, sensorCard], start };

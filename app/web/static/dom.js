@@ -10,7 +10,8 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element[name] = value;
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...present(children));
   return element;
@@ -21,7 +22,9 @@ export function update(parent, ...children) {
   const link = parent.contains(document.activeElement) && document.activeElement.href;
   patch(parent, h("div", ...present(children)));
   if (link && document.activeElement.href !== link) {
-    [...parent.querySelectorAll("a")].find((each) => each.href === link)?.focus({ preventScroll: true });
+    [...parent.querySelectorAll("a")]
+      .find((each) => each.href === link)
+      ?.focus({ preventScroll: true });
   }
 }
 
@@ -34,7 +37,8 @@ function patch(old, wanted) {
     else if (existing.nodeName !== child.nodeName) existing.replaceWith(child);
     else if (child instanceof Text) existing.data === child.data || (existing.data = child.data);
     else {
-      for (const name of existing.getAttributeNames()) child.hasAttribute(name) || existing.removeAttribute(name);
+      for (const name of existing.getAttributeNames())
+        child.hasAttribute(name) || existing.removeAttribute(name);
       for (const { name, value } of child.attributes) {
         if (existing.getAttribute(name) !== value) existing.setAttribute(name, value);
       }
@@ -46,26 +50,39 @@ function patch(old, wanted) {
 
 export const hint = (...text) => h("p.hint", ...text);
 export const card = (title, ...children) => h("section.card", h("h2", title), ...children);
-export const button = (label, onclick, kind = "") => h(`button${kind}`, { type: "button", onclick }, label);
+export const button = (label, onclick, kind = "") =>
+  h(`button${kind}`, { type: "button", onclick }, label);
 
 /** Each fact is `[name, value, hint]`. */
 export function facts(...list) {
-  const fact = ([name, value, more]) => h("div", h("dt", name), h("dd", value), more && h("dd.hint", more));
+  const fact = ([name, value, more]) =>
+    h("div", h("dt", name), h("dd", value), more && h("dd.hint", more));
   return h("dl.facts", list.filter(Boolean).map(fact));
 }
 
 /** Each column is `[name, cell(row), class]`. With more than four, it is a list on a narrow screen. */
 export function table(rows, columns, wide = columns.length > 4) {
-  const cells = (row) => columns.map(([name, cell, kind]) => h("td", { class: kind, "data-name": name }, cell(row)));
+  const cells = (row) =>
+    columns.map(([name, cell, kind]) => h("td", { class: kind, "data-name": name }, cell(row)));
   return h(
     wide ? "table.wide" : "table",
-    h("thead", h("tr", columns.map(([name, , kind]) => h("th", { class: kind, scope: "col" }, name)))),
-    h("tbody", rows.map((row) => h("tr", cells(row)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        columns.map(([name, , kind]) => h("th", { class: kind, scope: "col" }, name)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) => h("tr", cells(row))),
+    ),
   );
 }
 
 export function tabs(label, links) {
-  const tab = ([name, href]) => h("a", { href, "aria-current": href === location.hash && "page" }, name);
+  const tab = ([name, href]) =>
+    h("a", { href, "aria-current": href === location.hash && "page" }, name);
   return h("nav.tabs", { "aria-label": label }, links.map(tab));
 }
 

@@ -5,18 +5,18 @@ import { assetPath, download, pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
 import { assetLink, badge, moment, number, pValue, some, tag } from "./format.js";
-import { logTable } from "./operate.js";
-import { differenceTable, episodeTable, lasted, verdict } from "./tables.js";
+import { differenceTable, episodeTable, lasted, logTable, verdict } from "./tables.js";
 
 const LISTED = 200;
 
 export async function episodesView(visit) {
   const list = h("section.card");
-  const draw = (episodes) => update(
-    list,
-    episodes.length ? episodeTable(episodes, true) : hint("No asset has had an episode."),
-    episodes.length === LISTED && hint(`These are the latest ${LISTED}. The CSV has them all.`),
-  );
+  const draw = (episodes) =>
+    update(
+      list,
+      episodes.length ? episodeTable(episodes, true) : hint("No asset has had an episode."),
+      episodes.length === LISTED && hint(`These are the latest ${LISTED}. The CSV has them all.`),
+    );
   await visit.live(() => visit.get("v1/episodes", { limit: LISTED }), draw, 5000);
   const save = button("Export as CSV", () => download("v1/episodes.csv", "episodes.csv"));
   visit.show("Episodes", h("div.row.spread", h("h1", "Episodes"), save), list);
@@ -27,7 +27,8 @@ export async function episodeView(visit, asset, id) {
   let latest, sentence;
   const charts = chartCards(visit, pagePath(asset, `/episodes/${id}/charts`), {
     pause: 5000,
-    emptyText: "Its readings are no longer kept. Only the latest episodes and the latest confirmed faults keep theirs.",
+    emptyText:
+      "Its readings are no longer kept. Only the latest episodes and the latest confirmed faults keep theirs.",
     onSentence(text) {
       sentence = text;
       draw(latest);
@@ -36,9 +37,20 @@ export async function episodeView(visit, asset, id) {
 
   function draw(loaded) {
     const [{ episode, alike }, log] = (latest = loaded);
-    const title = h("div.row", h("h1", `Episode ${id}`), badge(episode.severity), tag(verdict(episode)), episode.past && tag("Found in a backlog"));
+    const title = h(
+      "div.row",
+      h("h1", `Episode ${id}`),
+      badge(episode.severity),
+      tag(verdict(episode)),
+      episode.past && tag("Found in a backlog"),
+    );
     const last = nextToUndo(log);
-    const undo = last?.episode === episode.id && actionButton(visit, asset, "undo", { label: "Undo the acceptance", about: `To undo: ${last.summary}` });
+    const undo =
+      last?.episode === episode.id &&
+      actionButton(visit, asset, "undo", {
+        label: "Undo the acceptance",
+        about: `To undo: ${last.summary}`,
+      });
     const finding = h(
       episode.verdict === "normal" ? "section.card" : `section.card.${episode.severity}`,
       h("p.lead", sentence ?? `Unusual: ${some(episode.sensors)}.`),
@@ -54,7 +66,15 @@ export async function episodeView(visit, asset, id) {
     update(bottom, own.length > 0 && card("Action log", logTable(asset, own)));
   }
 
-  await visit.live(() => Promise.all([visit.get(assetPath(asset, `/episodes/${id}`)), visit.get(assetPath(asset, "/actions"))]), draw, 5000);
+  await visit.live(
+    () =>
+      Promise.all([
+        visit.get(assetPath(asset, `/episodes/${id}`)),
+        visit.get(assetPath(asset, "/actions")),
+      ]),
+    draw,
+    5000,
+  );
   visit.show(`${asset}, episode ${id}`, heading, top, ...charts.elements, bottom);
   await charts.start();
 }

@@ -2,7 +2,21 @@
 
 import { waysToAdd } from "./add.js";
 import { button, h, hint, table, update } from "./dom.js";
-import { ago, assetLink, badge, episodeLink, moves, percent, pValue, some, stateName, tag, tone, whole } from "./format.js";
+import {
+  ago,
+  assetLink,
+  badge,
+  episodeLink,
+  modeTags,
+  moves,
+  pValue,
+  some,
+  stateName,
+  tag,
+  tone,
+  warmUp,
+  whole,
+} from "./format.js";
 import { rejectionsCard } from "./tables.js";
 
 const ROWS_AT_ONCE = 100;
@@ -18,7 +32,9 @@ const FILTERS = {
 const chosen = { filter: "All assets", search: "" };
 
 export async function fleetView(visit) {
-  let statuses = [], most = ROWS_AT_ONCE, empty;
+  let statuses = [],
+    most = ROWS_AT_ONCE,
+    empty;
   const tiles = h("div.tiles", { role: "group", "aria-label": "Filter" });
   const [list, rejections] = [h("div.stack"), h("div.stack")];
   const choose = (change) => {
@@ -27,27 +43,48 @@ export async function fleetView(visit) {
     draw();
   };
   const search = h("input", {
-    type: "search", value: chosen.search, placeholder: "Search names and labels", "aria-label": "Search assets",
+    type: "search",
+    value: chosen.search,
+    placeholder: "Search names and labels",
+    "aria-label": "Search assets",
     oninput: () => choose({ search: search.value }),
   });
 
   function draw() {
     const words = chosen.search.toLowerCase().split(/\s+/).filter(Boolean);
-    const matching = statuses.filter((status) => words.every((word) => searchText(status).includes(word)));
+    const matching = statuses.filter((status) =>
+      words.every((word) => searchText(status).includes(word)),
+    );
     const found = matching.filter(FILTERS[chosen.filter]);
     const more = () => {
       most += ROWS_AT_ONCE;
       draw();
     };
-    update(tiles, Object.entries(FILTERS).map(([filter, test]) => {
-      const total = matching.filter(test).length;
-      const attributes = { "aria-pressed": String(filter === chosen.filter), onclick: () => choose({ filter }) };
-      return h(total && filter === "In alarm" ? "button.urgent" : "button", attributes, h("strong", whole(total)), filter);
-    }));
+    update(
+      tiles,
+      Object.entries(FILTERS).map(([filter, test]) => {
+        const total = matching.filter(test).length;
+        const attributes = {
+          "aria-pressed": String(filter === chosen.filter),
+          onclick: () => choose({ filter }),
+        };
+        return h(
+          total && filter === "In alarm" ? "button.urgent" : "button",
+          attributes,
+          h("strong", whole(total)),
+          filter,
+        );
+      }),
+    );
     update(
       list,
       found.length ? table(found.slice(0, most), COLUMNS) : hint("No asset matches."),
-      found.length > most && h("div.row", button("Show more", more), hint(`${whole(most)} of ${whole(found.length)} shown`)),
+      found.length > most &&
+        h(
+          "div.row",
+          button("Show more", more),
+          hint(`${whole(most)} of ${whole(found.length)} shown`),
+        ),
     );
   }
 
@@ -70,26 +107,33 @@ function searchText(status) {
   return [status.asset, status.group, stateName(status.concern), ...labels].join(" ").toLowerCase();
 }
 
-export function warmUp(status) {
-  const progress = h("progress.share", { value: status.warm_up_progress, "aria-label": "Warm-up" });
-  return h("span", progress, ` ${percent(status.warm_up_progress)}`);
-}
-
-export function modeTags(status) {
-  const modes = [status.muted_until && "Muted", status.shadow && "Shadow", status.learning === "frozen" && "Frozen"];
-  return modes.filter(Boolean).map(tag);
-}
-
 function finding(status) {
   const { episode } = status;
-  if (episode) return h("a", { href: episodeLink(status.asset, episode.id) }, moves(episode.contributors) || `Episode ${episode.id}`);
+  if (episode)
+    return h(
+      "a",
+      { href: episodeLink(status.asset, episode.id) },
+      moves(episode.contributors) || `Episode ${episode.id}`,
+    );
   switch (status.concern) {
-    case "damaged": return status.error;
-    case "drift": return moves(status.model.drift_sensors);
-    case "silent": return "No readings are arriving";
-    case "sensor_fault": return some([...status.missing_sensors.map((name) => `${name} missing`), ...status.stuck_sensors.map((name) => `${name} stuck`)], 3);
-    case "unfamiliar": return "Conditions not seen before";
-    case "warming_up": return warmUp(status);
+    case "damaged":
+      return status.error;
+    case "drift":
+      return moves(status.model.drift_sensors);
+    case "silent":
+      return "No readings are arriving";
+    case "sensor_fault":
+      return some(
+        [
+          ...status.missing_sensors.map((name) => `${name} missing`),
+          ...status.stuck_sensors.map((name) => `${name} stuck`),
+        ],
+        3,
+      );
+    case "unfamiliar":
+      return "Conditions not seen before";
+    case "warming_up":
+      return warmUp(status);
   }
 }
 
@@ -107,8 +151,12 @@ function remarks(status) {
 const COLUMNS = [
   ["Asset", (status) => h("a", { href: assetLink(status.asset) }, status.asset)],
   ["State", (status) => badge(status.concern)],
-  ["Finding", remarks, "long"],
-  ["Labels", (status) => [status.group, ...Object.values(status.labels ?? {})].filter(Boolean).join(" · "), "hint"],
+  ["Finding", remarks, "long break"],
+  [
+    "Labels",
+    (status) => [status.group, ...Object.values(status.labels ?? {})].filter(Boolean).join(" · "),
+    "hint minor",
+  ],
   ["p-value", (status) => pValue(status.p_value), "number"],
   ["Last reading", (status) => ago(status.last_seen), "number"],
 ];

@@ -4,7 +4,12 @@ import { h } from "./dom.js";
 import { localClock } from "./plot.js";
 
 const NONE = "–";
-const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+const UNITS = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+];
 
 // The label, and the tone that gives its shape and colour.
 const STATES = {
@@ -30,7 +35,8 @@ export const episodeLink = (asset, id) => assetLink(asset, `/episodes/${id}`);
 
 export const whole = (value) => value?.toLocaleString("en") ?? NONE;
 export const count = (value, noun) => `${whole(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const percent = (share, places = 0) => (share == null ? NONE : `${(100 * share).toFixed(places)}%`);
+export const percent = (share, places = 0) =>
+  share == null ? NONE : `${(100 * share).toFixed(places)}%`;
 export const spaced = (name) => name.replaceAll("_", " ");
 
 /** Three significant digits, or as many as it takes to tell it from `other`. */
@@ -42,7 +48,10 @@ export function number(value, other = value) {
   const usual = 2 - Math.floor(Math.log10(size));
   const apart = value === other ? usual : 1 - Math.floor(Math.log10(Math.abs(value - other)));
   const places = Math.max(usual, Math.min(apart, usual + 12), 0);
-  return value.toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+  return value.toLocaleString("en", {
+    minimumFractionDigits: places,
+    maximumFractionDigits: places,
+  });
 }
 
 export function pValue(value) {
@@ -66,8 +75,29 @@ export function ago(time) {
 }
 
 export function some(names, most = 4) {
-  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+  return (
+    names.slice(0, most).join(", ") +
+    (names.length > most ? ` and ${names.length - most} more` : "")
+  );
 }
 
 /** Such as "vibration high, flow low". */
-export const moves = (parts) => some(parts.map((part) => `${part.sensor} ${part.value > part.expected ? "high" : "low"}`), 3);
+export const moves = (parts) =>
+  some(
+    parts.map((part) => `${part.sensor} ${part.value > part.expected ? "high" : "low"}`),
+    3,
+  );
+
+export function warmUp(status) {
+  const progress = h("progress.share", { value: status.warm_up_progress, "aria-label": "Warm-up" });
+  return h("span", progress, ` ${percent(status.warm_up_progress)}`);
+}
+
+export function modeTags(status) {
+  const modes = [
+    status.muted_until && "Muted",
+    status.shadow && "Shadow",
+    status.learning === "frozen" && "Frozen",
+  ];
+  return modes.filter(Boolean).map(tag);
+}

@@ -17,7 +17,12 @@ export function field(label, control, help) {
   );
 }
 
-export const noteField = () => field("Note", { name: "note", maxlength: 500, autocomplete: "off" }, "Optional. Kept in the action log.");
+export const noteField = () =>
+  field(
+    "Note",
+    { name: "note", maxlength: 500, autocomplete: "off" },
+    "Optional. Kept in the action log.",
+  );
 
 /** `submit` gets the values by name. If it throws, the form shows why and keeps what was typed. */
 export function form(fields, label, submit, { beside, danger } = {}) {
@@ -46,7 +51,11 @@ export function ask({ title, text, fields, label, danger }, submit) {
   const onclose = () => dialog.remove();
   const beside = button("Cancel", () => dialog.close());
   const intro = h("div.stack.tight", h("h2", title), h("p", text));
-  const dialog = h("dialog", { "aria-label": title, onclose }, form([intro, fields], label, finish, { beside, danger }));
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose },
+    form([intro, fields], label, finish, { beside, danger }),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }

@@ -6,38 +6,72 @@ import { some, spaced } from "./format.js";
 import { ask, field, noteField } from "./forms.js";
 import { settingsCard } from "./settings.js";
 
-const PATTERNS = { type: "array", description: "Names or patterns, such as pump-*, of the assets that it claims." };
+const PATTERNS = {
+  type: "array",
+  description: "Names or patterns, such as pump-*, of the assets that it claims.",
+};
 const groupPath = (name) => `v1/groups/${encodeURIComponent(name)}`;
 const groupLink = (name) => `#/groups/${encodeURIComponent(name)}`;
 
 export async function groupsView(visit) {
   const groups = Object.entries(await visit.get("v1/groups"));
-  const list = table(groups, [
-    ["Group", ([name]) => h("a", { href: groupLink(name) }, name)],
-    ["Claims", ([, settings]) => some(settings.assets ?? [])],
-    ["Sets", ([, settings]) => Object.keys(settings).filter((name) => name !== "assets").map(spaced).join(", "), "long"],
-  ], true);
+  const list = table(
+    groups,
+    [
+      ["Group", ([name]) => h("a", { href: groupLink(name) }, name)],
+      ["Claims", ([, settings]) => some(settings.assets ?? [])],
+      [
+        "Sets",
+        ([, settings]) =>
+          Object.keys(settings)
+            .filter((name) => name !== "assets")
+            .map(spaced)
+            .join(", "),
+        "long",
+      ],
+    ],
+    true,
+  );
   const text = "A group gives its settings to every asset that it claims, or that names it.";
   const create = () => {
-    const fields = field("Name", { name: "name", required: true, maxlength: 200, placeholder: "pumps" });
+    const fields = field("Name", {
+      name: "name",
+      required: true,
+      maxlength: 200,
+      placeholder: "pumps",
+    });
     ask({ title: "New group", text, fields, label: "Create" }, async ({ name }) => {
       await request("PATCH", groupPath(name.trim()), { json: {} });
       location.hash = groupLink(name.trim());
     });
   };
   const heading = h("div.row.spread", h("h1", "Groups"), button("New group", create));
-  visit.show("Groups", heading, h("section.card", hint(text), groups.length ? list : h("p", "There are none yet.")));
+  visit.show(
+    "Groups",
+    heading,
+    h("section.card", hint(text), groups.length ? list : h("p", "There are none yet.")),
+  );
 }
 
 export async function groupView(visit, name) {
   const load = async () => ({ own: await visit.get(groupPath(name)) });
-  const help = "An empty box inherits from the service. An asset's own settings come before its group's.";
+  const help =
+    "An empty box inherits from the service. An asset's own settings come before its group's.";
   const settings = await settingsCard(visit, groupPath(name), { assets: PATTERNS }, load, help);
-  const text = "Its assets stay, and lose its settings. What the settings file says of the group remains.";
-  const remove = () => ask({ title: `Delete ${name}`, text, fields: noteField(), label: "Delete", danger: true }, async (query) => {
-    await request("DELETE", groupPath(name), { query });
-    toast(`Deleted ${name}.`);
-    location.hash = "#/groups";
-  });
-  visit.show(name, h("div.row.spread", h("h1", `Group ${name}`), button("Delete", remove, ".danger")), settings);
+  const text =
+    "Its assets stay, and lose its settings. What the settings file says of the group remains.";
+  const remove = () =>
+    ask(
+      { title: `Delete ${name}`, text, fields: noteField(), label: "Delete", danger: true },
+      async (query) => {
+        await request("DELETE", groupPath(name), { query });
+        toast(`Deleted ${name}.`);
+        location.hash = "#/groups";
+      },
+    );
+  visit.show(
+    name,
+    h("div.row.spread", h("h1", `Group ${name}`), button("Delete", remove, ".danger")),
+    settings,
+  );
 }

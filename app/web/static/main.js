@@ -1,7 +1,7 @@
 // Chooses the view for the address, and keeps it live.
 
 import { addView } from "./add.js";
-import { keepToken, request, token } from "./api.js";
+import { keepToken, Refusal, request, token } from "./api.js";
 import { assetView } from "./asset.js";
 import { h, hint } from "./dom.js";
 import { episodesView, episodeView } from "./episodes.js";
@@ -21,6 +21,7 @@ const ROUTES = [
 // A slow answer is asked for less often, so that one page takes a small share of the service.
 const PAUSE_FACTOR = 8;
 const LONGEST_PAUSE = 30_000;
+const PATIENCE = 15_000;
 
 const main = document.querySelector("main");
 const trouble = document.getElementById("trouble");
@@ -32,6 +33,7 @@ class Visit {
   #leaving = new AbortController();
   #polls = [];
   signal = this.#leaving.signal;
+  shown = false;
 
   leave = () => this.#leaving.abort();
   get = (path, query) => request("GET", path, { query, signal: this.signal });
@@ -39,28 +41,40 @@ class Visit {
 
   show(title, ...elements) {
     this.signal.throwIfAborted();
+    this.shown = true;
     document.title = `${title} · Tailchain`;
     main.replaceChildren(...elements.filter(Boolean));
   }
 
-  /** Loads and draws now, then again after each pause. Gives a function that does it at once. */
+  /** Loads and draws now, then again after each pause. */
   async live(load, draw, pause = 2000) {
-    let timer, latest = 0;
+    let timer,
+      latest = 0;
     const once = async () => {
-      const turn = ++latest, started = performance.now();
+      const turn = ++latest,
+        started = performance.now();
       clearTimeout(timer);
+      const late = setTimeout(
+        () => this.fail(new Refusal(0, "the service is slow to answer")),
+        PATIENCE,
+      );
       try {
         const loaded = await load();
-        if (turn === latest && !this.signal.aborted) draw(loaded);
+        if (turn !== latest || this.signal.aborted) return;
+        draw(loaded);
+        trouble.replaceChildren();
       } finally {
-        const wait = Math.min(Math.max(pause, PAUSE_FACTOR * (performance.now() - started)), LONGEST_PAUSE);
+        clearTimeout(late);
+        const wait = Math.min(
+          Math.max(pause, PAUSE_FACTOR * (performance.now() - started)),
+          LONGEST_PAUSE,
+        );
         if (turn === latest) timer = setTimeout(() => document.hidden || poll(), wait);
       }
     };
-    const poll = () => this.signal.aborted || once().then(() => trouble.replaceChildren(), (error) => this.fail(error));
+    const poll = () => this.signal.aborted || once().catch((error) => this.fail(error));
     this.#polls.push(poll);
     await once();
-    return poll;
   }
 
   fail(error) {
@@ -86,7 +100,12 @@ function notFound(reason) {
 
 function askForToken(error) {
   const fields = [
-    field("Token", { name: "token", type: "password", required: true, autocomplete: "current-password" }),
+    field("Token", {
+      name: "token",
+      type: "password",
+      required: true,
+      autocomplete: "current-password",
+    }),
     field("Remember on this device", { name: "remember", type: "checkbox" }),
   ];
   const enter = (values) => {
@@ -94,9 +113,13 @@ function askForToken(error) {
     route();
   };
   const why = hint("The read token lets you look. The operator's token also lets you act.");
-  const refused = (token() || error.status === 403) && h("p.error", { role: "alert" }, error.message);
+  const refused =
+    (token() || error.status === 403) && h("p.error", { role: "alert" }, error.message);
   keepToken(null);
-  begin().show("Sign in", h("section.card.narrow", h("h1", "Sign in"), why, refused, form(fields, "Sign in", enter)));
+  begin().show(
+    "Sign in",
+    h("section.card.narrow", h("h1", "Sign in"), why, refused, form(fields, "Sign in", enter)),
+  );
   main.querySelector("input").focus();
 }
 
@@ -110,11 +133,17 @@ async function route() {
   const [pattern, view] = ROUTES.find(([pattern]) => pattern.test(location.hash)) ?? [];
   if (!view) return notFound("There is no such page.");
   try {
-    await view(visit, ...location.hash.match(pattern).slice(1).map((part) => decodeURIComponent(part ?? "")));
+    await view(
+      visit,
+      ...location.hash
+        .match(pattern)
+        .slice(1)
+        .map((part) => decodeURIComponent(part ?? "")),
+    );
   } catch (error) {
     if (error instanceof URIError) return notFound("The link is damaged.");
     visit.fail(error);
-    setTimeout(() => visit.signal.aborted || route(), 5000);
+    if (!visit.shown) setTimeout(() => visit.signal.aborted || route(), 5000);
   }
 }
 

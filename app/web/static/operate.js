@@ -3,16 +3,17 @@
 import { actionButton, ACTIONS, nextToUndo } from "./actions.js";
 import { askForHistory } from "./add.js";
 import { assetPath, download, request } from "./api.js";
-import { button, card, facts, h, hint, table, toast, update } from "./dom.js";
-import { episodeLink, moment, number, pValue, spaced } from "./format.js";
+import { button, card, facts, h, hint, toast, update } from "./dom.js";
+import { number, pValue, spaced } from "./format.js";
 import { ask, field, form } from "./forms.js";
-import { differenceTable } from "./tables.js";
+import { differenceTable, logTable } from "./tables.js";
 
 const choice = (text, control) => h("div.choice", h("p", text), control);
 
 export function actionsTab(visit, asset) {
   const [choices, history] = [h("div.pair"), h("div.stack")];
-  const offer = (action, options) => choice(ACTIONS[action].text, actionButton(visit, asset, action, options));
+  const offer = (action, options) =>
+    choice(ACTIONS[action].text, actionButton(visit, asset, action, options));
 
   function draw(status, log) {
     const last = nextToUndo(log);
@@ -21,26 +22,34 @@ export function actionsTab(visit, asset) {
       "Learning",
       offer(status.learning === "frozen" ? "resume" : "freeze"),
       offer("exclude"),
-      choice("Adds a file of healthy readings to the reference.", button("Load history", () => askForHistory(visit, asset))),
+      choice(
+        "Adds a file of healthy readings to the reference.",
+        button("Load history", () => askForHistory(visit, asset)),
+      ),
       offer("undo", { about: last && `To undo: ${last.summary}` }),
     );
     const upkeep = card(
       "Maintenance",
       offer(status.muted_until ? "unmute" : "mute"),
       offer("overhaul"),
-      choice("Saves the asset as one file, to move it or to start a sibling from it.", button("Export", exported)),
+      choice(
+        "Saves the asset as one file, to move it or to start a sibling from it.",
+        button("Export", exported),
+      ),
       choice("Removes the asset and all that is stored about it.", deleteButton(asset)),
     );
     update(choices, learning, upkeep);
-    update(history, card("Action log", log.length ? logTable(asset, log) : hint("No actions so far.")));
+    update(
+      history,
+      card("Action log", log.length ? logTable(asset, log) : hint("No actions so far.")),
+    );
   }
 
-  return { elements: [choices, history, tryCard(visit, asset)], load: () => visit.get(assetPath(asset, "/actions")), draw };
-}
-
-export function logTable(asset, log) {
-  const what = (entry) => (entry.episode ? h("a", { href: episodeLink(asset, entry.episode) }, entry.summary) : entry.summary);
-  return table(log, [["Time", (entry) => moment(entry.time)], ["Action", what, "long"], ["Note", (entry) => entry.note, "long"]], true);
+  return {
+    elements: [choices, history, tryCard(visit, asset)],
+    load: () => visit.get(assetPath(asset, "/actions")),
+    draw,
+  };
 }
 
 export function deleteButton(asset) {
@@ -50,29 +59,64 @@ export function deleteButton(asset) {
     toast(`Deleted ${asset}.`);
     location.hash = "#/";
   };
-  const text = "Its model, episodes and log go for good. If readings keep arriving, it starts again from nothing.";
-  const fields = () => field("Type its name to confirm", { name: "asset", required: true, autocomplete: "off" });
-  return button("Delete", () => ask({ title: `Delete ${asset}`, text, fields: fields(), label: "Delete", danger: true }, remove), ".danger");
+  const text =
+    "Its model, episodes and log go for good. If readings keep arriving, it starts again from nothing.";
+  const fields = () =>
+    field("Type its name to confirm", { name: "asset", required: true, autocomplete: "off" });
+  return button(
+    "Delete",
+    () =>
+      ask(
+        { title: `Delete ${asset}`, text, fields: fields(), label: "Delete", danger: true },
+        remove,
+      ),
+    ".danger",
+  );
 }
 
 function tryCard(visit, asset) {
   const [inputs, outcome] = [h("div.fields"), h("div.stack", { role: "status" })];
   const ontoggle = async ({ newState }) => {
     if (newState !== "open" || inputs.children.length) return;
-    const [status, recent] = await Promise.all([visit.get(assetPath(asset)), visit.get(assetPath(asset, "/recent"), { limit: 1 })]);
-    const input = (name) => field(name, { type: "number", step: "any", "data-sensor": name, value: recent.values[name]?.[0] });
+    const [status, recent] = await Promise.all([
+      visit.get(assetPath(asset)),
+      visit.get(assetPath(asset, "/recent"), { limit: 1 }),
+    ]);
+    const input = (name) =>
+      field(name, {
+        type: "number",
+        step: "any",
+        "data-sensor": name,
+        value: recent.values[name]?.[0],
+      });
     inputs.replaceChildren(...status.sensors.map(input));
   };
   const score = async () => {
-    const entry = (input) => [input.dataset.sensor, input.value === "" ? null : input.valueAsNumber];
+    const entry = (input) => [
+      input.dataset.sensor,
+      input.value === "" ? null : input.valueAsNumber,
+    ];
     const values = Object.fromEntries([...inputs.querySelectorAll("input")].map(entry));
     const result = await request("POST", assetPath(asset, "/score"), { json: { values } });
     const verdict = facts(
-      ["Status", spaced(result.status)], ["p-value", pValue(result.p_value)],
-      ["Distance", number(result.distance)], ["In alarm", result.alarm ? "Yes" : "No"],
+      ["Status", spaced(result.status)],
+      ["p-value", pValue(result.p_value)],
+      ["Distance", number(result.distance)],
+      ["In alarm", result.alarm ? "Yes" : "No"],
     );
-    update(outcome, verdict, result.contributors.length > 0 && differenceTable(result.contributors, "Value", "Expected"));
+    update(
+      outcome,
+      verdict,
+      result.contributors.length > 0 && differenceTable(result.contributors, "Value", "Expected"),
+    );
   };
-  const help = hint("It is scored as if it came next, and nothing is recorded. An empty sensor counts as missing.");
-  return h("details.card", { ontoggle }, h("summary", h("strong", "Try a reading")), h("div.stack", form([help, inputs], "Score", score), outcome));
+  const help = hint(
+    "It is scored as if it came next, and nothing is recorded. An empty sensor counts as missing.",
+  );
+  return h(
+    "details.card",
+    { ontoggle },
+    h("summary", h("strong", "Try a reading")),
+    h("div.stack", form([help, inputs], "Score", score), outcome),
+  );
 }

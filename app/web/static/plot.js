@@ -19,6 +19,7 @@ export class Plots {
   }
 
   show(element, figure) {
+    if (JSON.stringify(figure) === JSON.stringify(this.#figures.get(element))) return;
     this.#figures.set(element, figure);
     this.#watcher.observe(element);
     if (this.#inSight.has(element)) this.#draw(element);

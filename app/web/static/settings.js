@@ -6,7 +6,11 @@ import { spaced } from "./format.js";
 import { field, form, noteField } from "./forms.js";
 
 const GROUP = { type: "string", description: "The group whose settings it inherits." };
-const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 function pair(line) {
   const [, name, value] = line.match(/^(.*?)\s*=\s*(.*)$/) ?? [];
@@ -19,26 +23,47 @@ const TYPES = {
   string: { read: String },
   number: { read: Number, input: { type: "number", step: "any" } },
   integer: { read: Number, input: { type: "number" } },
-  boolean: { read: (text) => text === "yes", write: (value) => (value ? "yes" : "no"), choices: ["yes", "no"] },
+  boolean: {
+    read: (text) => text === "yes",
+    write: (value) => (value ? "yes" : "no"),
+    choices: ["yes", "no"],
+  },
   array: { read: lines, write: (names) => names.join("\n"), rule: "One a line." },
   object: {
     read: (text) => Object.fromEntries(lines(text).map(pair)),
-    write: (labels) => Object.entries(labels).map((each) => each.join(" = ")).join("\n"),
+    write: (labels) =>
+      Object.entries(labels)
+        .map((each) => each.join(" = "))
+        .join("\n"),
     rule: "One name = value a line.",
   },
 };
 
 function setting(name, schema, own, inherited) {
-  const { read, write = String, input, rule, choices = schema.enum } = TYPES[(schema.anyOf?.[0] ?? schema).type];
+  const {
+    read,
+    write = String,
+    input,
+    rule,
+    choices = schema.enum,
+  } = TYPES[(schema.anyOf?.[0] ?? schema).type];
   const [text, placeholder] = [own, inherited].map((value) => (value == null ? "" : write(value)));
   const option = (value, label = value) => h("option", { value, selected: value === text }, label);
   let control = h("input", { ...input, value: text, placeholder, autocomplete: "off" });
   if (rule) control = h("textarea", { rows: 2, placeholder }, text);
-  if (choices) control = h("select", option("", placeholder ? `Inherit (${placeholder})` : "Inherit"), choices.map((each) => option(each)));
+  if (choices)
+    control = h(
+      "select",
+      option("", placeholder ? `Inherit (${placeholder})` : "Inherit"),
+      choices.map((each) => option(each)),
+    );
   const label = name === "k" ? name : name[0].toUpperCase() + spaced(name).slice(1);
   return {
     element: field(label, control, [schema.description, rule].filter(Boolean).join(" ")),
-    change: () => (control.value === text ? [] : [[name, control.value.trim() ? read(control.value.trim()) : null]]),
+    change: () =>
+      control.value === text
+        ? []
+        : [[name, control.value.trim() ? read(control.value.trim()) : null]],
   };
 }
 
@@ -49,7 +74,9 @@ export async function settingsCard(visit, path, extra, load, help) {
 
   async function fill() {
     const { own, effective = {} } = await load();
-    const settings = schemas.map(([name, schema]) => setting(name, schema, own[name], own[name] == null ? effective[name] : null));
+    const settings = schemas.map(([name, schema]) =>
+      setting(name, schema, own[name], own[name] == null ? effective[name] : null),
+    );
     const save = async ({ note }) => {
       const json = Object.fromEntries(settings.flatMap((each) => each.change()));
       if (!Object.keys(json).length) return toast("Nothing has changed.");
@@ -58,7 +85,20 @@ export async function settingsCard(visit, path, extra, load, help) {
       card.querySelector("button").focus();
       toast("Saved the settings.");
     };
-    card.replaceChildren(hint(help), form([h("div.fields", settings.map((each) => each.element)), noteField()], "Save settings", save));
+    card.replaceChildren(
+      hint(help),
+      form(
+        [
+          h(
+            "div.fields",
+            settings.map((each) => each.element),
+          ),
+          noteField(),
+        ],
+        "Save settings",
+        save,
+      ),
+    );
   }
 
   await fill();
@@ -71,6 +111,7 @@ export async function settingsTab(visit, asset) {
     const { own, effective, group } = await visit.get(path);
     return { own, effective: { ...effective, group } };
   };
-  const help = "An empty box inherits the value shown in grey, from the asset's group or the service.";
+  const help =
+    "An empty box inherits the value shown in grey, from the asset's group or the service.";
   return { elements: [await settingsCard(visit, path, { group: GROUP }, load, help)] };
 }

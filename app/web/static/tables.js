@@ -1,14 +1,26 @@
 // Tables that several views share.
 
 import { card, h, hint, table } from "./dom.js";
-import { badge, count, duration, episodeLink, moment, moves, number, percent, some } from "./format.js";
+import {
+  badge,
+  count,
+  duration,
+  episodeLink,
+  moment,
+  moves,
+  number,
+  percent,
+  some,
+} from "./format.js";
 
 export function verdict(episode) {
-  if (episode.verdict) return episode.verdict === "fault" ? "Confirmed fault" : "Accepted as normal";
+  if (episode.verdict)
+    return episode.verdict === "fault" ? "Confirmed fault" : "Accepted as normal";
   return episode.acknowledged ? "Acknowledged" : "Not reviewed";
 }
 
-export const lasted = ({ start, end }) => (end ? duration((new Date(end) - new Date(start)) / 1000) : "Still open");
+export const lasted = ({ start, end }) =>
+  end ? duration((new Date(end) - new Date(start)) / 1000) : "Still open";
 
 export function episodeTable(episodes, withAsset = false) {
   const name = (each) => (withAsset ? `${each.asset} #${each.id}` : `Episode ${each.id}`);
@@ -23,16 +35,50 @@ export function episodeTable(episodes, withAsset = false) {
 }
 
 export function differenceTable(parts, valueName, expectedName) {
-  const share = (part) => [h("progress.share", { value: part.share, "aria-hidden": "true" }), ` ${percent(part.share)}`];
-  return table(parts, [
-    ["Sensor", (part) => h("strong", part.sensor)],
-    ["Share", share, "long"],
-    [valueName, (part) => number(part.value, part.expected), "number"],
-    [expectedName, (part) => number(part.expected, part.value), "number"],
-  ], true);
+  const share = (part) => [
+    h("progress.share", { value: part.share, "aria-hidden": "true" }),
+    ` ${percent(part.share)}`,
+  ];
+  return table(
+    parts,
+    [
+      ["Sensor", (part) => h("strong", part.sensor)],
+      ["Share", share, "long"],
+      [valueName, (part) => number(part.value, part.expected), "number"],
+      [expectedName, (part) => number(part.expected, part.value), "number"],
+    ],
+    true,
+  );
 }
 
 export function rejectionsCard(total, latest) {
-  const columns = [["Time", (each) => moment(each.time)], ["Source", (each) => each.source], ["Reason", (each) => each.reason, "long"]];
-  return total > 0 && card("Rejected input", hint(`${count(total, "rejection")} in all. The latest:`), table(latest, columns, true));
+  const columns = [
+    ["Time", (each) => moment(each.time)],
+    ["Source", (each) => each.source],
+    ["Reason", (each) => each.reason, "long"],
+  ];
+  return (
+    total > 0 &&
+    card(
+      "Rejected input",
+      hint(`${count(total, "rejection")} in all. The latest:`),
+      table(latest, columns, true),
+    )
+  );
+}
+
+export function logTable(asset, log) {
+  const what = (entry) =>
+    entry.episode
+      ? h("a", { href: episodeLink(asset, entry.episode) }, entry.summary)
+      : entry.summary;
+  return table(
+    log,
+    [
+      ["Time", (entry) => moment(entry.time)],
+      ["Action", what, "long"],
+      ["Note", (entry) => entry.note, "long"],
+    ],
+    true,
+  );
 }

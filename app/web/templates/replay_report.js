@@ -1,4 +1,3 @@
-
 for (const group of document.querySelectorAll("[data-zoom-together]")) {
   const plots = new Plots(utcClock);
   for (const element of group.querySelectorAll(".plot")) {

@@ -1,0 +1,216 @@
+// An asset's overview: what is wrong now, its charts, and how well it is being watched.
+
+import { actionButton, reviewButtons } from "./actions.js";
+import { fileNotes } from "./add.js";
+import { assetPath, pagePath } from "./api.js";
+import { chartCards } from "./charts.js";
+import { button, card, facts, h, hint, update } from "./dom.js";
+import {
+  ago,
+  count,
+  duration,
+  episodeLink,
+  moment,
+  number,
+  percent,
+  pValue,
+  some,
+  warmUp,
+  whole,
+} from "./format.js";
+import { differenceTable, episodeTable, rejectionsCard, verdict } from "./tables.js";
+
+const EPISODES_AT_FIRST = 8;
+const BUDGETS = {
+  holding: "Within the budget",
+  exceeded: "Over the budget",
+  not_yet_verified: "Budget not yet verified",
+};
+
+export function overviewTab(visit, asset) {
+  const [top, bottom] = [h("div.stack"), h("div.stack")];
+  let latest,
+    sentence,
+    most = EPISODES_AT_FIRST;
+  const charts = chartCards(visit, pagePath(asset, "/charts"), {
+    pause: 3000,
+    emptyText: "No live readings yet.",
+    onSentence(text) {
+      sentence = text;
+      draw(...latest);
+    },
+  });
+
+  function draw(status, episodes) {
+    latest = [status, episodes];
+    const showAll = () => {
+      most = Infinity;
+      draw(...latest);
+    };
+    const list = episodes.length ? episodeTable(episodes.slice(0, most)) : hint("None so far.");
+    const more =
+      episodes.length > most && h("div.row", button(`Show all ${episodes.length}`, showAll));
+    update(
+      top,
+      alarmCard(visit, status, sentence),
+      notices(status),
+      h("section.card", summary(status)),
+    );
+    update(
+      bottom,
+      card("Episodes", list, more),
+      modeCards(visit, status, episodes),
+      h("div.pair", driftCard(status), falseAlarmCard(status)),
+      overhaulCard(status),
+      rejectionsCard(status.rejected_total, status.rejections),
+    );
+  }
+
+  const load = () => visit.get(assetPath(asset, "/episodes"));
+  return { elements: [top, ...charts.elements, bottom], load, draw, start: charts.start };
+}
+
+function alarmCard(visit, { episode }, sentence) {
+  if (!episode) return null;
+  const link = h("a", { href: episodeLink(episode.asset, episode.id) }, `Episode ${episode.id}`);
+  const about = h(
+    "p",
+    link,
+    " has been open since ",
+    moment(episode.start),
+    `. ${verdict(episode)}.`,
+  );
+  const words = h(
+    "div.stack.tight",
+    h("p.lead", sentence ?? `Unusual: ${some(episode.sensors)}.`),
+    about,
+  );
+  return h(`section.card.${episode.severity}`, words, h("div.row", reviewButtons(visit, episode)));
+}
+
+function notices(status) {
+  const notice = (title, ...rest) =>
+    h("section.card.notice", h("div.stack.tight", h("h2", title), h("p", ...rest)));
+  const held = Object.entries(status.held_seconds)
+    .filter(([, age]) => age > 0)
+    .map(([name, age]) => `${name} (${duration(age)} old)`);
+  return [
+    status.state === "warming_up" &&
+      notice("Warming up", warmUp(status), ". Scoring starts with the first model."),
+    status.fit_error && notice("The last fit failed", status.fit_error),
+    status.silent && notice("Silent", `The last reading arrived ${ago(status.last_seen)}.`),
+    status.state === "unfamiliar" &&
+      notice(
+        "Unfamiliar conditions",
+        "The context sensors are at values not seen before, so the others cannot be judged.",
+      ),
+    status.missing_sensors.length > 0 &&
+      notice("Missing sensors", `${some(status.missing_sensors, 12)}. The rest are still scored.`),
+    status.stuck_sensors.length > 0 &&
+      notice(
+        "Stuck sensors",
+        `${some(status.stuck_sensors, 12)}. Check the instrument and its wiring.`,
+      ),
+    status.drift &&
+      notice(
+        "Drifting",
+        "It has moved well away from its pinned baseline. Drift, below, names the sensors.",
+      ),
+    fileNotes.get(status.asset)?.length > 0 &&
+      card(
+        "How the history file was read",
+        h(
+          "div",
+          fileNotes.get(status.asset).map((note) => hint(note)),
+        ),
+      ),
+    held.length > 0 && hint(`Held at their last value: ${some(held, 12)}.`),
+  ];
+}
+
+function modeCards(visit, { asset, model }, episodes) {
+  // A suggestion lasts until the next fit, which may be after its episodes were judged.
+  const undecided = (mode) =>
+    !episodes.some((each) => each.verdict && mode.episodes.includes(each.id));
+  return model?.suggested_modes
+    .filter(undecided)
+    .map((mode) =>
+      h(
+        "section.card.notice",
+        h("h2", "A possible new operating mode"),
+        h(
+          "p",
+          `${count(mode.rows, "reading")} from episode ${mode.episodes.join(" and ")} form a steady group of their own. A lasting fault can too.`,
+        ),
+        differenceTable(mode.differences, "In this mode", "Expected"),
+        h("div.row", actionButton(visit, asset, "accept_mode", { target: { mode: mode.id } })),
+      ),
+    );
+}
+
+function summary(status) {
+  const learning = {
+    free: "Learns all it sees",
+    protected: "Keeps faults out",
+    frozen: "Learns nothing",
+  }[status.learning];
+  return facts(
+    ["p-value", pValue(status.p_value), "Of the latest reading"],
+    [
+      "Distance",
+      number(status.distance),
+      status.in_chain !== null && (status.in_chain ? "In a healthy chain" : "In no healthy chain"),
+    ],
+    ["Last reading", ago(status.last_seen), `${whole(status.readings_total)} in all`],
+    [
+      "Episodes",
+      whole(status.episodes_total),
+      status.muted_until && ["Muted until ", moment(status.muted_until)],
+    ],
+    ["Learning", status.learning[0].toUpperCase() + status.learning.slice(1), learning],
+  );
+}
+
+function driftCard({ model, drift }) {
+  if (model?.drift_level == null)
+    return card("Drift", hint("Measured once a healthy baseline is pinned."));
+  return card(
+    "Drift",
+    facts(
+      ["From the pinned baseline", drift ? "Drifting" : "Steady"],
+      ["Level", percent(model.drift_level), "100% is the threshold"],
+    ),
+    drift && differenceTable(model.drift_sensors, "Now", "Baseline"),
+  );
+}
+
+function falseAlarmCard({ calibration }) {
+  const watched = duration(calibration.months_watched * 30 * 86400);
+  // A rate scaled up from a few minutes would say nothing.
+  const rate =
+    calibration.months_watched >= 1 / 30 ? number(calibration.measured_per_month) : "Too early";
+  const holding =
+    calibration.holding === null ? "Too early" : calibration.holding ? "Holding" : "Not holding";
+  return card(
+    "False alarms",
+    facts(
+      ["Promised a month", calibration.promised_per_month, BUDGETS[calibration.budget]],
+      ["Measured a month", rate, `Watched for ${watched}`],
+      ["Readings with p < 0.01", percent(calibration.small_p_share, 1), `1% promised. ${holding}`],
+    ),
+    hint("An episode counts as false until it is confirmed as a fault."),
+  );
+}
+
+function overhaulCard({ model }) {
+  const changes = model?.overhaul_changes;
+  return (
+    changes &&
+    card(
+      "Since the overhaul",
+      changes.length
+        ? differenceTable(changes, "Now", "Before")
+        : hint("It runs as it did before."),
+    )
+  );
+}

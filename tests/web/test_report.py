@@ -1,0 +1,136 @@
+"""The replay report, and the charts that it shares with the page."""
+
+import csv
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+from playwright.sync_api import expect
+
+from app.monitor.readings import SECOND, Readings
+from app.monitor.replay import Replay
+from app.monitor.results import RESULT, Results
+from app.monitor.run import run_recording
+from app.monitor.settings import AssetSettings
+from app.web.charts import Recording, draw
+from app.web.replay_report import render_replay_report
+from app.web.sentences import numbers
+from tests.machine import SENSORS, START, table
+from tests.service import tailchain
+from tests.web.browsing import MARKUP, drawn, fits_the_screen
+
+FAULTY = np.vstack([table(1700), table(60, 1700, vibration=40), table(240, 1760)])
+
+
+def readings_of(values, sensors=SENSORS):
+    return Readings(sensors, (START + np.arange(len(values))) * SECOND, values)
+
+
+@pytest.fixture(scope="module")
+def run():
+    replay, readings = Replay(AssetSettings()), readings_of(FAULTY)
+    replay.load_history(readings[:1500])
+    return run_recording(replay, readings[1500:])
+
+
+def figures_in(html):
+    return [json.loads(text) for text in re.findall(r'application/json">(.*?)</script>', html)]
+
+
+def sensor_chart(readings):
+    results = np.zeros(len(readings), RESULT)
+    results["time"] = readings.times
+    charts = draw(Recording(readings, results, [], None), readings.sensors, 100)
+    return charts.caption, charts.sensors[0].figure["data"]
+
+
+def test_the_report_opens_from_disk_with_its_charts_and_markup_stays_text(page, tmp_path):
+    source, report = tmp_path / "<b>pump.csv", tmp_path / "report.html"
+    with source.open("w", newline="") as file:
+        header = ["time", *SENSORS[:3], MARKUP, "fault"]
+        body = (
+            [START + at, *row, int(1700 <= at < 1760)] for at, row in enumerate(FAULTY.tolist())
+        )
+        csv.writer(file).writerows([header, *body])
+    done = tailchain("replay", source, "--train-rows", 1500, "--label", "fault", "--report", report)
+    assert done.returncode == 0, done.stderr
+
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(report.as_uri())
+    expect(page.locator("h1")).to_have_text("Replay of <b>pump.csv")
+    expect(page.locator(".episode")).to_contain_text(f"{MARKUP} was high")
+    expect(page.locator("main")).to_contain_text("1 of 1")
+    traces = drawn(page, "Distance from healthy").evaluate("plot => plot.data")
+    assert traces[0]["x"][0] == "2027-01-15T08:25:00.000"  # in UTC, as the command prints it
+    assert traces[-1]["name"] == "labelled"
+    drawn(page, MARKUP)
+    page.get_by_text("Close-up").click()
+    expect(page.locator(".episode path.js-line").first).to_be_attached()
+    expect(page.locator("main :is(img, b)")).to_have_count(0)
+    assert fits_the_screen(page)
+
+
+def test_every_figure_is_valid_plotly(run):
+    figures = figures_in(render_replay_report("file", (), [("", run, run.results.rows["alarm"])]))
+    assert len(figures) >= 2 + len(SENSORS)
+    for figure in figures:
+        go.Figure(figure)  # raises on a name or value that plotly does not know
+
+
+def test_a_million_readings_make_a_small_report_that_keeps_every_spike(run):
+    readings = readings_of(table(1_000_000))
+    rows = np.resize(run.results.rows[:150], len(readings))
+    rows["time"] = readings.times
+    spikes = np.arange(1234, len(readings), 50_021)
+    readings.values[spikes, 0] = np.resize([99.0, -99.0], len(spikes))
+    rows["distance"][spikes] = 500
+    episodes = [
+        replace(run.episodes[0], id=number, start=time, end=time + SECOND)
+        for number, time in enumerate(readings.times[::200].tolist(), 1)
+    ]
+    results = Results(rows, run.results.contributions[:0], SENSORS)
+    long = replace(run, readings=readings, results=results, episodes=episodes)
+
+    html = render_replay_report("file", (), [("", long, None)])
+    assert len(html) < 7 * 2**20  # of which plotly is 4.5
+    lines = [figure["data"][0] for figure in figures_in(html)[: 2 + len(SENSORS)]]
+    far = [[x for x, y in zip(each["x"], each["y"], strict=True) if abs(y) > 90] for each in lines]
+    assert far.count((readings.times[spikes] // 1000).tolist()) == 2  # the distance, and flow
+
+
+def test_many_assets_share_a_bounded_report(run):
+    html = render_replay_report("file", (), [(f"unit {n}", run, None) for n in range(150)])
+    assert "unit 149" in html
+    assert len(html) < 12 * 2**20
+
+
+def test_a_file_too_short_to_score_still_gets_its_sensors_charted():
+    short = run_recording(Replay(AssetSettings()), readings_of(table(1)))
+    html = render_replay_report("file", (), [("", short, None)])
+    assert "Too few readings" in html
+    assert len(figures_in(html)) == len(SENSORS)
+
+
+def test_a_line_breaks_at_a_gap_and_a_lone_reading_gets_a_dot():
+    values = np.ones((3000, 1))
+    values[1000:1500] = values[1501:2000] = np.nan
+    _, (line, dots) = sensor_chart(readings_of(values, ("a",)))
+    assert line["y"].count(None) == 2
+    assert dots["x"] == [(START + 1500) * 1000]
+
+
+def test_a_wild_timestamp_does_not_squash_the_chart():
+    readings = readings_of(np.ones((500, 1)), ("a",))
+    readings.times[[100, 200]] = 0, 2 * START * SECOND
+    caption, (line,) = sensor_chart(readings)
+    assert (line["x"][0], line["x"][-1]) == (START * 1000, (START + 499) * 1000)
+    assert "Left out: 2 readings" in caption
+
+
+def test_a_small_signal_on_a_large_offset_survives_rounding():
+    values = 1e9 + np.array([[0.01], [0.02], [0.04]])
+    assert sensor_chart(readings_of(values, ("a",)))[1][0]["y"] == values.ravel().tolist()
+    assert numbers(1e9 + 0.5, 1e9) == ["1,000,000,000.50", "1,000,000,000.00"]

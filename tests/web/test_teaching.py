@@ -1,0 +1,106 @@
+"""From a fault to its explanation, and from there to teaching the service."""
+
+import csv
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service import eventually
+from tests.web.browsing import TOKENS, act, commissioned, drawn, follow, press, section, sign_in
+
+HARMLESS, FAULT = {"flow": 25}, {"vibration": 40}
+
+
+def alarms(machine, **shifts):
+    """Whether a spell with these shifts, or the return from it, alarms."""
+    machine.service.wait_for_model(machine.name)
+    alarmed = any(result["alarm"] for result in machine.run(80, **shifts) + machine.run(60))
+    eventually(lambda: not machine.run(60)[-1]["alarm"])
+    return alarmed
+
+
+@pytest.mark.parametrize("kind", ["service", "guarded"])
+def test_a_harmless_episode_is_accepted_a_fault_is_still_caught_and_undo_restores(
+    kind, request, page
+):
+    service = request.getfixturevalue(kind)
+    machine = commissioned(service, "taught")
+    machine.run(60)
+    page.goto(service.url)
+    if kind == "guarded":
+        sign_in(page, TOKENS["TAILCHAIN_TOKEN"])
+    page.get_by_label("Search assets").fill("taught")
+    row = page.get_by_role("row").filter(has_text="taught")
+    expect(row).to_contain_text("Normal")
+
+    machine.run(80, **HARMLESS)
+    row.get_by_role("link", name="flow high").click()
+    expect(page).to_have_url(f"{service.url}/#/assets/taught/episodes/1")
+    expect(page.locator(".lead")).to_contain_text("flow was high")
+    expect(section(page, "Responsible sensors").get_by_role("row").nth(1)).to_contain_text("flow")
+    traces = drawn(page, "flow").evaluate("plot => plot.data")
+    measured, expected = (
+        next(each["y"] for each in traces if each["name"] == name)
+        for name in ("Measured", "Expected")
+    )
+    assert measured[-1] - expected[-1] == pytest.approx(25 * 0.2, abs=1)
+    assert measured[0] - expected[0] == pytest.approx(0, abs=1)
+
+    act(page, "Accept as normal", Note="New product grade")
+    expect(page.get_by_text("Accepted as normal").first).to_be_visible()
+    assert not alarms(machine, **HARMLESS)
+
+    assert alarms(machine, **FAULT)
+    follow(page, "taught")
+    follow(page, "Episode 2")
+    expect(page.locator(".lead")).to_contain_text("vibration was high")
+    act(page, "Confirm as a fault", Note="Outer race spalled")
+
+    page.goto(f"{service.url}/#/assets/taught/episodes/1")
+    act(page, "Undo the acceptance")
+    expect(page.get_by_role("button", name="Accept as normal")).to_be_visible()
+    assert alarms(machine, **HARMLESS)
+
+    assert alarms(machine, **FAULT)
+    page.goto(f"{service.url}/#/assets/taught/episodes/4")
+    expect(section(page, "Earlier faults that looked alike")).to_contain_text("Outer race spalled")
+
+    follow(page, "Episodes")
+    with page.expect_download() as saving:
+        press(page, "Export as CSV")
+    rows = csv.DictReader(saving.value.path().read_text("utf-8-sig").splitlines())
+    verdicts = {row["id"]: row["verdict"] for row in rows if row["asset"] == "taught"}
+    assert verdicts == {"1": "", "2": "fault", "3": "", "4": ""}
+
+
+def test_a_link_survives_signing_in_and_a_reader_cannot_act(guarded, page):
+    machine = commissioned(guarded, "watched")
+    machine.run(60, **FAULT)
+    page.goto(f"{guarded.url}/#/assets/watched/episodes/1")
+    sign_in(page, "a guess")
+    expect(page.get_by_text("The token is wrong.")).to_be_visible()
+    sign_in(page, TOKENS["TAILCHAIN_READ_TOKEN"])
+    expect(page.locator(".lead")).to_contain_text("vibration was high")
+
+    press(page, "Acknowledge")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("may read, but not operate")
+    assert not machine.get()["episode"]["acknowledged"]
+    assert page.evaluate("localStorage.length") == 0
+
+    press(page, "Cancel")
+    press(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_an_episode_can_be_studied_after_its_readings_have_left_the_recent_ones(service, page):
+    machine = commissioned(service, "friday")
+    machine.run(60)
+    assert alarms(machine, **FAULT)
+    for _ in range(40):
+        machine.run(50)
+    assert max(machine.get("/recent?limit=20000")["values"]["vibration"]) < 15
+
+    page.goto(f"{service.url}/#/assets/friday/episodes/1")
+    assert drawn(page, "vibration").evaluate("plot => Math.max(...plot.data[0].y)") > 17
