@@ -215,6 +215,8 @@ def test_machines_are_not_mixed_into_one():
     rows = [f"{1_700_000_000 + i},pump-{i // 10},1.5" for i in range(20)]
     with pytest.raises(BadInput, match=r"'Machine' names several.*--asset-column"):
         read("time,Machine,a", *rows)
+    with pytest.raises(BadInput, match="'Machine' names several"):
+        read("time,Machine,value,tag", *(f"{row},flow" for row in rows))
 
 
 def test_a_tag_with_two_values_at_one_time_loses_neither():

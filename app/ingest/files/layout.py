@@ -22,6 +22,7 @@ class Layout:
     values: list[int]  # every column that may be a sensor, or a long file's one column of values
     # In a wide file, each quality column and the sensors that it speaks for.
     vouchers: dict[int, list[int]] = field(default_factory=dict)
+    machine: int | None = None  # looks like an asset column but was not named as one
 
 
 def find_layout(
@@ -59,6 +60,16 @@ def find_layout(
         value = next(iter(named(names.VALUE)), None)
     if tag is None and value is not None and time:
         tag = next((i for i in named(names.TAG) if _holds_tags(columns[i], free[i])), None)
+    # In a long file, "unit" is the unit of measurement.
+    machines = (
+        i
+        for i in named(names.ASSET)
+        if _mostly(free[i], r"^(?:[a-z]|\d+[a-z])")
+        and not _mostly(free[i], r"^(on|off|true|false|yes|no)$")
+        and i != tag
+        and (tag is None or columns[i].lower() != "unit")
+    )
+    machine = next(machines, None) if need_times and asset is None else None
     if tag is None:
         if options.value_column is not None:
             raise BadInput("--value-column needs --tag-column, the column that names the sensor")
@@ -70,7 +81,7 @@ def find_layout(
             _refuse_mixed_series(columns, free, sample, [*time, asset], options)
         if not free:
             raise BadInput(f"no column is left for a sensor among {names.listed(columns)}")
-        return Layout(time, asset, label, None, None, list(free), vouchers)
+        return Layout(time, asset, label, None, None, list(free), vouchers, machine)
 
     if value is None or not time or options.period is not None:
         raise BadInput(
@@ -80,7 +91,7 @@ def find_layout(
     quality = None if options.quality == "none" else next(iter(named(names.QUALITY)), None)
     others = {i: cells for i, cells in free.items() if i not in (tag, value, quality)}
     _refuse_mixed_series(columns, others, sample, [*time, asset, tag], options)
-    return Layout(time, asset, label, tag, quality, [value])
+    return Layout(time, asset, label, tag, quality, [value], machine=machine)
 
 
 def _mostly(cells: pl.Series, pattern: str) -> bool:

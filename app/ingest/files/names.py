@@ -14,7 +14,7 @@ TIME = re.compile(
 TAG = re.compile(
     r"(tag|var|variable|sensor|point|signal|channel|metric|item|parameter)(name|id|path)?|name|field"
 )
-ASSET = re.compile(r"(asset|machine|unit|device|equipment|engine|pump|turbine)(id|name|no|number)?")
+ASSET = re.compile(r"(asset|machine|unit|device|equipment|engine|turbine)(id|name|no|number)?")
 VALUE = re.compile(r"(tag|var|sensor)?value|val|reading|wert")
 QUALITY = re.compile(r"(data|opc)?quality(code)?|validity|status(code)?")
 LABEL = re.compile(r"(is)?(anomaly|anomalous|outlier|label|changepoint|attack)(label)?")

@@ -20,7 +20,7 @@ from app.ingest.files.long import labelled, vouched, widen
 from app.ingest.files.options import FileOptions
 from app.ingest.files.outline import outline_of, point_out_repeated_times, summarise
 from app.ingest.files.rows import RowReader
-from app.ingest.files.sensors import choose_sensors, refuse_several_machines, report_words
+from app.ingest.files.sensors import choose_sensors, report_words
 from app.ingest.files.spool import Spool
 from app.ingest.files.table import SpooledTable, Table
 
@@ -114,7 +114,6 @@ def _read(
         words, newest_first = {}, False
 
     elif need_times:
-        refuse_several_machines(words)
         point_out_repeated_times(outline, notes)
 
     chosen = choose_sensors(candidates, spool, words, options, notes)

@@ -8,6 +8,7 @@ import polars as pl
 
 from app.detection.arrays import Bools, Floats, Ints
 from app.errors import BadInput
+from app.ingest.files import names
 from app.ingest.files.cells import LINE, Cells, key, text_of
 from app.ingest.files.layout import Layout
 from app.ingest.files.numbers import NumberReader
@@ -76,6 +77,8 @@ class RowReader:
         for position in (layout.asset, layout.tag, layout.quality):
             if position is not None:
                 self._codes[position].append(self._read_names(chunk, position))
+        if layout.machine is not None:
+            self._refuse_several_machines(chunk, layout.machine)
         for position, sensors in layout.vouchers.items():
             codes, seen = self._read_names(chunk, position), self._first_lines[position]
             good = np.array(good_qualities(seen, self._names[position], self._scheme, []), bool)
@@ -128,6 +131,16 @@ class RowReader:
         found = text.select(blank=filled == 0, text=(heading | remark).fill_null(False))
         self._skipped += some[LINE].filter(found["text"]).to_list()
         return chunk.filter(odd.scatter(rows, found["blank"] | found["text"]).not_())
+
+    def _refuse_several_machines(self, chunk: pl.DataFrame, position: int) -> None:
+        self._read_names(chunk, position)
+        machines = [name for name in self._first_lines[position] if name]
+        if len(machines) > 1:
+            raise BadInput(
+                f"column {self._names[position]!r} names several machines, such as "
+                f"{names.listed(machines[:2])}. Add --asset-column to keep them apart, "
+                "or --ignore it"
+            )
 
     def _read_labels(self, chunk: pl.DataFrame, position: int) -> Bools:
         text = text_of(chunk, position).str.to_lowercase().fill_null("0")

@@ -74,15 +74,6 @@ def report_words(words: Mapping[str, Words], notes: list[str]) -> None:
         )
 
 
-def refuse_several_machines(words: Mapping[str, Words]) -> None:
-    for name, found in words.items():
-        if names.means(name, names.ASSET) and len(found.counts) > 1 and found.counts.total() > 10:
-            raise BadInput(
-                f"column {name!r} names several machines, such as {names.listed(found.counts, 2)}. "
-                f"Add --asset-column to keep them apart, or --ignore it"
-            )
-
-
 def _is_text(words: Words, numbers: int) -> bool:
     return not numbers or (len(words.counts) > MOST_WORDS and words.counts.total() > numbers)
 

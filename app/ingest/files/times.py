@@ -67,7 +67,7 @@ class TimeReader:
         if all(map(len, failures.values())):
             row = int(max(rows[0] for rows in failures.values()))
             raise BadInput(
-                f"{self._where(cells, lines, row)} is not a date and time like the others. "
+                f"{self._where(cells, lines, row)} is not a full date and time, or is spelt unlike the rest. "
                 "Correct it, or see --time-format, --date-order and --period"
             )
         kept = parsed.filter(timed)
