@@ -67,8 +67,8 @@ class TimeReader:
         if all(map(len, failures.values())):
             row = int(max(rows[0] for rows in failures.values()))
             raise BadInput(
-                f"{self._where(cells, lines, row)} is not a full date and time, or is spelt unlike the rest. "
-                "Correct it, or see --time-format, --date-order and --period"
+                f"{self._where(cells, lines, row)} is not a full date and time, or is spelt "
+                "unlike the rest. Correct it, or see --time-format, --date-order and --period"
             )
         kept = parsed.filter(timed)
         for order, rows in failures.items():
