@@ -108,15 +108,16 @@ def chart(title: str, queries: dict[str, str], unit: str = "short") -> timeserie
 
 
 def listing(title: str, labels: list[str], columns: dict[str, str]) -> table.Panel:
-    """A row for each set of labels. With several queries, each gives a column of values."""
+    """A row for each series. Several queries give a column each, joined on the first label."""
     values = [f"Value #{name}" for name in columns] if len(columns) > 1 else []
     shown = [*labels, *values]
     panel = table.Panel().title(title).datasource(SOURCE).span(24).height(7)
     for name, query in columns.items():
         target = prometheus.Dataquery().ref_id(name).expr(query).instant()
         panel.with_target(target.format(PromQueryFormat.TABLE))
+    joining = {"joinByField": {"byField": labels[0], "mode": "outer"}} if values else {}
     steps = {
-        "merge": {},
+        **joining,
         "filterFieldsByName": {"include": {"names": shown}},
         "organize": {
             "indexByName": {name: at for at, name in enumerate(shown)},

@@ -1,0 +1,207 @@
+"""Two API replicas, a worker, Redis, Prometheus and Alertmanager, from a reading to a webhook."""
+
+import json
+import re
+import time
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import redis
+
+from tests.deploy import stack
+from tests.deploy.programs import DOCKER, checkout, program
+from tests.machine import Machine
+from tests.service import eventually, running_redis, running_service
+
+SETTINGS = """
+[groups.pumps]
+assets = ["pump-*"]
+labels = { site = "north", type = "pump" }
+
+[assets.pump-shadowed]
+shadow = true
+"""
+FAULT = {"vibration": 12}
+
+
+@pytest.fixture(scope="module")
+def plant(tmp_path_factory):
+    program("prometheus")
+    folder = tmp_path_factory.mktemp("plant")
+    docker = checkout(folder) / "docker"
+    with ExitStack() as started:
+        enter = started.enter_context
+        url, received = enter(stack.webhook())
+        alertmanager = enter(stack.alertmanager(docker, url))
+        env = {
+            "TAILCHAIN_REDIS_URL": enter(running_redis(folder / "redis", "--maxmemory", "1gb")),
+            "TAILCHAIN_TOKEN": (docker / "secrets" / "operator_token").read_text(),
+            "TAILCHAIN_READ_TOKEN_FILE": str(docker / "secrets" / "read_token"),
+        }
+        replicas = [
+            enter(running_service(folder / workers, "--workers", workers, env=env, toml=SETTINGS))
+            for workers in "10"
+        ]
+        targets = [replica.url.removeprefix("http://") for replica in replicas]
+        query = enter(stack.prometheus(docker, alertmanager, targets))
+        yield SimpleNamespace(api=replicas[0], targets=targets, query=query, received=received)
+
+
+def commissioned(plant, name):
+    machine = Machine(plant.api, name).commission()
+    machine.run(100)
+    eventually(lambda: len(plant.query(f"tailchain_p_value{{asset=`{name}`}}")) == 2)
+    return machine
+
+
+def pages(plant, asset):
+    """Each page about the asset, or about the service for None."""
+    return [
+        each
+        for each in plant.received
+        if each["receiver"] == "pages" and each["groupLabels"].get("asset") == asset
+    ]
+
+
+def statuses(plant, asset):
+    return [each["status"] for each in pages(plant, asset)]
+
+
+def let_rules_run(plant, seconds):
+    def last_run():
+        return max(plant.query("timestamp(tailchain:links)").values())
+
+    start = last_run()
+    eventually(lambda: last_run() >= start + seconds)
+
+
+def test_a_fault_pages_once_naming_its_sensor_and_then_resolves(plant):
+    machine, shadowed = commissioned(plant, "pump-1"), commissioned(plant, "pump-shadowed")
+    assert shadowed.run(60, **FAULT)[-1]["alarm"]
+    assert machine.run(60, **FAULT)[-1]["alarm"]
+    (alert,) = eventually(lambda: pages(plant, "pump-1"))[0]["alerts"]
+    assert alert["annotations"]["summary"].endswith(": vibration")
+    assert alert["annotations"]["page"] == "http://localhost:8000/#/assets/pump-1/episodes/1"
+    assert {"group": "pumps", "site": "north", "type": "pump"}.items() <= alert["labels"].items()
+
+    machine.run(60, **FAULT)
+    let_rules_run(plant, 3)
+    assert not machine.run(600)[-1]["alarm"]
+    eventually(lambda: "resolved" in statuses(plant, "pump-1"))
+    assert statuses(plant, "pump-1") == ["firing", "resolved"]
+    assert not pages(plant, "pump-shadowed")
+
+
+def test_an_episode_that_no_scrape_saw_still_pages(plant):
+    machine = commissioned(plant, "pump-brief")
+    readings = machine.next_rows(60, **FAULT) + machine.next_rows(600)
+    assert not machine.request("POST", "/readings", json=readings)[-1]["alarm"]
+    first, *_ = eventually(lambda: pages(plant, "pump-brief"))
+    assert first["commonAnnotations"]["summary"].endswith(": vibration")
+
+
+def test_an_outage_is_one_page_and_resolves_no_alarm(plant):
+    commissioned(plant, "pump-during").run(60, **FAULT)
+    eventually(lambda: pages(plant, "pump-during"))
+    with redis.Redis.from_url(plant.api.redis_url) as admin:
+        admin.config_set("requirepass", "unknown to the service")
+        try:
+            admin.client_kill_filter(_type="normal", skipme=True)
+            eventually(lambda: pages(plant, None))
+            let_rules_run(plant, 3)
+        finally:
+            admin.config_set("requirepass", "")
+    eventually(lambda: "resolved" in statuses(plant, None))
+    let_rules_run(plant, 2)
+    told = [(each["commonLabels"]["alertname"], each["status"]) for each in pages(plant, None)]
+    assert told == [("TailchainRedisDown", "firing"), ("TailchainRedisDown", "resolved")]
+    assert statuses(plant, "pump-during") == ["firing"]
+
+
+def test_a_full_redis_can_still_be_seen_to_be_full(plant):
+    with redis.Redis.from_url(plant.api.redis_url) as admin:
+        admin.config_set("maxmemory", "1")
+        try:
+            eventually(lambda: plant.query('ALERTS{alertname="TailchainRedisNearlyFull"}'))
+        finally:
+            admin.config_set("maxmemory", "1gb")
+
+
+def test_a_deleted_asset_leaves_no_series_and_no_alert(plant):
+    machine = commissioned(plant, "pump-retired")
+    machine.run(60, **FAULT)
+    eventually(lambda: pages(plant, "pump-retired"))
+    plant.api.http.delete(machine.path).raise_for_status()
+    eventually(lambda: not plant.query('{asset="pump-retired"}'))
+
+
+def dashboard_queries(asset):
+    """Each panel's and each variable's, filled in as Grafana would."""
+    for path in sorted((DOCKER / "grafana" / "dashboards").iterdir()):
+        board = json.loads(path.read_text())
+        for variable in board["templating"]["list"]:
+            if found := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
+                yield variable["name"], f'group by ({found[2]}) ({found[1]}{{{found[2]}!=""}})'
+        for panel in board["panels"]:
+            for target in panel["targets"]:
+                text = target["expr"].replace("${asset:regex}", re.escape(asset))
+                text = re.sub(r"\$\{\w+:regex\}", ".*", text).replace("$__rate_interval", "8s")
+                yield panel["title"], text
+
+
+def test_every_dashboard_query_has_data_and_two_replicas_double_nothing(plant):
+    name = 'pump-"west" (old)'
+    machine = commissioned(plant, name)
+    queries = list(dashboard_queries(name))
+
+    def keep_failing():
+        rows = machine.next_rows(5, **FAULT)
+        for row in rows:
+            row["values"]["flow"] = None
+        machine.request("POST", "/readings", json=[*rows, {"values": "bad"}])
+        plant.api.http.post("/write", content="not line protocol")
+        return time.time()
+
+    machine.run(60, **FAULT)
+    empty = queries.copy()
+
+    def all_have_data():
+        keep_failing()
+        empty[:] = [(title, text) for title, text in empty if not has_data(plant.query(text))]
+        return not empty
+
+    try:
+        eventually(all_have_data)
+    finally:
+        assert not empty
+
+    def differing():
+        """The queries that give something else when they can see only one replica."""
+        now = keep_failing()
+        for title, text in queries:
+            both = plant.query(text, time=now)
+            one = plant.query(only(plant.targets[0], text), time=now)
+            # Replicas are scraped at different moments, so their rates differ a little.
+            if both != pytest.approx(one, rel=0.4, nan_ok=True):
+                yield title
+
+    suspects = {title for title, _ in queries}
+
+    def settled():
+        suspects.intersection_update(differing())
+        return suspects == {"API replicas"}
+
+    try:
+        eventually(settled)
+    finally:
+        assert suspects == {"API replicas"}
+
+
+def has_data(result):
+    return any(value == value for value in result.values())  # not NaN
+
+
+def only(instance, query):
+    narrowed = rf'\1{{instance="{instance}",\2}}'
+    return re.sub(r"\b(tailchain_\w+)(?:\{([^}]*)\})?", narrowed, query)
