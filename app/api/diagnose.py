@@ -46,7 +46,6 @@ async def _in_a_process(model: Model) -> bytes:
         child = await asyncio.create_subprocess_exec(
             sys.executable, "-m", __name__, stdin=pipe, stdout=pipe, stderr=pipe
         )
-        os.setpriority(os.PRIO_PROCESS, child.pid, 19)
         answer, complaint = await child.communicate(encode(model))
     if child.returncode:
         raise RuntimeError(f"the diagnostics failed: {complaint.decode(errors='replace')}")
@@ -75,4 +74,5 @@ def _describe(model: Model) -> dict[str, object]:
 
 
 if __name__ == "__main__":
+    os.nice(10)
     json.dump(_describe(decode(sys.stdin.buffer.read(), Model)), sys.stdout)

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 import httpx
 from playwright.sync_api import expect
 
-from tests.machine import SENSORS, Machine, rows
+from app.store import keys
+from tests.machine import SENSORS, START, Machine, rows
 from tests.service import running_service
 from tests.web.browsing import (
     MARKUP,
@@ -229,6 +230,32 @@ def test_a_large_fleet_is_worst_first_searchable_and_usable_by_keyboard(service,
     page.keyboard.type("On my way\n")
     expect(page.locator("#toast")).to_have_text("Acknowledged episode 1.")
     assert machine.get()["episode"]["note"] == "On my way"
+
+
+def test_many_sensors_come_a_page_at_a_time_and_can_be_searched(service, page):
+    values = {f"probe {number:02}": number for number in range(20)}
+    readings = [{"timestamp": START + at, "values": values} for at in range(5)]
+    Machine(service, "wide").request("POST", "/readings", json=readings)
+    page.goto(f"{service.url}/#/assets/wide")
+    names = page.locator(".sensors figcaption strong")
+    expect(names).to_have_text(list(values)[:8])
+    press(page, "Previous")
+    expect(names).to_have_text(list(values)[16:])
+    page.get_by_label("Find a sensor").fill("Probe 13")
+    expect(names).to_have_text(["probe 13"])
+    page.wait_for_function("() => document.querySelector('.plot').data?.[0].y[0] === 13")
+
+
+def test_a_damaged_asset_is_listed_and_can_be_deleted(service, page):
+    machine = Machine(service, "broken")
+    machine.run(1)
+    with service.redis() as redis:
+        redis.hset(keys.of("broken").head, "current", b"\xc1")
+    page.goto(service.url)
+    expect(page.get_by_role("row").filter(has_text="broken")).to_contain_text("Damaged")
+    follow(page, "broken")
+    act(page, "Delete", name="broken")
+    assert service.http.get(machine.path).status_code == 404
 
 
 def test_a_link_to_nothing_says_so(service, page):

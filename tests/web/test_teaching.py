@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.service import eventually
 from tests.web.browsing import TOKENS, act, commissioned, drawn, follow, press, section, sign_in
 
-HARMLESS, FAULT = {"flow": 25}, {"vibration": 40}
+HARMLESS, FAULT = {"flow": 100}, {"vibration": 40}
 
 
 def alarms(machine, **shifts):
@@ -43,11 +43,12 @@ def test_a_harmless_episode_is_accepted_a_fault_is_still_caught_and_undo_restore
         next(each["y"] for each in traces if each["name"] == name)
         for name in ("Measured", "Expected")
     )
-    assert measured[-1] - expected[-1] == pytest.approx(25 * 0.2, abs=1)
+    assert measured[-1] - expected[-1] == pytest.approx(HARMLESS["flow"] * 0.2, abs=1)
     assert measured[0] - expected[0] == pytest.approx(0, abs=1)
 
     act(page, "Accept as normal", Note="New product grade")
     expect(page.get_by_text("Accepted as normal").first).to_be_visible()
+    assert not alarms(machine)  # back to the old way of running
     assert not alarms(machine, **HARMLESS)
 
     assert alarms(machine, **FAULT)
