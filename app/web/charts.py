@@ -107,12 +107,12 @@ def _scores(
     if not np.isfinite(distances).any():
         return []
     within, peak = (int(times[0]), int(times[-1])), float(np.nanmax(distances))
-    caption, limits = f"Peak {numbers(peak)[0]}.", []
+    caption, limits = f"Highest {numbers(peak)[0]}.", []
     scale: Json = {"rangemode": "tozero"}
     if recording.model:
         threshold = recording.model.summary.alarm_distance
         limits = [figures.limit(threshold)]
-        caption += f" No alarm opens below the dashed line, {numbers(threshold)[0]}."
+        caption += f" The dashed line is the alarm threshold, {numbers(threshold)[0]}."
         if peak > _LOG_FROM * threshold:
             scale = {"type": "log", "minorloglabels": "none", "exponentformat": "e"}
             distances = np.maximum(distances, threshold / 100)

@@ -188,6 +188,10 @@ def test_the_model_is_diagnosed_and_the_charts_zoom_together_in_local_time(servi
         f"([plot, whole]) => ({span})(plot)[0] != whole[0]", arg=[p_value.element_handle(), whole]
     )
     assert p_value.evaluate(span) == distance.evaluate(span)
+    distance.dblclick()
+    page.wait_for_function(
+        f"([plot, whole]) => ({span})(plot)[0] == whole[0]", arg=[p_value.element_handle(), whole]
+    )
 
     follow(page, "Model")
     expect(section(page, "Fit").get_by_role("row")).to_have_count(1 + 17, timeout=240_000)
@@ -244,6 +248,7 @@ def test_many_sensors_come_a_page_at_a_time_and_can_be_searched(service, page):
     page.get_by_label("Find a sensor").fill("Probe 13")
     expect(names).to_have_text(["probe 13"])
     page.wait_for_function("() => document.querySelector('.plot').data?.[0].y[0] === 13")
+    page.wait_for_function("() => document.querySelector('.main-svg').clientWidth > 1000")
 
 
 def test_a_damaged_asset_is_listed_and_can_be_deleted(service, page):

@@ -97,7 +97,10 @@ function tryCard(visit, asset) {
       input.value === "" ? null : input.valueAsNumber,
     ];
     const values = Object.fromEntries([...inputs.querySelectorAll("input")].map(entry));
-    const result = await request("POST", assetPath(asset, "/score"), { json: { values } });
+    const { timestamp } = await visit.get(assetPath(asset)); // its clock need not be the service's
+    const result = await request("POST", assetPath(asset, "/score"), {
+      json: { timestamp, values },
+    });
     const verdict = facts(
       ["Status", spaced(result.status)],
       ["p-value", pValue(result.p_value)],

@@ -11,6 +11,7 @@ import {
   duration,
   episodeLink,
   moment,
+  moves,
   number,
   percent,
   pValue,
@@ -105,16 +106,19 @@ function notices(status) {
         "The context sensors are at values not seen before, so the others cannot be judged.",
       ),
     status.missing_sensors.length > 0 &&
-      notice("Missing sensors", `${some(status.missing_sensors, 12)}. The rest are still scored.`),
+      notice(
+        "Missing sensors",
+        `No values from ${some(status.missing_sensors, 12)}. The rest are still scored.`,
+      ),
     status.stuck_sensors.length > 0 &&
       notice(
         "Stuck sensors",
-        `${some(status.stuck_sensors, 12)}. Check the instrument and its wiring.`,
+        `No change in ${some(status.stuck_sensors, 12)}. Check the instrument and its wiring.`,
       ),
-    status.drift &&
+    status.concern === "drift" &&
       notice(
         "Drifting",
-        "It has moved well away from its pinned baseline. Drift, below, names the sensors.",
+        `It has moved well away from its pinned baseline: ${moves(status.model.drift_sensors)}.`,
       ),
     fileNotes.get(status.asset)?.length > 0 &&
       card(

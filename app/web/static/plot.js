@@ -1,6 +1,6 @@
 // Draws the figures made in Python. The replay report embeds this file, so it imports nothing.
 
-const CONFIG = { displayModeBar: false, responsive: true, doubleClick: false, showTips: false };
+const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false };
 
 // Plotly knows no time zones: it shows the clock time that it is given.
 export const utcClock = (time) => new Date(time).toISOString().slice(0, -1);
@@ -14,6 +14,12 @@ export class Plots {
   #clock;
   #watcher = new IntersectionObserver((changes) => this.#notice(changes), { rootMargin: "300px" });
 
+  #sizer = new ResizeObserver((changes) => {
+    for (const { target, contentRect } of changes) {
+      if (target.data && contentRect.width) Plotly.Plots.resize(target);
+    }
+  });
+
   constructor(clock) {
     this.#clock = clock;
   }
@@ -22,6 +28,7 @@ export class Plots {
     if (JSON.stringify(figure) === JSON.stringify(this.#figures.get(element))) return;
     this.#figures.set(element, figure);
     this.#watcher.observe(element);
+    this.#sizer.observe(element);
     if (this.#inSight.has(element)) this.#draw(element);
   }
 
@@ -30,6 +37,7 @@ export class Plots {
     for (const element of this.#figures.keys()) {
       if (element.isConnected) continue;
       this.#watcher.unobserve(element);
+      this.#sizer.unobserve(element);
       this.#figures.delete(element);
       this.#inSight.delete(element);
       Plotly.purge(element);
