@@ -1,6 +1,7 @@
 """Two API replicas, a worker, Redis, Prometheus and Alertmanager, from a reading to a webhook."""
 
 import json
+import math
 import re
 import time
 from contextlib import ExitStack
@@ -153,53 +154,34 @@ def dashboard_queries(asset):
 def test_every_dashboard_query_has_data_and_two_replicas_double_nothing(plant):
     name = 'pump-"west" (old)'
     machine = commissioned(plant, name)
-    queries = list(dashboard_queries(name))
-
-    def keep_failing():
-        rows = machine.next_rows(5, **FAULT)
-        for row in rows:
-            row["values"]["flow"] = None
-        machine.request("POST", "/readings", json=[*rows, {"values": "bad"}])
-        plant.api.http.post("/write", content="not line protocol")
-        return time.time()
-
     machine.run(60, **FAULT)
-    empty = queries.copy()
 
-    def all_have_data():
-        keep_failing()
-        empty[:] = [(title, text) for title, text in empty if not has_data(plant.query(text))]
-        return not empty
+    def never_passing(check):
+        """The queries that fail `check` every time, while the asset keeps failing in many ways."""
+        left, give_up = list(dashboard_queries(name)), time.monotonic() + 60
+        while left and time.monotonic() < give_up:
+            rows = machine.next_rows(5, **FAULT)
+            for row in rows:
+                row["values"]["flow"] = None
+            machine.request("POST", "/readings", json=[*rows, {"values": "bad"}])
+            plant.api.http.post("/write", content="not line protocol")
+            past = time.time() - 1  # so that no scrape is still to be written
+            if list(plant.query("sum(tailchain_redis_up)", time=past).values()) == [2]:
+                left = [(title, text) for title, text in left if not check(title, text, past)]
+        return left
 
-    try:
-        eventually(all_have_data)
-    finally:
-        assert not empty
+    def has_data(_, text, when):
+        return any(not math.isnan(value) for value in plant.query(text, time=when).values())
 
-    def differing():
-        """The queries that give something else when they can see only one replica."""
-        now = keep_failing()
-        for title, text in queries:
-            both = plant.query(text, time=now)
-            one = plant.query(only(plant.targets[0], text), time=now)
-            # Replicas are scraped at different moments, so their rates differ a little.
-            if both != pytest.approx(one, rel=0.4, nan_ok=True):
-                yield title
+    def same_as_for_one_replica(title, text, when):
+        one = plant.query(only(plant.targets[0], text), time=when)
+        if title == "API replicas":
+            one = {labels: 2 * value for labels, value in one.items()}
+        # Replicas are scraped at different moments, so their rates differ a little.
+        return plant.query(text, time=when) == pytest.approx(one, rel=0.4, nan_ok=True)
 
-    suspects = {title for title, _ in queries}
-
-    def settled():
-        suspects.intersection_update(differing())
-        return suspects == {"API replicas"}
-
-    try:
-        eventually(settled)
-    finally:
-        assert suspects == {"API replicas"}
-
-
-def has_data(result):
-    return any(value == value for value in result.values())  # not NaN
+    assert never_passing(has_data) == []
+    assert never_passing(same_as_for_one_replica) == []
 
 
 def only(instance, query):
