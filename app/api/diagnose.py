@@ -44,7 +44,7 @@ async def _in_a_process(model: Model) -> bytes:
     pipe = asyncio.subprocess.PIPE
     async with _one_at_a_time:
         child = await asyncio.create_subprocess_exec(
-            sys.executable, "-m", __name__, stdin=pipe, stdout=pipe, stderr=pipe
+            sys.executable, "-Pm", __name__, stdin=pipe, stdout=pipe, stderr=pipe
         )
         answer, complaint = await child.communicate(encode(model))
     if child.returncode:

@@ -114,7 +114,7 @@ def _scores(
         limits = [figures.limit(threshold)]
         caption += f" The dashed line is the alarm threshold, {numbers(threshold)[0]}."
         if peak > _LOG_FROM * threshold:
-            scale = {"type": "log", "minorloglabels": "none", "exponentformat": "e"}
+            scale = {"type": "log", "minorloglabels": "none"}
             distances = np.maximum(distances, threshold / 100)
     distance = figures.figure(
         [*figures.line("Distance", times, distances, MEASURED, points), *shading],

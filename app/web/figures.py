@@ -99,7 +99,8 @@ def limit(level: float) -> Json:
 def figure(
     traces: list[Json], within: tuple[int, int], y_axis: Json | None = None, **layout: Any
 ) -> Json:
-    axis = {"gridcolor": _GRID, "zeroline": False}
+    # Raised exponents need inline styles, which the Content-Security-Policy refuses.
+    axis = {"gridcolor": _GRID, "zeroline": False, "exponentformat": "e"}
     margin = max((within[1] - within[0]) // 200_000, 1)
     span = [within[0] // 1000 - margin, within[1] // 1000 + margin]
     common = {

@@ -22,7 +22,7 @@ def numbers(*values: float) -> list[str]:
     places = 2 - math.floor(math.log10(largest))
     if gap > 0:
         places = max(places, min(1 - math.floor(math.log10(gap)), places + 12))
-    return [f"{value:,.{max(places, 0)}f}" for value in values]
+    return [f"{value:z,.{max(places, 0)}f}" for value in values]
 
 
 def duration(seconds: float) -> str:

@@ -46,7 +46,7 @@ def watched_page(browser):
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         page.on("request", check)
         yield page
-    assert problems == []
+    assert not problems, problems
 
 
 def commissioned(service, name):

@@ -69,7 +69,7 @@ export async function episodeView(visit, asset, id) {
   await visit.live(
     () =>
       Promise.all([
-        visit.get(assetPath(asset, `/episodes/${id}`)),
+        visit.get(assetPath(asset, `/episodes/${id}`), { snapshot: false }),
         visit.get(assetPath(asset, "/actions")),
       ]),
     draw,

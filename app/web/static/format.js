@@ -51,6 +51,7 @@ export function number(value, other = value) {
   return value.toLocaleString("en", {
     minimumFractionDigits: places,
     maximumFractionDigits: places,
+    signDisplay: "negative",
   });
 }
 
