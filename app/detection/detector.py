@@ -12,8 +12,9 @@ from app.detection.neighbours import Index
 from app.detection.tail import Tail, p_value
 from app.detection.views import View
 
-# The columns of a score. SUDDEN is the instant distance less any part of it that is lasting.
-INSTANT, SMOOTHED, DISTANCE, P_VALUE, IN_CHAIN, SUDDEN = range(6)
+# The columns of a score. LAG is how far the smoothed reading is from the reading itself.
+INSTANT, SMOOTHED, DISTANCE, P_VALUE, IN_CHAIN, LAG = range(6)
+_SMOOTHED_RUN = 4  # smoothed readings cross a threshold in runs, and a run is one alarm
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Detector:
     regular: Bools
     instant_view: View
     smoothed_view: View | None
+    usual_lag: float  # in scales; a longer one means that the machine has changed its mode
     tail: Tail
     held_out: Floats  # the distances that the tail was fitted to
     chain_labels: Ints
@@ -76,7 +78,7 @@ class Detector:
     def limits(self, chance: float) -> tuple[float, float]:
         """Each view's alarm threshold, in scales."""
         slow = self.smoothed_view or self.instant_view
-        return self.instant_view.limit(chance), slow.limit(chance)
+        return self.instant_view.limit(chance), slow.limit(chance * _SMOOTHED_RUN)
 
     def sample(self) -> Sample:
         return Sample(self.values.T + self.centre, self.smoothed.T + self.centre, self.regular)
@@ -117,8 +119,7 @@ def _tabulate(
         for axis in range(points.shape[1]):
             step = abs(points[row, axis] - lasting[row, axis])
             apart += step * step if euclidean else step
-        apart = (np.sqrt(apart) if euclidean else apart) / scale
-        table[row, SUDDEN] = instant if np.isnan(slow) else min(instant, apart)
+        table[row, LAG] = (np.sqrt(apart) if euclidean else apart) / scale
         table[row, P_VALUE] = p_value(distances, log_chances, distance)
         table[row, IN_CHAIN] = 0.0
         for rank in range(CHAIN_K):

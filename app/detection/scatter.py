@@ -9,13 +9,11 @@ from app.detection.arrays import Bools, Floats, Ints
 MAX_MODES = 12
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
 _SMALLEST_MODE = 10
-WANDER_ROOM = 300.0  # times its variance, for a sensor that never comes back to where it was
-WANDER_FROM = 0.3  # the share of variance between blocks that chance explains
+WANDER_ROOM = 3000.0  # times its variance, for a sensor that never comes back to where it was
 SPIKY_FROM = 4.5  # standard deviations
 _CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
-DIAGONAL = 1.0
-TIGHT = 0.02
-LOOSE = 0.1
+# Any two trends correlate. A relation is believed only if it leaves next to nothing unexplained.
+_BELIEVED, _DOUBTED = 0.05, 0.15
 
 
 class Scatter:
@@ -54,8 +52,8 @@ class Scatter:
         precision = np.linalg.inv(total / np.outer(unit, unit) + 1e-6 * np.eye(len(unit)))
         unexplained = ((means @ precision) ** 2).sum(axis=0) / precision.diagonal()
         free = 1 / precision.diagonal()
-        doubt = np.clip((free - TIGHT) / LOOSE, 0, 1) ** 2
-        alone = _room(unexplained) * free + DIAGONAL * doubt * (together**2).sum(axis=0)
+        doubt = np.clip((free - _BELIEVED) / (_DOUBTED - _BELIEVED), 0, 1) ** 2
+        alone = _room(unexplained) * free + doubt * (together**2).sum(axis=0)
         room: Floats = (together.T @ together + np.diag(alone)) * np.outer(unit, unit)
         return room
 
@@ -66,7 +64,8 @@ class Scatter:
 
 
 def _room(between_blocks: Floats) -> Floats:
-    return WANDER_ROOM * (np.maximum(between_blocks - WANDER_FROM, 0) / (1 - WANDER_FROM)) ** 2
+    """From the share of variance between blocks. The small share that chance gives gets none."""
+    return WANDER_ROOM * between_blocks**4
 
 
 def resolutions(values: Floats) -> Floats:

@@ -13,13 +13,14 @@ from app.detection.tail import choose_tail
 from app.detection.views import View, hold_out, measure_tail, time_blocks, without_strays
 
 _FEWEST_SMOOTHED = 100
+_LAG_MARGIN = 1.6
 YOUNG_SECONDS = 7200  # room for wandering halves once the rows span this long
 # Smoothed rows are few in effect, so their covariance leans on that of the plain rows.
-PLAIN_WEIGHT = 0.1
-SPIKY_WEIGHT = 2.0  # a sensor that spikes when healthy also shifts when healthy
+PLAIN_WEIGHT = 0.05
+SPIKY_WEIGHT = 3.0  # a slow sensor that spikes when healthy also shifts when healthy
 # The share of the growth seen near the data that is assumed to go on far from it.
 INSTANT_GROWTH, SMOOTHED_GROWTH = 0.75, 0.55
-HEAVY_FROM, HEAVY_WEIGHT = 0.25, 1.5  # a heavy instant tail warns of a heavy smoothed one
+HEAVY_FROM, HEAVY_WEIGHT = 0.25, 4.0  # a heavy instant tail warns of a heavy smoothed one
 
 
 def fewest_rows(k: int) -> int:
@@ -59,14 +60,16 @@ def train(
     usual = ~np.isnan(distances)
     scale, growth = measure_tail(distances)
     instant_view, smoothed_view = View(instant_space(), scale, INSTANT_GROWTH * growth), None
-    distances = distances / scale
+    distances, usual_lag = distances / scale, np.inf
 
     settled = ~np.isnan(smoothed).any(axis=1)
     smoothed[~settled] = np.nan
     asked = settled & regular
     if asked.sum() - np.bincount(blocks[asked], minlength=1).max() >= max(_FEWEST_SMOOTHED, k):
         slow = Scatter(smoothed[asked], blocks[asked], resolution)
-        slow_room = room + np.diag((floor / 2) ** 2 + SPIKY_WEIGHT * plain.spikiness())
+        lasting = slow.covariance().diagonal() / (plain.covariance().diagonal() + floor**2)
+        spiky = SPIKY_WEIGHT * plain.spikiness() * np.minimum(lasting, 1)
+        slow_room = room + np.diag((floor / 2) ** 2 + spiky)
 
         def smoothed_space(without: int = -1) -> Space:
             covariance = slow.covariance(without) + PLAIN_WEIGHT * plain.covariance(without)
@@ -77,8 +80,11 @@ def train(
         )
         slow_distances = without_strays(found.distances[:, -1])
         scale, own_growth = measure_tail(slow_distances)
-        growth = SMOOTHED_GROWTH * own_growth + HEAVY_WEIGHT * max(growth - HEAVY_FROM, 0)
-        smoothed_view = View(smoothed_space(), scale, growth)
+        margin = 1 + HEAVY_WEIGHT * max(growth - HEAVY_FROM, 0)
+        smoothed_view = View(smoothed_space(), scale, SMOOTHED_GROWTH * own_growth, margin)
+        lags = instant_view.space.project_reference(values[asked] - smoothed[asked])
+        lags = np.linalg.norm(lags, 2 if metric == "euclidean" else 1, axis=1)
+        usual_lag = _LAG_MARGIN * float(np.quantile(lags, 0.95)) / instant_view.scale
         distances[settled] = np.fmax(distances[settled], slow_distances / scale)
 
     labels, mean_links, gamma = np.full(len(sample), -1, np.int16), np.empty(0), 1.0
@@ -97,6 +103,7 @@ def train(
         regular=regular,
         instant_view=instant_view,
         smoothed_view=smoothed_view,
+        usual_lag=usual_lag,
         tail=choose_tail(distances, fit_families(distances) if families else []),
         held_out=distances.astype(np.float32),
         chain_labels=labels,

@@ -14,7 +14,6 @@ from app.detection.space import Space
 BLOCKS = 5
 _LEAST_SCALE = 0.5  # with few or coarse sensors, healthy distances may all be near zero
 _CLOUD_RADIUS = 3.0  # from the middle of the healthy readings to where distances start to grow
-_GAUSSIAN_DECADE = 0.5  # how much further a ten times rarer reading lies, in the lightest tail
 _HEAVIEST = 0.5
 _NEAREST_FENCE = 4.0
 _EMPTY_SHARE = 0.15
@@ -25,6 +24,7 @@ class View:
     space: Space
     scale: float  # the distance that one healthy reading in a hundred exceeds
     growth: float  # of the log of the radius, for each ten times rarer reading
+    margin: float = 1.0
 
     def limit(self, chance: float) -> float:
         """The distance, in scales, that healthy readings exceed with about this chance.
@@ -34,7 +34,8 @@ class View:
         """
         decades = max(math.log10(0.01 / chance), 0.3)
         radius = (self.scale + _CLOUD_RADIUS) * math.exp(self.growth * decades)
-        return max(radius - _CLOUD_RADIUS, self.scale + _GAUSSIAN_DECADE * decades) / self.scale
+        gaussian = self.scale + math.sqrt(_CLOUD_RADIUS**2 + 2 * math.log(10) * decades)
+        return self.margin * (max(radius, gaussian) - _CLOUD_RADIUS) / self.scale
 
 
 class HeldOut(NamedTuple):
@@ -85,7 +86,7 @@ def without_strays(distances: Floats) -> Floats:
 
 
 def measure_tail(distances: Floats) -> tuple[float, float]:
-    """A view's scale, and the growth seen from one reading in ten to one in a hundred."""
-    high, highest = np.quantile(distances[~np.isnan(distances)], [0.9, 0.99]).tolist()
-    growth = math.log((highest + _CLOUD_RADIUS) / (high + _CLOUD_RADIUS))
-    return max(highest, _LEAST_SCALE), min(growth, _HEAVIEST)
+    """A view's scale, and the growth seen in the two rarest decades that the data reach."""
+    levels = np.quantile(distances[~np.isnan(distances)], [0.9, 0.99, 0.999])
+    near, far = np.diff(np.log(levels + _CLOUD_RADIUS)).tolist()
+    return max(float(levels[1]), _LEAST_SCALE), min(max(near, far), _HEAVIEST)

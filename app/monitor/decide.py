@@ -12,9 +12,10 @@ from app.monitor.window import EPISODE_ROWS, coverage, priority
 
 # An episode is held open by evidence above this, plus a share of its own usual evidence. So a
 # weak fault does not flicker, and what a strong one leaves behind does not prolong it.
-_HOLD, _HOLD_SHARE, _MOST_STRENGTH, _STRENGTH_WEIGHT = 0.2, 0.2, 10.0, 0.1
+_HOLD, _HOLD_SHARE, _MOST_STRENGTH, _STRENGTH_WEIGHT = 0.25, 0.3, 10.0, 0.1
 # It closes after a few quiet readings, but waits longer once the fault has shown that it returns.
-_LEAST_PATIENCE, _MOST_PATIENCE, _PATIENCE_GAIN, _RETURNS_WITHIN = 2, 60, 1.5, 60
+_LEAST_PATIENCE, _MOST_PATIENCE, _PATIENCE_GAIN, _RETURNS_WITHIN = 2, 45, 1.5, 60
+_TRANSIT = 20  # readings for the smoother to cover the rest of the way
 _CHECK_MEMORY = 20_000
 
 DECISION = np.dtype(
@@ -72,7 +73,7 @@ def decide(
         if row.stopped or policy.quiet:
             live.open[lane], live.patience[lane] = was_open and not row.stopped, 0
         elif judged and not score.unfamiliar:
-            _weigh(live, lane, score.evidence)
+            _weigh(live, lane, score)
         decision.abnormal = live.open[lane] > 0
         decision.opens = decision.abnormal and not was_open
         decision.closes = was_open and not decision.abnormal
@@ -127,12 +128,18 @@ def decide(
 
 
 @kernel
-def _weigh(live: Any, lane: int, evidence: float) -> None:
+def _weigh(live: Any, lane: int, score: Any) -> None:
     """Open, hold or close a lane's episode."""
+    live.transit[lane] = _TRANSIT if score.moved else max(int(live.transit[lane]) - 1, 0)
+    smoothed = score.smoothed and not live.transit[lane]
+    evidence = score.evidence if smoothed else score.plain_evidence
     was_open = live.open[lane] > 0
     quiet, patience = int(live.quiet[lane]), int(live.patience[lane])
     strength, capped = float(live.strength[lane]), min(evidence, _MOST_STRENGTH)
-    if evidence >= (min(_HOLD + _HOLD_SHARE * strength, 1.0) if was_open else 1.0):
+    needed = min(_HOLD + _HOLD_SHARE * strength, 1.0) if was_open else 1.0
+    if evidence >= needed:
+        if smoothed or not was_open:
+            live.lasting[lane] = score.plain_evidence < 1
         if not was_open:
             strength = capped
             if not patience or quiet > _RETURNS_WITHIN:
@@ -142,5 +149,7 @@ def _weigh(live: Any, lane: int, evidence: float) -> None:
         live.open[lane], live.quiet[lane] = True, 0
         live.patience[lane] = min(patience, _MOST_PATIENCE)
     else:
+        if live.lasting[lane] and not smoothed:  # The only view that can tell is out of action.
+            patience = max(patience, 2 * _TRANSIT)
         live.open[lane] = was_open and quiet < patience
         live.quiet[lane] = min(quiet, _RETURNS_WITHIN) + 1

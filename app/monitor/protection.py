@@ -26,7 +26,7 @@ from app.monitor.window import (
 
 # A row waits before it is learnt, so that an alarm can still take back its fault's onset. A young
 # window must keep up with a machine it barely knows, so the wait grows with its age.
-LEAST_DELAY = 150  # readings
+LEAST_DELAY = 400  # readings
 DELAY_SHARE = 0.05  # of `window_seconds`
 _GROWN_SECONDS = 86400
 _MARGIN = 16  # readings on each side of an episode

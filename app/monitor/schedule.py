@@ -9,7 +9,7 @@ from app.monitor.state import State
 from app.monitor.summary import ModelSummary
 
 CHANGED_SHARE = 0.125
-SURPRISES = 40
+SURPRISES = 15
 _FEWEST_NEW_ROWS = 16
 _NEVER = 1 << 62
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from app.detection.arrays import Bools, Floats, Ints, Records, kernel
-from app.detection.detector import IN_CHAIN, INSTANT, P_VALUE, SMOOTHED, SUDDEN, Detector, Scores
+from app.detection.detector import DISTANCE, IN_CHAIN, INSTANT, LAG, P_VALUE, SMOOTHED, Detector, Scores
 from app.detection.explain import MAX_BLAMED, Explanation, explain
 from app.monitor.model import Model
 from app.monitor.tracking import Tracked, columns_of
 
 SMALL_P = 0.01
+_FAMILIAR = 0.5  # evidence
 _UNFAMILIAR_CHANCE = 1e-3
 
 SCORE = np.dtype(
@@ -19,6 +20,9 @@ SCORE = np.dtype(
         ("p_value", "<f8"),
         ("level", "<f8"),  # 1 at the alarm threshold
         ("evidence", "<f8"),  # 0 where one healthy reading in a hundred lies, 1 at the threshold
+        ("plain_evidence", "<f8"),  # the same, of the instant distance alone
+        ("smoothed", "?"),  # whether the smoothed view had a say
+        ("moved", "?"),  # to somewhere familiar, with the smoother still on its way there
         ("in_chain", "i1"),
         ("unfamiliar", "?"),
     ],
@@ -60,7 +64,8 @@ def score(model: Model, tracked: Tracked, sensors: tuple[str, ...]) -> Scored:
         groups = _score_apart(model, values, smoothed)
     for group in groups:
         members = np.arange(count) if group.rows is None else group.rows
-        _record(group.scores.table, *group.detector.limits(model.alarm_chance), members, rows)
+        limits = group.detector.limits(model.alarm_chance)
+        _record(group.scores.table, *limits, group.detector.usual_lag, members, rows)
     if model.has_context:
         for members, mask in _by_sensors(np.where(model.context, values, np.nan), model.context):
             conditions = (values[members] + model.detector.centre)[:, mask]
@@ -121,8 +126,8 @@ def _gather(
     complete = True
     for row in range(len(values)):
         blank = scores[row]
-        blank.distance = blank.p_value = blank.level = blank.evidence = np.nan
-        blank.in_chain, blank.unfamiliar = -1, False
+        blank.distance = blank.p_value = blank.level = blank.evidence = blank.plain_evidence = np.nan
+        blank.in_chain, blank.unfamiliar, blank.smoothed, blank.moved = -1, False, False, False
         for sensor in range(len(columns)):
             column = columns[sensor]
             value = values[row, column]
@@ -138,11 +143,18 @@ def _gather(
 
 
 @kernel
-def _record(table: Floats, limit: float, slow_limit: float, members: Ints, scores: Records) -> None:
+def _record(
+    table: Floats, limit: float, slow_limit: float, usual_lag: float, members: Ints, scores: Records
+) -> None:
     for at in range(len(table)):
         row, instant, slow = scores[members[at]], table[at, INSTANT], table[at, SMOOTHED]
-        row.distance, row.p_value, row.in_chain = instant, table[at, P_VALUE], table[at, IN_CHAIN]
-        row.level, row.evidence = table[at, SUDDEN] / limit, (table[at, SUDDEN] - 1) / (limit - 1)
-        if not np.isnan(slow):
-            row.distance, row.level = max(instant, slow), max(row.level, slow / slow_limit)
-            row.evidence = max(row.evidence, (slow - 1) / (slow_limit - 1))
+        row.distance, row.p_value = table[at, DISTANCE], table[at, P_VALUE]
+        row.in_chain, row.smoothed = table[at, IN_CHAIN], not np.isnan(slow)
+        row.level = instant / limit
+        row.evidence = row.plain_evidence = (instant - 1) / (limit - 1)
+        if row.smoothed:
+            # What lasts is for the smoothed view to judge, so the instant one takes only the rest.
+            sudden = min(instant, table[at, LAG])
+            row.level = max(sudden / limit, slow / slow_limit)
+            row.evidence = max((sudden - 1) / (limit - 1), (slow - 1) / (slow_limit - 1))
+            row.moved = table[at, LAG] > usual_lag and row.plain_evidence < _FAMILIAR

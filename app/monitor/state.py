@@ -33,6 +33,8 @@ LIVE = np.dtype(
         ("open", "u1", 2),  # whether an episode is open in the live lane, and in the backlog's
         ("quiet", "<u2", 2),  # readings since the last one that held an episode open
         ("patience", "<u2", 2),  # how many such readings close it; 0 before the first episode
+        ("lasting", "u1", 2),  # whether only the smoothed view can see it
+        ("transit", "u1", 2),  # readings until the smoother has followed a change of mode
         ("strength", "<f4", 2),  # the open episode's usual level of late
         ("admitted", "<u4"),  # rows handed to the window; this and the next wrap around
         ("surprises", "<u4"),  # unusual readings outside episodes

@@ -22,7 +22,7 @@ from app.monitor.window import EPISODE, NORMAL, Window, take
 __all__ = ["catch_up", "step"]
 
 _NO_CONTRIBUTIONS = np.empty(0, CONTRIBUTION)
-_UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, -1, False)], SCORE)
+_UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, False, False, -1, False)], SCORE)
 _NO_COLUMNS, _NO_LIMITS = np.empty(0, np.int64), np.empty(0)
 _LEARNING_WARM_UPS = 3  # slow assets learn freely for at least this many warm-ups
 _MISSING, _STUCK = 1, 2

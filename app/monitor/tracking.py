@@ -68,7 +68,7 @@ def with_sensors(state: State, names: tuple[str, ...]) -> State:
 
 def copy_records(records: Records) -> Records:
     """Several times quicker than `copy`, which goes field by field."""
-    return np.ndarray(records.shape, records.dtype, bytearray(records.data))
+    return np.ndarray(records.shape, records.dtype, bytearray(records.tobytes()))
 
 
 def track(
