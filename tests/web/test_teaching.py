@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.service import eventually
 from tests.web.browsing import TOKENS, act, commissioned, drawn, follow, press, section, sign_in
 
-HARMLESS, FAULT = {"flow": 100}, {"vibration": 40}
+HARMLESS, FAULT = {"flow": 10}, {"vibration": 40}
 
 
 def alarms(machine, **shifts):
