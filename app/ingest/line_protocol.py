@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import numpy as np
 from line_protocol_parser import LineFormatError, parse_line
 
 from app.errors import BadInput, TooLarge
 from app.ingest.mapping import Mapping
 from app.ingest.pieces import MAX_PIECES, Decoded, measurement_names
+from app.ingest.uniform import FEWEST_RECORDS, read_uniform
 from app.limits import MAX_VALUES
 from app.monitor.readings import SECOND
 
 MAX_LINE_BYTES = 256 << 10
 MAX_TAGS = 256  # the parser's time grows with their square
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b' ,=\n"\\#\t\r\0'))
-_TO_COMMAS = bytes.maketrans(b" =\n", b",,,")
 _FLOATS = msgspec.json.Decoder(list[float]).decode
 _INTEGERS = msgspec.json.Decoder(list[int]).decode
 _NANOSECONDS = {
@@ -41,11 +42,12 @@ class _Series:
 def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Decoded:
     if precision not in _NANOSECONDS:
         raise BadInput(f"precision must be ns, us, ms, s, m or h, not {precision[:20]!r}")
-    if body.count(b"\n") > MAX_PIECES or body.count(b"=") > MAX_VALUES:
-        raise TooLarge(f"a request holds at most {MAX_PIECES:,} lines and {MAX_VALUES:,} values")
+    if len(body) > MAX_PIECES:
+        text = np.frombuffer(body, np.uint8)  # which counts far faster than `bytes.count`
+        _check_count(*(int(np.count_nonzero(text == byte)) for byte in b"\n="))
+    if uniform := _decode_uniform(body, _NANOSECONDS[precision], mapping):
+        return uniform
     decoded = Decoded()
-    if _decode_uniform(body, _NANOSECONDS[precision], mapping, decoded):
-        return decoded
     series, unparsed = _parse(body, _NANOSECONDS[precision], now)
 
     named = []
@@ -91,31 +93,33 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
     return decoded
 
 
-def _decode_uniform(body: bytes, unit: int, mapping: Mapping, decoded: Decoded) -> bool:
+def _decode_uniform(body: bytes, unit: int, mapping: Mapping) -> Decoded | None:
     """The fast way, for many lines that differ only in their floats and their times."""
-    body = body.rstrip(b"\n") + b"\n"
-    first, count = body[: body.index(b"\n") + 1], body.count(b"\n")
+    first = body[: body.find(b"\n", 0, MAX_LINE_BYTES) + 1]
     shape = first.translate(None, _NOT_PUNCTUATION)
-    if count < 8 or not re.fullmatch(rb"(,=)* =(,=)* \n", shape):
-        return False
+    if len(body) < FEWEST_RECORDS * len(first) or not re.fullmatch(rb"(,=)* =(,=)* \n", shape):
+        return None
     series, _ = _parse(first, unit, 0)
-    if not series or body.translate(None, _NOT_PUNCTUATION) != shape * count:
-        return False
-    [(measurement, tags, *_)] = series
-    tokens, width = body[:-1].translate(_TO_COMMAS).split(b","), len(shape)
-    keys = range(shape.index(b" ") + 1, width - 1, 2)
-    if any(tokens[i::width].count(tokens[i]) < count for i in (*range(keys[0]), *keys)):
-        return False
-    try:
-        columns = [_FLOATS(b"[%b]" % b",".join(tokens[i + 1 :: width])) for i in keys]
-        stamps = _INTEGERS(b"[%b]" % b",".join(tokens[width - 1 :: width]))
-    except ValueError:
-        return False
-    fields, times = [tokens[i].decode() for i in keys], [stamp * unit // 1000 for stamp in stamps]
-    if len(set(fields)) < len(fields) or min(times) < _EARLIEST:
-        return False
-    decoded.add(*measurement_names(measurement, dict(tags), fields, mapping), times, columns)
-    return True
+    head, pairs, _ = first.split(b" ")
+    keys = [pair.partition(b"=")[0] for pair in pairs.split(b",")]
+    if not series or len(set(keys)) < len(keys):
+        return None
+    pattern = [b"%b %b=" % (head, keys[0]), *(b",%b=" % key for key in keys[1:]), b" ", b"\n"]
+    found = read_uniform(body.rstrip(b"\n") + b"\n", pattern, len(keys), _FLOATS, _INTEGERS)
+    if found is None:
+        return None
+    stamps, values = found
+    times = [stamp * unit // 1000 for stamp in stamps]
+    if min(times) < _EARLIEST:
+        return None
+    [(measurement, tags, *_)], fields, decoded = series, [key.decode() for key in keys], Decoded()
+    decoded.add(*measurement_names(measurement, dict(tags), fields, mapping), times, values.T)
+    return decoded
+
+
+def _check_count(lines: int, values: int) -> None:
+    if lines > MAX_PIECES or values > MAX_VALUES:
+        raise TooLarge(f"a request holds at most {MAX_PIECES:,} lines and {MAX_VALUES:,} values")
 
 
 def _parse(body: bytes, unit: int, now: int) -> tuple[dict[Any, _Series], list[tuple[bytes, str]]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from app.detection.arrays import Floats
 from app.errors import BadInput
 from app.ingest.mapping import Mapping
 from app.limits import check_name
@@ -42,7 +43,7 @@ class Decoded:
         asset: str,
         sensors: tuple[str, ...],
         times: Sequence[int],
-        columns: Sequence[Sequence[float | None]],
+        columns: Sequence[Sequence[float | None]] | Floats,
         *,
         timed: bool = True,
     ) -> None:

@@ -1,5 +1,6 @@
 """The JSON of the REST routes: one reading, or an array of them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,8 +14,9 @@ from pydantic_core import from_json
 
 from app.detection.arrays import Floats, Ints
 from app.errors import BadInput, TooLarge
+from app.ingest.uniform import FEWEST_RECORDS, read_uniform
 from app.limits import MAX_NAME_LENGTH, MAX_VALUES, check_name
-from app.monitor.identity import ALWAYS_NEW, identify, identify_text
+from app.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
 from app.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, Readings, from_datetime
 
 _EARLIEST, _LATEST = (from_datetime(datetime(year, 1, 1, tzinfo=UTC)) for year in (1900, 3000))
@@ -30,6 +32,14 @@ class _Reading(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode_clean = msgspec.json.Decoder(_Reading | list[_Reading]).decode
+_decode_numbers = msgspec.json.Decoder(list[_Number | bool | None]).decode
+_decode_stamps = msgspec.json.Decoder(list[datetime | int | float]).decode
+
+# The start of an array: its first reading, if that has no escapes, and the comma after it.
+_OPENING = re.compile(rb"\[[ \t\r\n]*(\{[^{}\\]*\{[^{}\\]*\}[^{}\\]*\})([ \t\r\n]*,[ \t\r\n]*)")
+_MEMBER = re.compile(rb'"([^"]*)"\s*:\s*([^,{}\s]*)')
+_LONGEST_OPENING = 2**16
+_SPACE = b" \t\r\n"
 
 
 @dataclass(slots=True)
@@ -44,14 +54,16 @@ def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
     """Raises `BadInput` only if the body as a whole is unusable."""
     if len(body) > MAX_VALUES and body.count(b",") > MAX_VALUES + 3 * most_rows:
         raise TooLarge(f"a request holds at most {MAX_VALUES:,} values")
+    if (uniform := _decode_uniform(body)) is not None:
+        _check_rows(len(uniform), most_rows)
+        return Batch(uniform, identify(uniform), {}, single=False)
     try:
         parsed = _decode_clean(body)
     except (ValueError, RecursionError):
         parsed = _parse_loosely(body)
     single = not isinstance(parsed, list)
     rows: list[Any] = parsed if isinstance(parsed, list) else [parsed]
-    if len(rows) > most_rows:
-        raise TooLarge(f"a request holds at most {most_rows:,} readings, not {len(rows):,}")
+    _check_rows(len(rows), most_rows)
     good: list[_Reading] = []
     times, errors = [], {}
     layouts: dict[tuple[str, ...], None] = {}
@@ -76,6 +88,45 @@ def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
         elif reading.timestamp is None:
             identities[row] = ALWAYS_NEW
     return Batch(readings, identities, errors, single)
+
+
+def compile_decoding() -> None:
+    """So that no request waits for a kernel. Line protocol uses the same ones."""
+    body = b",".join([b'{"timestamp":0,"values":{"a":1}}'] * 2 * FEWEST_RECORDS)
+    first_occurrences(decode_batch(b"[%b]" % body, 0, 2 * FEWEST_RECORDS).identities)
+
+
+def _check_rows(rows: int, most_rows: int) -> None:
+    if rows > most_rows:
+        raise TooLarge(f"a request holds at most {most_rows:,} readings, not {rows:,}")
+
+
+def _decode_uniform(body: bytes) -> Readings | None:
+    """The fast way, for many good readings that differ only in their values and timestamps."""
+    opening = _OPENING.match(body, 0, _LONGEST_OPENING)
+    if opening is None or len(body) < FEWEST_RECORDS * opening.end():
+        return None
+    first, comma = opening.groups()
+    inner, bracket, after = body[opening.start(1) :].rpartition(b"]")
+    if not bracket or after.strip(_SPACE):
+        return None
+    try:
+        sensors, members = tuple(_decode_clean(first).values), list(_MEMBER.finditer(first))
+        _check_sensors(sensors)
+        keys = [member[1].decode() for member in members]
+        if keys not in (["timestamp", "values", *sensors], ["values", *sensors, "timestamp"]):
+            return None
+        edges = [0, *(edge for member in members if member[2] for edge in member.span(2)), None]
+        pattern = [first[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
+        pattern[-1] += comma
+        time_cell = 0 if keys[0] == "timestamp" else len(sensors)
+        records = inner.rstrip(_SPACE) + comma
+        found = read_uniform(records, pattern, time_cell, _decode_numbers, _decode_stamps)
+        if found is None or found[1].size > MAX_VALUES:
+            return None
+        return Readings(sensors, np.array(list(map(parse_time, found[0])), np.int64), found[1])
+    except (ValueError, RecursionError, BadInput):
+        return None
 
 
 def _parse_loosely(body: bytes) -> Any:
