@@ -3,6 +3,10 @@
 A query measures its own block, then only those whose box is no further than its k-th neighbour so
 far. Each neighbour is one sortable key, the bits of its distance and then its row, so the result
 does not depend on the order in which blocks are visited.
+
+Early on, most blocks seem to hold a neighbour, and sorting those in costs more than measuring. So
+the blocks of a query's first shelf are held, while each lane keeps its least distance. The k-th of
+those is close to the true k-th neighbour, and only points within it are sorted in.
 """
 
 import math
@@ -10,7 +14,15 @@ import math
 import numpy as np
 
 from app.detection.arrays import Floats, Ints, kernel
-from app.detection.lanes import LANES, first_lane, lanes_within, measure_block, measure_boxes
+from app.detection.lanes import (
+    LANES,
+    first_lane,
+    hold,
+    lanes_within,
+    measure_block,
+    measure_boxes,
+    rank_bound,
+)
 
 NOBODY = 0x7F7FFFFF << 32
 """The key of an empty place: the largest float32, which is still nearer than an unused lane."""
@@ -35,10 +47,13 @@ def search(
 
     room = count if count < _GROUP else _GROUP
     group = np.empty((room, sensors), np.float32)
-    gaps = np.empty((room + 3, LANES), np.int32)
-    measured, bounds = gaps[:3], gaps[3:]
-    members, homes = np.empty(room, np.int64), np.empty(room, np.int64)
-    wanted, visitors = np.empty(room, np.int64), np.empty(room, np.int64)
+    # The rows of `gaps`: three just measured, each query's distances to the boxes, and then
+    # `depth` for each query, which are its least in each lane followed by the blocks it holds.
+    depth = 1 + min(len(blocks), LANES)
+    gaps = _aligned_rows(3 + room + room * depth)
+    bounds, sources = gaps[3:], np.empty(len(gaps), np.int64)
+    members, homes, wanted, visitors, lows, ends = np.empty((6, room), np.int64)
+    shortlist = np.empty((LANES, 2), np.int64)
     home, query = 0, heads[0]
 
     for start in range(0, count, _GROUP):
@@ -47,14 +62,17 @@ def search(
             while query < 0:
                 home += 1
                 query = heads[home]
-            members[i], homes[i] = query, home
+            members[i], homes[i], lows[i] = query, home, 3 + room + i * depth
+            ends[i] = lows[i] + 1
             distances[query, 0] = _place(queries, query, centre, scale, group, i)
             for rank in range(k):
                 indices[query, rank] = NOBODY
             for block in range(home, home + seeds):
-                measure_block(blocks, block, group, (i,), squared, measured)
-                closer = lanes_within(measured, 0, indices[query, k - 1] >> 32)
-                keep(measured, np.int64(0), closer, rows, block, indices, query, others)
+                measure_block(blocks, block, group, (i,), squared, gaps)
+                hold(gaps, 0, lows[i], lows[i])
+                limit = min(rank_bound(gaps, 0, k + others), indices[query, k - 1] >> 32)
+                closer = lanes_within(gaps, 0, limit)
+                keep(gaps, lows[i], closer, rows, block, indices, query, others)
             query = following[query]
 
         # Each remaining block is measured for the queries that it could still improve.
@@ -73,25 +91,34 @@ def search(
                 remaining &= remaining - 1
                 block, queued, done = shelf * LANES + lane, 0, 0
                 for i in range(size):
-                    visitors[queued] = i
+                    visitors[np.uint64(queued)] = i  # Unsigned, so Numba checks for no wrapping.
                     # The best key the block could hold. Its row skips most of a pile of ties.
-                    least = np.int64(bounds[i, lane]) << 32 | rows[block * LANES]
-                    near = least < indices[members[i], k - 1]
+                    least = np.int64(bounds[i, np.uint64(lane)]) << 32 | rows[block * LANES]
+                    near = least < indices[np.uint64(members[i]), np.uint64(k - 1)]
                     queued += wanted[i] >> lane & near
                 while done < queued:
                     # Three queries at a time fill the registers without spilling.
                     tile = 3 if done + 3 <= queued else 1
                     if tile == 3:
                         three = visitors[done], visitors[done + 1], visitors[done + 2]
-                        measure_block(blocks, block, group, three, squared, measured)
+                        measure_block(blocks, block, group, three, squared, gaps)
                     else:
-                        measure_block(blocks, block, group, (visitors[done],), squared, measured)
+                        measure_block(blocks, block, group, (visitors[done],), squared, gaps)
                     for slot in range(tile):
-                        member = members[visitors[done + slot]]
-                        closer = lanes_within(measured, slot, indices[member, k - 1] >> 32)
+                        visitor = np.uint64(visitors[np.uint64(done + slot)])
+                        if turn == 0:
+                            hold(gaps, slot, ends[visitor], lows[visitor])
+                            sources[np.uint64(ends[visitor])] = block
+                            ends[visitor] += 1
+                            continue
+                        member = members[visitor]
+                        closer = lanes_within(gaps, slot, indices[member, k - 1] >> 32)
                         if closer:
-                            keep(measured, slot, closer, rows, block, indices, member, others)
+                            keep(gaps, slot, closer, rows, block, indices, member, others)
                     done += tile
+            for i in range(size if turn == 0 else 0):
+                member = members[i]
+                _sort_in(gaps, lows[i], ends[i], sources, shortlist, rows, indices, member, others)
 
         for i in range(size):
             member = members[i]
@@ -100,6 +127,31 @@ def search(
                 key = indices[member, rank]
                 distances[member, rank] = key_distance(key, squared) * unit
                 indices[member, rank] = key & ROW_MASK
+
+
+@kernel
+def _aligned_rows(count: int) -> Ints:
+    """Starts on a cache line."""
+    spare = np.empty((count + 1) * LANES, np.int32)
+    start = -np.int64(spare.ctypes.data) % 64 // 4
+    return spare[start : start + count * LANES].reshape(count, LANES)
+
+
+@kernel
+def _sort_in(
+    gaps: Ints, lows: int, end: int, sources: Ints, shortlist: Ints, rows: Ints, best: Ints,
+    query: int, others: bool,
+) -> None:  # fmt: skip
+    """Merge the blocks that a query holds, in the rows between `lows` and `end`, into its keys."""
+    k, listed = best.shape[1], 0
+    limit = min(rank_bound(gaps, lows, k + others), best[query, k - 1] >> 32)
+    for place in range(lows + 1, end):  # Listing them first saves a missed branch for most.
+        closer = lanes_within(gaps, place, limit)
+        shortlist[np.uint64(listed), 0], shortlist[np.uint64(listed), 1] = place, closer
+        listed += closer != 0
+    for at in range(listed):
+        place = shortlist[at, 0]
+        keep(gaps, place, shortlist[at, 1], rows, sources[place], best, query, others)
 
 
 @kernel

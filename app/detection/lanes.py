@@ -53,7 +53,7 @@ class _Emitter:
         return self.builder.load(self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
 
     def store(self, vector: Any, address: Any) -> None:
-        self.builder.store(vector, self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=4)
 
     def prefetch(self, address: Any) -> None:
         """Ask for a vector further on. Past the end of an array, this does nothing."""
@@ -64,10 +64,25 @@ class _Emitter:
         for offset in range(_PREFETCH_BYTES, _PREFETCH_BYTES + 4 * LANES, 64):
             self.builder.call(function, [self.builder.gep(start, [cgutils.intp_t(offset)]), *flags])
 
-    def broadcast(self, scalar: Any) -> Any:
-        empty = ir.VectorType(scalar.type, LANES)(None)
+    def integers(self, address: Any) -> Any:
+        return self.builder.bitcast(self.load(address), _INTEGERS)
+
+    def least(self, one: Any, other: Any) -> Any:
+        return self.builder.select(self.builder.icmp_signed("<", one, other), one, other)
+
+    def fold(self, vector: Any) -> Any:
+        """The lesser of a vector's two halves, lane by lane."""
+        half = vector.type.count // 2
+        picks = ir.VectorType(cgutils.int32_t, half)
+        halves = (picks(list(range(start, start + half))) for start in (0, half))
+        return self.least(*(self.builder.shuffle_vector(vector, vector, each) for each in halves))
+
+    def broadcast(self, scalar: Any, width: int = LANES) -> Any:
+        empty = ir.VectorType(scalar.type, width)(None)
         first = self.builder.insert_element(empty, scalar, cgutils.int32_t(0))
-        return self.builder.shuffle_vector(first, first, _INTEGERS(None))
+        return self.builder.shuffle_vector(
+            first, first, ir.VectorType(cgutils.int32_t, width)(None)
+        )
 
     def call(self, name: str, *vectors: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
@@ -155,11 +170,51 @@ def lanes_within(_: Any, values: Any, row: Any, limit: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emit = _Emitter(context, builder, signature, arguments)
-        vector = builder.bitcast(emit.load(emit.address(0, arguments[1])), _INTEGERS)
+        vector = emit.integers(emit.address(0, arguments[1]))
         within = builder.icmp_signed("<=", vector, emit.broadcast(arguments[2]))
         return builder.bitcast(within, ir.IntType(LANES))
 
     return types.int64(values, types.intp, types.int32), generate
+
+
+@intrinsic
+def hold(_: Any, values: Any, row: Any, place: Any, lows: Any) -> Any:
+    """Copy `values[row]` to `values[place]`, and lower each lane of `values[lows]` to it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        emit = _Emitter(context, builder, signature, arguments)
+        source, copy, least = (emit.address(0, each) for each in arguments[1:])
+        vector = emit.integers(source)
+        emit.store(vector, copy)
+        emit.store(emit.least(vector, emit.integers(least)), least)
+
+    return types.void(values, types.intp, types.intp, types.intp), generate
+
+
+@intrinsic
+def rank_bound(_: Any, values: Any, row: Any, count: Any) -> Any:
+    """A value that `count` lanes of `values[row]` do not exceed; past 32 lanes, the largest int32.
+
+    Lanes are paired first, which makes the bound a little looser and four times as quick to find.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        emit = _Emitter(context, builder, signature, arguments)
+        paired = emit.fold(emit.integers(emit.address(0, arguments[1])))
+        stored, width = cgutils.alloca_once_value(builder, paired), paired.type.count
+        ranks = cgutils.alloca_once_value(builder, paired.type(None))
+        with cgutils.for_range(builder, cgutils.intp_t(width)) as loop:
+            lanes = builder.bitcast(stored, cgutils.int32_t.as_pointer())
+            lane = emit.broadcast(builder.load(builder.gep(lanes, [loop.index])), width)
+            counted = builder.zext(builder.icmp_signed("<=", lane, paired), paired.type)
+            builder.store(builder.add(builder.load(ranks), counted), ranks)
+        enough = builder.icmp_signed(">=", builder.load(ranks), emit.broadcast(arguments[2], width))
+        bounds = builder.select(enough, paired, paired.type([2**31 - 1] * width))
+        while bounds.type.count > 1:
+            bounds = emit.fold(bounds)
+        return builder.extract_element(bounds, cgutils.int32_t(0))
+
+    return types.int32(values, types.intp, types.int32), generate
 
 
 @intrinsic
