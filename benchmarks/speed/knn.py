@@ -1,4 +1,4 @@
-"""Exact k-NN search beside faiss, scikit-learn and SciPy's k-d tree: `python -m benchmarks.knn`.
+"""Exact k-NN search beside faiss, scikit-learn and SciPy's k-d tree.
 
 One thread each, k = 10, CPU time for each query, with the index already built. Each case is set
 against whichever peer is fastest in it. A peer's queries are already in the type it prefers.
@@ -14,26 +14,25 @@ from sklearn.neighbors import KDTree, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from app.detection.neighbours import Index
-from benchmarks.papers.common import SHARED, print_table
+from benchmarks.papers.common import SHARED
+from benchmarks.tables import print_table
 
 K, BATCH, PROBE = 10, 500, 24
 ROUNDS, ROUND_SECONDS = 3, 0.03
 HOPELESS = 8  # A peer this many times slower than another on a small probe is not timed further.
-RANDOM_SHAPES = [
-    *((rows, sensors) for rows in (500, 5_000, 50_000) for sensors in (2, 8, 32, 256)),
-    (10_000, 16),
-]
+USUAL_ROWS, WIDTHS = 5000, (2, 8, 32, 256)
 REAL_SETS = (
     *("dami/Wilt", "dami/PenDigits", "dami/ALOI"),
     *("chain/Shuttle", "chain/Optdigits", "chain/Musk"),
 )
 
 
-def data_sets():
+def data_sets(scales):
     """A name, then standardised rows in random order. The last BATCH of them are the queries."""
     rng = np.random.default_rng(0)
-    for rows, sensors in RANDOM_SHAPES:
-        yield "Gaussian", rng.normal(size=(rows + BATCH, sensors))
+    for scale in scales:
+        for sensors in WIDTHS:
+            yield "Gaussian", rng.normal(size=(int(USUAL_ROWS * scale) + BATCH, sensors))
     for name in REAL_SETS:
         if not (path := SHARED / "data" / "tabular" / f"{name}.npz").exists():
             print(f"Skipped {name}: {path} is missing.")
@@ -90,11 +89,11 @@ def race(found, size):
     return ours, peer, best[peer]
 
 
-def main():
+def main(options):
     rows, ratios = [], {}
     with threadpool_limits(1):
         faiss.omp_set_num_threads(1)
-        for name, values in data_sets():
+        for name, values in data_sets(options.scales):
             points, queries = values[:-BATCH], values[-BATCH:]
             for metric in ("manhattan", "euclidean"):
                 found = searchers(points, queries, metric)
@@ -110,7 +109,3 @@ def main():
     worst = min(ratios, key=ratios.get)
     print(f"\nGeometric mean of {len(ratios)} cases: {gmean(list(ratios.values())):.1f}x.")
     print(f"Worst: {ratios[worst]:.2f}x ({worst}).")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""Speed beside the fastest alternatives, through every interface: see docs/performance.md."""

@@ -1,0 +1,26 @@
+"""Print the speed tables: all of them, or those named."""
+
+import argparse
+import importlib
+
+PARTS = ("knn", "http_rates", "refit", "replay", "listing", "startup", "fleet")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    option = parser.add_argument
+    option("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    option("--usual", action="store_true", help="leave out a tenth and ten times the usual size")
+    option("--assets", type=int, default=2000, help="in the fleet")
+    option("--seconds", type=int, default=600, help="for which the fleet is held")
+    option("--young", type=float, default=0.05, help="the share of the fleet that is an hour old")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part named {min(unknown)}")
+    options.scales = (1,) if options.usual else (0.1, 1, 10)
+    for part in options.parts or PARTS:
+        importlib.import_module(f"benchmarks.speed.{part}").main(options)
+
+
+if __name__ == "__main__":
+    main()
