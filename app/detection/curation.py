@@ -39,8 +39,8 @@ def _points(sample: Sample, fitted_on: Bools) -> Floats:
     resolution = resolutions(values[fitted_on])
     blocks = np.zeros(int(fitted_on.sum()), np.int64)
     covariance = Scatter(values[fitted_on], blocks, resolution).covariance()
-    covariance += np.diag(noise_floor(centre, resolution) ** 2)
-    return whitening(covariance, len(blocks), resolution).project(values)
+    floor = np.diag(noise_floor(centre, resolution) ** 2)
+    return whitening(covariance, floor, len(blocks), resolution).project(values)
 
 
 def lone_spikes(values: Floats, rows: Ints) -> Bools:

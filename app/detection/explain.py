@@ -27,16 +27,25 @@ class Explanation(NamedTuple):
 
     def shares(self) -> Floats:
         gains = self.gains + 1e-300 * (self.sensors >= 0)
-        shares: Floats = gains / gains.sum(axis=1, keepdims=True)
+        shares: Floats = gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-300)
         return shares
 
 
 def explain(
-    detector: Detector, values: Floats, smoothed: Floats, scores: Scores, rows: Ints, blamable: Bools
+    detector: Detector,
+    values: Floats,
+    smoothed: Floats,
+    scores: Scores,
+    rows: Ints,
+    blamable: Bools,
 ) -> Explanation:
-    """Explain some `rows` of a scored batch, each in the view where it lies furthest out."""
+    """Explain some `rows` of a scored batch, each in the view where it lies furthest out.
+
+    `blamable` has an entry for each sensor, or for each of `rows` and each sensor.
+    """
     shape = (len(rows), MAX_BLAMED)
     found = Explanation(np.full(shape, -1), np.zeros(shape), np.zeros(shape))
+    blamable = np.broadcast_to(blamable, (len(rows), values.shape[1])).copy()
     slow = scores.table[rows, SMOOTHED] > scores.table[rows, INSTANT]
     views = (
         (detector.instant_view, values, detector.values, ~slow),
@@ -79,12 +88,17 @@ def expected_of_all(detector: Detector, values: Floats, blamable: Bools) -> Floa
     for group in range(groups):
         own = np.arange(count) % groups == group
         aside = doubted[:, :-1] | own
-        order = np.argsort(~aside, axis=1, kind="stable")
-        listed = np.where(np.take_along_axis(aside, order, axis=1), order, -1)
-        found = np.empty_like(values)
-        np.put_along_axis(found, order, expected_values(detector, values, listed), axis=1)
-        expected[:, own] = found[:, own]
+        expected[:, own] = expected_at(detector, values, aside)[:, own]
     return expected
+
+
+def expected_at(detector: Detector, values: Floats, cells: Bools) -> Floats:
+    """What the marked cells should be. The others hold nothing of use."""
+    order = np.argsort(~cells, axis=1, kind="stable")
+    listed = np.where(np.take_along_axis(cells, order, axis=1), order, -1)
+    found = np.empty_like(values)
+    np.put_along_axis(found, order, expected_values(detector, values, listed), axis=1)
+    return found
 
 
 @kernel
@@ -112,7 +126,7 @@ def _blame(
             for axis in range(count):
                 total += offset[axis] * matrix[sensor, axis]
                 length += matrix[sensor, axis] ** 2
-            along[sensor], lengths[sensor] = total, length if blamable[sensor] else 0.0
+            along[sensor], lengths[sensor] = total, length if blamable[slots[row], sensor] else 0.0
 
         first = 0.0
         for pick in range(MAX_BLAMED):

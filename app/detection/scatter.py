@@ -9,7 +9,7 @@ from app.detection.arrays import Bools, Floats, Ints
 MAX_MODES = 12
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
 _SMALLEST_MODE = 10
-WANDER_ROOM = 3000.0  # times its variance, for a sensor that never comes back to where it was
+WANDER_ROOM = 6000.0  # times its variance, for a sensor that never comes back to where it was
 SPIKY_FROM = 4.5  # standard deviations
 _CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
 # Any two trends correlate. A relation is believed only if it leaves next to nothing unexplained.

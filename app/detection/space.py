@@ -43,10 +43,12 @@ def _project(values: Floats, unit: Floats, reach: Floats, matrix: Floats, points
                 points[row, axis] += scaled * matrix[sensor, axis]
 
 
-def whitening(covariance: Floats, rows: int, resolution: Floats) -> Space:
+def whitening(covariance: Floats, room: Floats, rows: int, resolution: Floats) -> Space:
+    """`covariance` was measured on `rows` rows; `room` is more that is allowed for."""
+    # With few rows for each sensor, the weakest directions look quieter than they are.
+    ridge = _RIDGE + (len(covariance) / rows) ** 4
+    covariance = covariance + np.diag(ridge * covariance.diagonal()) + room
     unit = np.sqrt(covariance.diagonal())
     strengths, axes = np.linalg.eigh(covariance / np.outer(unit, unit))
-    # With few rows for each sensor, the weakest directions look quieter than they are.
-    ridge = _RIDGE + (len(unit) / rows) ** 4
-    matrix = (axes / np.sqrt(np.maximum(strengths, 0) + ridge)) @ axes.T
+    matrix = (axes / np.sqrt(np.maximum(strengths, 1e-12))) @ axes.T
     return Space(unit, np.where(resolution > 0, _FARTHEST, _CONSTANT_REACH), matrix)

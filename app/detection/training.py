@@ -52,8 +52,8 @@ def train(
     room = plain.wander(floor) / (1 + seconds / YOUNG_SECONDS)
 
     def instant_space(without: int = -1) -> Space:
-        covariance = plain.covariance(without) + room + np.diag(floor**2)
-        return whitening(covariance, plain.rows(without), resolution)
+        covariance = plain.covariance(without)
+        return whitening(covariance, room + np.diag(floor**2), plain.rows(without), resolution)
 
     held_out = hold_out(values, blocks, regular, instant_space, max(k, CHAIN_K), metric)
     distances = without_strays(held_out.distances[:, k - 1])
@@ -73,7 +73,7 @@ def train(
 
         def smoothed_space(without: int = -1) -> Space:
             covariance = slow.covariance(without) + PLAIN_WEIGHT * plain.covariance(without)
-            return whitening(covariance + slow_room, slow.rows(without), resolution)
+            return whitening(covariance, slow_room, slow.rows(without), resolution)
 
         found = hold_out(
             smoothed[settled], blocks[settled], asked[settled], smoothed_space, k, metric

@@ -89,6 +89,15 @@ class Record(_Action):
 
 
 Action = Annotated[
-    Acknowledge | Confirm | Accept | AcceptMode | Exclude | Mute | Freeze | Resume | Undo | Overhaul,
+    Acknowledge
+    | Confirm
+    | Accept
+    | AcceptMode
+    | Exclude
+    | Mute
+    | Freeze
+    | Resume
+    | Undo
+    | Overhaul,
     Field(discriminator="action"),
 ]

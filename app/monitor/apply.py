@@ -63,7 +63,9 @@ def _carry_out(
             if end < start:
                 raise BadInput("the span's end is before its start")
             span = (from_datetime(start), from_datetime(end) + 1)
-            state = _change_rules(state, "exclude", replace(rules, excluded=(*rules.excluded, span)))
+            state = _change_rules(
+                state, "exclude", replace(rules, excluded=(*rules.excluded, span))
+            )
             return state, f"Excluded {start.isoformat()} to {end.isoformat()}"
         case actions.Mute(seconds=seconds):
             state = with_current(state, muted_until=now + int(seconds * SECOND))
@@ -124,7 +126,9 @@ def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> S
         spans.append((episode.first_seq, (_find(state, number).last_seq or 0) + 1))
         state = _edit(state, number, note, verdict="normal", acknowledged=True)
     rules = state.current.rules
-    state = _change_rules(state, action, replace(rules, accepted=(*rules.accepted, *spans)), numbers)
+    state = _change_rules(
+        state, action, replace(rules, accepted=(*rules.accepted, *spans)), numbers
+    )
     return with_current(state, quiet_until_revision=state.current.revision)
 
 
@@ -152,9 +156,13 @@ def _overhaul(state: State, run_in_seconds: float) -> State:
 
 def _change_rules(state: State, action: str, rules: Rules, episodes: tuple[int, ...] = ()) -> State:
     if max(len(rules.accepted), len(rules.excluded)) > MAX_SPANS:
-        raise BadInput(f"an asset holds at most {MAX_SPANS} accepted and {MAX_SPANS} excluded spans")
+        raise BadInput(
+            f"an asset holds at most {MAX_SPANS} accepted and {MAX_SPANS} excluded spans"
+        )
     live, current = state.live[0], state.current
-    step = UndoStep(action, current.rules, int(live["seq"]), float(live["running_seconds"]), episodes)
+    step = UndoStep(
+        action, current.rules, int(live["seq"]), float(live["running_seconds"]), episodes
+    )
     ledger = replace(state.ledger, undo=(*state.ledger.undo, step)[-MAX_UNDO_STEPS:])
     return with_current(replace(state, ledger=ledger), rules=rules, revision=current.revision + 1)
 

@@ -106,7 +106,9 @@ def _state(
     return "unfamiliar" if unfamiliar else "normal"
 
 
-def _calibration(latest: dict[str, float], current: Current, settings: AssetSettings) -> Calibration:
+def _calibration(
+    latest: dict[str, float], current: Current, settings: AssetSettings
+) -> Calibration:
     checked = latest["checked"]
     share = latest["checked_small"] / checked if checked else None
     months = latest["scored"] * latest["period"] / MONTH_SECONDS

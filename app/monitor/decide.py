@@ -82,7 +82,11 @@ def decide(
 
         status = _SCORED if policy.version else _WARMING_UP
         status = _LATE if lane == BACKLOG_LANE else _STOPPED if row.stopped else status
-        result.time, result.status, result.model_version = times[at], status, policy.version * judged
+        result.time, result.status, result.model_version = (
+            times[at],
+            status,
+            policy.version * judged,
+        )
         result.distance, result.p_value = score.distance, score.p_value
         result.in_chain, result.unfamiliar = score.in_chain, score.unfamiliar
         result.alarm, result.drift = live.open[LIVE_LANE], policy.drift

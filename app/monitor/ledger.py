@@ -24,7 +24,9 @@ def learning_stopped(
     return (current.frozen or settings.frozen) and serves(summary, current)
 
 
-def close_episode(state: State, episode: Episode, end: int, last_seq: int, now: int | None) -> State:
+def close_episode(
+    state: State, episode: Episode, end: int, last_seq: int, now: int | None
+) -> State:
     past = episode.backlog or (now is not None and now < episode.pages_from)
     closed = replace(episode, end=end, last_seq=last_seq, past=past)
     episodes = [*state.ledger.episodes, closed]

@@ -15,7 +15,7 @@ from app.monitor.tracking import columns_of
 from app.monitor.window import priorities
 
 _PARTIAL_ROWS = 768
-_PARTIAL_DETECTORS = 8
+_PARTIAL_DETECTORS = 4
 
 
 @dataclass(frozen=True)

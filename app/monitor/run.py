@@ -77,7 +77,9 @@ def measure(results: Results, faulty: Bools) -> Figures:
         return float(flags.mean()) if len(flags) else None
 
     return Figures(
-        f1=float(2 * (alarm & faulty).sum() / (alarm.sum() + faulty.sum())) if len(starts) else None,
+        f1=float(2 * (alarm & faulty).sum() / (alarm.sum() + faulty.sum()))
+        if len(starts)
+        else None,
         faulty_in_alarm=share(alarm[faulty]),
         healthy_in_alarm=share(alarm[~faulty]),
         healthy_small_p=share(p_values[~faulty & ~np.isnan(p_values)] < SMALL_P),

@@ -5,10 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from app.detection.arrays import Bools, Floats, Ints, Records, kernel
-from app.detection.detector import DISTANCE, IN_CHAIN, INSTANT, LAG, P_VALUE, SMOOTHED, Detector, Scores
-from app.detection.explain import MAX_BLAMED, Explanation, explain
+from app.detection.detector import (
+    DISTANCE,
+    IN_CHAIN,
+    INSTANT,
+    LAG,
+    P_VALUE,
+    SMOOTHED,
+    Detector,
+    Scores,
+)
+from app.detection.explain import MAX_BLAMED, Explanation, expected_at, explain
 from app.monitor.model import Model
-from app.monitor.tracking import Tracked, columns_of
+from app.monitor.tracking import MISSING_AFTER, Tracked, columns_of
 
 SMALL_P = 0.01
 _FAMILIAR = 0.5  # evidence
@@ -31,10 +40,10 @@ SCORE = np.dtype(
 
 
 class Group(NamedTuple):
-    """Readings that share a set of usable sensors."""
+    """Readings that one detector scores."""
 
-    rows: Ints | None  # None for the whole batch
-    present: Bools | None  # None for all the model's sensors
+    rows: Ints
+    sensors: Bools | slice  # which of the model's it has
     detector: Detector
     values: Floats
     smoothed: Floats
@@ -45,32 +54,63 @@ class Scored(NamedTuple):
     rows: Records  # of SCORE, NaN where there was nothing to score
     groups: list[Group]
     columns: Ints  # of the model's sensors among the asset's
+    values: Floats  # of the model's sensors, less their centre; NaN where unusable
 
 
 def score(model: Model, tracked: Tracked, sensors: tuple[str, ...]) -> Scored:
     """Also blanks stuck values in `tracked`, so that they are not learnt."""
-    columns = columns_of(model.summary.sensors, sensors)
+    columns, whole = columns_of(model.summary.sensors, sensors), model.detector
     count = len(tracked.rows)
     values, smoothed = np.empty((count, len(columns))), np.empty((count, len(columns)))
     rows = np.empty(count, SCORE)
     complete = _gather(
-        *tracked, columns, model.detector.centre, model.stuck_after, model.lowest, model.highest,
-        values, smoothed, rows,
+        *tracked, columns, whole.centre, model.stuck_after, model.lowest, model.highest, values,
+        smoothed, rows,
     )  # fmt: skip
     if complete:
-        scores = model.detector.score(values, smoothed)
-        groups = [Group(None, None, model.detector, values, smoothed, scores)]
+        scores = whole.score(values, smoothed)
+        groups = [Group(np.arange(count), slice(None), whole, values, smoothed, scores)]
     else:
-        groups = _score_apart(model, values, smoothed)
+        lost = np.isnan(values) & (tracked.repeats[:, columns] >= MISSING_AFTER)
+        groups = _score_incomplete(model, values, smoothed, lost)
     for group in groups:
-        members = np.arange(count) if group.rows is None else group.rows
         limits = group.detector.limits(model.alarm_chance)
-        _record(group.scores.table, *limits, group.detector.usual_lag, members, rows)
-    if model.has_context:
-        for members, mask in _by_sensors(np.where(model.context, values, np.nan), model.context):
-            conditions = (values[members] + model.detector.centre)[:, mask]
-            rows["unfamiliar"][members] = unfamiliar(model.detector_for(mask), conditions)
-    return Scored(rows, groups, columns)
+        _record(group.scores.table, *limits, group.detector.usual_lag, group.rows, rows)
+        if group.detector is not whole:  # so that a distance means the same in every reading
+            rows["distance"][group.rows] = whole.tail.distances_at(rows["p_value"][group.rows])
+        if model.has_context:
+            rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
+    return Scored(rows, groups, columns, values)
+
+
+def _score_incomplete(model: Model, values: Floats, smoothed: Floats, lost: Bools) -> list[Group]:
+    """A lost sensor gets a detector fitted without it. That is too dear for every passing hole,
+    so a hole takes its expected value instead."""
+    members: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero((~np.isnan(values) & ~model.context).any(axis=1)).tolist():
+        members.setdefault(lost[row].tobytes(), []).append(row)
+    groups = []
+    for listed in members.values():
+        rows, sensors = np.array(listed), ~lost[listed[0]]
+        detector = model.detector_for(sensors)
+        shift = model.detector.centre[sensors] - detector.centre
+        own, slow = (table[np.ix_(rows, sensors)] + shift for table in (values, smoothed))
+        holed = np.flatnonzero(np.isnan(own).any(axis=1))
+        holes = np.isnan(own[holed])
+        expected = expected_at(detector, own[holed], holes) - detector.centre
+        own[holed] = np.where(holes, expected, own[holed])
+        slow[np.isnan(slow).any(axis=1)] = np.nan
+        groups.append(Group(rows, sensors, detector, own, slow, detector.score(own, slow)))
+    return groups
+
+
+def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
+    context, wanted = model.context[group.sensors], np.zeros_like(model.context)
+    wanted[group.sensors] = context
+    if not context.any():
+        return False
+    conditions = (group.values + group.detector.centre)[:, context]
+    return unfamiliar(model.detector_for(wanted), conditions)
 
 
 def unfamiliar(detector: Detector, conditions: Floats) -> Bools:
@@ -80,39 +120,19 @@ def unfamiliar(detector: Detector, conditions: Floats) -> Bools:
     return distances > detector.instant_view.limit(_UNFAMILIAR_CHANCE)
 
 
-def _by_sensors(values: Floats, needed: Bools) -> list[tuple[Ints, Bools]]:
-    """Rows that have at least one `needed` sensor, grouped by which sensors they have."""
-    present = ~np.isnan(values)
-    members: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero((present & needed).any(axis=1)).tolist():
-        members.setdefault(present[row].tobytes(), []).append(row)
-    return [(np.array(listed), present[listed[0]]) for listed in members.values()]
-
-
-def _score_apart(model: Model, values: Floats, smoothed: Floats) -> list[Group]:
-    groups = []
-    for rows, mask in _by_sensors(values, ~model.context):
-        detector = model.detector_for(mask)
-        shift = model.detector.centre[mask] - detector.centre
-        own, slow = (np.ascontiguousarray(v[rows][:, mask] + shift) for v in (values, smoothed))
-        groups.append(Group(rows, mask, detector, own, slow, detector.score(own, slow)))
-    return groups
-
-
 def explain_rows(model: Model, scored: Scored, wanted: Bools) -> tuple[Ints, Explanation]:
     """The wanted rows, and their explanations with sensors as the asset numbers them."""
     rows = np.flatnonzero(wanted)
     shape = (len(rows), MAX_BLAMED)
     whole = Explanation(np.full(shape, -1), np.zeros(shape), np.zeros(shape))
     for group in scored.groups:
-        own = rows if group.rows is None else np.flatnonzero(wanted[group.rows])
+        own = np.flatnonzero(wanted[group.rows])
         if not len(own):
             continue
-        present = slice(None) if group.present is None else group.present
-        blamable = ~model.context[present]
+        blamable = (~np.isnan(scored.values[group.rows[own]]) & ~model.context)[:, group.sensors]
         part = explain(group.detector, group.values, group.smoothed, group.scores, own, blamable)
-        slots = slice(None) if group.rows is None else np.searchsorted(rows, group.rows[own])
-        whole.sensors[slots] = np.append(scored.columns[present], -1)[part.sensors]
+        slots = np.searchsorted(rows, group.rows[own])
+        whole.sensors[slots] = np.append(scored.columns[group.sensors], -1)[part.sensors]
         whole.gains[slots], whole.expected[slots] = part.gains, part.expected
     return rows, whole
 
@@ -126,7 +146,9 @@ def _gather(
     complete = True
     for row in range(len(values)):
         blank = scores[row]
-        blank.distance = blank.p_value = blank.level = blank.evidence = blank.plain_evidence = np.nan
+        blank.distance = blank.p_value = blank.level = blank.evidence = blank.plain_evidence = (
+            np.nan
+        )
         blank.in_chain, blank.unfamiliar, blank.smoothed, blank.moved = -1, False, False, False
         for sensor in range(len(columns)):
             column = columns[sensor]

@@ -137,6 +137,6 @@ def _find_trouble(trends: Records, columns: Ints, stuck_after: Floats, kinds: In
         if trends[LIVE_LANE, columns[at]].repeats >= stuck_after[at]:
             kinds[columns[at]], found = _STUCK, True
     for sensor in range(len(kinds)):
-        if trends[LIVE_LANE, sensor].absent >= MISSING_AFTER:
+        if trends[LIVE_LANE, sensor].absent >= MISSING_AFTER and trends[LIVE_LANE, sensor].seen:
             kinds[sensor], found = _MISSING, True
     return found

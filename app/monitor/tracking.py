@@ -20,7 +20,7 @@ from app.monitor.state import TREND, State
 SMOOTHING = 0.1
 SETTLED = 16
 JUMP = 10.0  # a step of this many usual steps is a spike or a change of mode, not noise
-MISSING_AFTER = 3
+MISSING_AFTER = 8  # readings in a row; a shorter absence is only a hole
 _SPREAD_MEMORY = 500
 _BACKLOG_OVER = 100  # live readings since the last late one
 
@@ -43,7 +43,7 @@ class Tracked(NamedTuple):
     rows: Records
     values: Floats
     smoothed: Floats  # NaN until the smoother has settled
-    repeats: Ints  # how many readings in a row had this same value before
+    repeats: Ints  # how many readings in a row had this same value before, or lacked one too
 
 
 @lru_cache(maxsize=4096)
@@ -133,7 +133,8 @@ def _track(
             values[at, sensor], smoothed[at, sensor], repeats[at, sensor] = value, np.nan, 0
             trend = trends[lane, sensor]
             if np.isnan(value):
-                trend.absent = min(trend.absent + (trend.seen > 0), 1 << 30)
+                trend.absent = min(trend.absent + 1, 65535)
+                repeats[at, sensor] = trend.absent
                 continue
             if row.stopped:
                 trend.absent = trend.repeats = 0
@@ -159,5 +160,5 @@ def _track(
                 trend, value = trends[lane, sensor], values[at, sensor]
                 if not np.isnan(value):
                     trend.mean = value if count == 1 else trend.mean + weight * (value - trend.mean)
-                    if count >= SETTLED:
-                        smoothed[at, sensor] = trend.mean
+                if count >= SETTLED and trend.seen:
+                    smoothed[at, sensor] = trend.mean

@@ -88,7 +88,9 @@ _EMPTY = Window(
 def take(tracked: Tracked, times: Ints, rows: Ints, seqs: Ints, origins: Ints) -> Window:
     values = tracked.values[rows]
     offsets = (tracked.smoothed[rows] - values).astype(np.float32)
-    return Window(seqs, times[rows], origins.astype(np.uint8), values, offsets, tracked.repeats[rows])
+    return Window(
+        seqs, times[rows], origins.astype(np.uint8), values, offsets, tracked.repeats[rows]
+    )
 
 
 def priorities(seqs: Ints) -> Floats:

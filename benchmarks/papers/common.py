@@ -30,13 +30,6 @@ def load_sets(folder):
                     yield published, arrays["X"].astype(float), arrays["y"] == 1
 
 
-def print_table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
-        cells = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
-        print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def flag_scores(flags, labels):
     """The AUC of yes-or-no flags, which is their balanced accuracy; precision; false flags."""
     false_flags = flags[~labels].mean()

@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 from app.detection.families import FAMILIES, fit_family
 from app.detection.neighbours import Index
 from app.detection.table_points import min_max
-from benchmarks.papers.common import SHARED, load_sets, print_table
+from benchmarks.papers.common import SHARED, load_sets
+from benchmarks.tables import print_table
 
 PAPER = SHARED / "papers" / "distribution-aware-outlier-detection.txt"
 # The paper's name for each of FAMILIES.

@@ -11,7 +11,7 @@ from sklearn.neighbors import LocalOutlierFactor
 
 from app.detection.families import fit_family
 from app.detection.neighbours import Index
-from benchmarks.papers.common import print_table
+from benchmarks.tables import print_table
 
 RUNS, SLOW_RUNS, ROWS, K = 500, 50, 200, 5
 # The inliers, the outliers, and the published mean AUC of each of METHODS.

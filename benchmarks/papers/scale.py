@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.neighbors import LocalOutlierFactor
 
 from app.detection.scan import ScanOptions, scan_table
-from benchmarks.papers.common import print_table
+from benchmarks.tables import print_table
 
 # The scan has a process to itself. That is started from a small one, because a process begins with
 # its parent's peak memory on record.

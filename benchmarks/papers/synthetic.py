@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks.papers.common import default_scores, print_table, tuned_scores
+from benchmarks.papers.common import default_scores, tuned_scores
+from benchmarks.tables import print_table
 
 # Mean AUC over the 3%, 5% and 7% rows of the paper's Table 4, for CCOD and for PCOD.
 PUBLISHED = {

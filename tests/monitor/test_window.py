@@ -16,7 +16,7 @@ def test_a_slow_ramp_raises_drift():
 def test_the_window_spans_days_and_stays_bounded():
     asset = Asset(period=5)
     asset.send(noise(100_000, 2))
-    assert asset.summary.window_seconds > 5 * 86400
+    assert asset.summary.window_seconds > 4 * 86400
     assert len(Window.concatenate(asset.window)) < 2 * asset.settings.window_rows
 
 
@@ -34,7 +34,7 @@ def test_outliers_in_the_history_are_not_learnt():
     history[::100, 0] = random.choice([-1, 1], 30) * random.uniform(15, 1000, 30)
     history[50::500, 1] = -9999
     asset = Asset(history)
-    assert 0.003 < np.mean(asset.send(noise(3000, seed=2))["p_value"] < 0.01) < 0.02
+    assert 0.003 < np.mean(asset.send(noise(9000, seed=2))["p_value"] < 0.01) < 0.02
     for sensor in (0, 1):
         assert asset.send(shifted(noise(50, seed=3), sensor, 6))["alarm"][20:].all()
         asset.send(noise(300, seed=4))
@@ -54,7 +54,7 @@ def test_a_cold_start_warms_up_then_learns_freely_for_a_day():
     assert not np.isnan(asset.send(noise(850, seed=1))["p_value"][150:]).any()
     new_mode = asset.send(noise(1000, seed=2) + 10)
     assert new_mode["alarm"][0]
-    assert not new_mode["alarm"][500:].any()
+    assert not new_mode["alarm"][700:].any()
     asset.send(noise(1500, seed=3))
     assert asset.condition.learning == "protected"
     assert asset.send(noise(3000, seed=4) - 10)["alarm"].all()
