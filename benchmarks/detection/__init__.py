@@ -1,0 +1,1 @@
+"""Detection figures on public data, beside other detectors."""
