@@ -6,6 +6,7 @@ MAX_HEADER_BYTES = 2**16
 MAX_BODY_BYTES = 32 * 2**20  # before and after decompression
 MAX_COMMAND_BYTES = 2**20  # an action or a change of settings
 MAX_IMPORT_BYTES = 256 * 2**20
+MAX_IMPORT_ROWS = 1_000_000
 MAX_BATCH_ROWS = 10_000
 MAX_HISTORY_ROWS = 100_000  # in one JSON request
 MAX_VALUES = 2_000_000  # rows × sensors in one request

@@ -136,19 +136,35 @@ def running_service(folder, *arguments, env=None, toml=None, command="serve"):
         service.stop()
 
 
+class RedisServer:
+    """A throwaway Redis on a free port, syncing every write."""
+
+    def __init__(self, folder, *options):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        command = [embedded.install(), "--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        command += ["--save", "", "--appendonly", "yes", "--appendfsync", "always", *options]
+        self._command = list(map(str, command))
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        eventually(lambda: _listens(self.port))
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
 @contextmanager
 def running_redis(folder, *options):
-    """A throwaway Redis on a free port, syncing every write. Gives its URL."""
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    port = free_port()
-    command = [embedded.install(), "--bind", "127.0.0.1", "--port", port, "--dir", folder]
-    command += ["--save", "", "--appendonly", "yes", "--appendfsync", "always", *options]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as server:
-        try:
-            eventually(lambda: _listens(port))
-            yield f"redis://127.0.0.1:{port}"
-        finally:
-            server.kill()
+    """Gives its URL."""
+    server = RedisServer(folder, *options)
+    try:
+        server.start()
+        yield server.url
+    finally:
+        server.kill()
 
 
 @contextmanager

@@ -2,18 +2,20 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 import structlog
 
 from app.config import Config
-from app.errors import BadInput, NotFound, TryAgain
+from app.errors import BadInput, NotFound, TryAgain, Unreadable
 from app.monitor.fit import fit
 from app.monitor.model import Model
 from app.monitor.schedule import due
 from app.monitor.warm import compile_fitting
 from app.monitor.window import Window
 from app.runtime import repeat
-from app.store import heartbeat, keys
+from app.store import damage, heartbeat, keys
+from app.store.cached import CachedAsset, refreshed
 from app.store.committer import clock
 from app.store.fleet import Fleet
 from app.store.overview import Overview
@@ -29,9 +31,10 @@ log = structlog.get_logger()
 async def work(config: Config) -> None:
     async with Fleet.open(config) as fleet:
         await asyncio.to_thread(compile_fitting)
+        await fleet.refuse_newer_store()
         await asyncio.gather(
             repeat(lambda: heartbeat.beat(fleet.link), heartbeat.BEAT_SECONDS),
-            repeat(lambda: _queue_forgotten(fleet), _SWEEP_SECONDS),
+            repeat(lambda: sweep(fleet), _SWEEP_SECONDS),
             repeat(lambda: refit_due(fleet), _POLL_SECONDS),
         )
 
@@ -47,14 +50,15 @@ async def refit_due(fleet: Fleet) -> None:
         try:
             if not await refit.hold_lease():
                 continue
-            await _refit(asset, refit)
-            await refit.hold_lease(0)
+            try:
+                await _refit(asset, refit)
+            finally:
+                await refit.hold_lease(0)
             await fleet.index.release(keys.DUE, asset, until)
             await _queue_if_due(fleet, await fleet.overview(asset))
-        except BadInput as error:
-            if not isinstance(error, NotFound):
-                log.error("cannot refit", asset=asset, error=str(error))
-            await refit.hold_lease(0)
+        except (NotFound, Unreadable) as error:
+            if isinstance(error, Unreadable):
+                await damage.note(fleet.link, asset, damage.STATE, str(error))
             await fleet.index.release(keys.DUE, asset, until)
 
 
@@ -83,7 +87,7 @@ async def _refit(asset: str, refit: Refit) -> None:
 
 
 def _fit(inputs: Inputs) -> tuple[Model, Window]:
-    return fit(Window.concatenate(inputs.chunks), inputs.state, inputs.settings, inputs.previous)
+    return fit(inputs.window(), inputs.state, inputs.settings, inputs.previous)
 
 
 async def _queue_if_due(fleet: Fleet, overview: Overview) -> None:
@@ -93,8 +97,11 @@ async def _queue_if_due(fleet: Fleet, overview: Overview) -> None:
         await fleet.index.queue_refit(overview.name, delay=backoff)
 
 
-async def _queue_forgotten(fleet: Fleet) -> None:
+async def sweep(fleet: Fleet) -> None:
     """The queue is only a hint: a process may have died between a commit and its entry."""
     async for overview in fleet.overviews():
         if isinstance(overview, Overview):
             await _queue_if_due(fleet, overview)
+        else:  # a load clears the note of damage that a later commit has written over
+            with suppress(Unreadable):
+                await refreshed(fleet.bulk, CachedAsset(overview.name), b"")

@@ -26,6 +26,7 @@ from app.web import routes as page
 
 _SWEEP_SECONDS = 0.5
 _TRAFFIC_SECONDS = 5
+_INDEX_SECONDS = 60
 
 health = APIRouter(tags=["Service"])
 
@@ -67,6 +68,7 @@ def create_app(config: Config) -> Gate:
             repeat(settle, 0.1),
             repeat(close_overdue, _SWEEP_SECONDS),
             repeat(traffic.save, _TRAFFIC_SECONDS),
+            repeat(fleet.mend_index, _INDEX_SECONDS),
         )
         yield
         chores.cancel()

@@ -69,9 +69,13 @@ async def list_episodes(asset: AssetName, fleet: FleetOf) -> Response:
 
 
 @router.get("/assets/{asset}/episodes/{episode}", response_model=EpisodeDetail)
-async def get_episode(asset: AssetName, episode: int, fleet: FleetOf) -> Response:
+async def get_episode(
+    asset: AssetName, episode: int, fleet: FleetOf, snapshot: bool = True
+) -> Response:
     model, state, found, rows = await episode_rows(fleet, asset, episode)
-    series = None if rows is None else await asyncio.to_thread(_series, rows, state, model)
+    series = None
+    if snapshot and rows is not None:
+        series = await asyncio.to_thread(_series, rows, state, model)
     view = EpisodeView.of(asset, found)
     faults = [each for each in state.episodes() if each.verdict == "fault" and each.id < episode]
     alike = _alike(view, [EpisodeView.of(asset, each) for each in faults])

@@ -4,8 +4,6 @@ It hands readings straight to their handler, since FastAPI's routing costs more 
 """
 
 import asyncio
-import gzip
-import io
 import time
 import zlib
 from urllib.parse import unquote
@@ -158,11 +156,15 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def _gunzip(body: bytes, limit: int) -> bytes:
+    """One stream only: the gzip module reads padding and long names a byte at a time."""
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 16)
     try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
-    except (OSError, EOFError, zlib.error) as error:
+        body = stream.decompress(body, limit + 1)
+    except zlib.error as error:
         raise BadInput(f"the body is not valid gzip: {error}") from None
     _check_size(len(body), limit)
+    if stream.unused_data or not stream.eof:
+        raise BadInput("the body is not valid gzip: it must be one whole stream")
     return body
 
 

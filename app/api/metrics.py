@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -10,14 +11,15 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from app.api.asset_metrics import HELP, series_of
+from app.api.asset_metrics import HELP, Labelled, series_of
 from app.api.depends import FleetOf
 from app.api.traffic import BUCKETS, Key, Traffic
-from app.errors import TryAgain
+from app.errors import TryAgain, Unreadable
 from app.store import heartbeat
+from app.store.codec import reading
 from app.store.committer import clock
 from app.store.fleet import Fleet
-from app.store.overview import Damaged
+from app.store.overview import Damaged, Overview
 
 router = APIRouter(tags=["Service"])
 
@@ -57,14 +59,16 @@ async def _of_assets(fleet: Fleet) -> list[Metric]:
     now, assets = clock(), 0
     async for overview in fleet.overviews():
         assets += 1
-        if isinstance(overview, Damaged):
-            families["asset_damaged"].add_sample(
-                "tailchain_asset_damaged", {"asset": overview.name}, 1
-            )
-            continue
-        for name, labels, value in series_of(overview, now):
+        for name, labels, value in _series(overview, now):
             families[name].add_sample(f"tailchain_{name}", labels, value)
     return [_gauge("assets", "Assets in the fleet.", assets), *families.values()]
+
+
+def _series(overview: Overview | Damaged, now: int) -> list[Labelled]:
+    if isinstance(overview, Overview) and not overview.lost_model:
+        with suppress(Unreadable), reading(overview.name):
+            return list(series_of(overview, now))
+    return [("asset_damaged", {"asset": overview.name}, 1)]
 
 
 async def _of_service(fleet: Fleet, traffic: Traffic) -> list[Metric]:

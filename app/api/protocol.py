@@ -39,6 +39,11 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(cast(asyncio.Transport, _OneWrite(transport)))
+        self._close_if_idle()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._unset_keepalive_if_required()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         # Headers are buffered before any token is seen, and the parser sets no limit on them.
@@ -47,6 +52,14 @@ class Protocol(HttpToolsProtocol):
         super().data_received(data)
         if self._in_headers and self._header_bytes > MAX_HEADER_BYTES:
             self.send_400_response("The request's headers are too large.")
+        elif self._in_headers and (self.cycle is None or self.cycle.response_complete):
+            self._close_if_idle()
+
+    def _close_if_idle(self) -> None:
+        """Uvicorn times only the wait after a reply, so a dead sender's socket would stay open."""
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
 
     def on_message_begin(self) -> None:
         self._in_headers, self._header_bytes = True, 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import socket
 import sys
 from contextlib import suppress
@@ -11,19 +12,22 @@ import uvicorn
 from app.api.application import create_app
 from app.api.protocol import Protocol
 from app.config import Config, load_config
-from app.errors import TailchainError, TryAgain
+from app.errors import TailchainError
 from app.ingest.rest_json import decode_batch
 from app.monitor.identity import first_occurrences
 from app.monitor.warm import compile_scoring
 from app.runtime import prepare_process
 from app.store.fleet import Fleet
 
+_OPEN_FILES = 65_536
+
 
 def main(listener: socket.socket) -> None:
     prepare_process()
+    _allow_connections()
     config = load_config()
-    asyncio.run(_refuse_newer_store(config))
     compile_scoring()
+    asyncio.run(_refuse_newer_store(config))
     first_occurrences(decode_batch(b'{"values": {"a": 1}}', 0, 1).identities)
     app = create_app(config)
     # Full collections walk every cached model, and would show up as pauses.
@@ -44,10 +48,16 @@ def main(listener: socket.socket) -> None:
     uvicorn.Server(options).run([listener])
 
 
+def _allow_connections() -> None:
+    """The usual 1,024 open files would run out, for Redis too, before any request got a 503."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS allows fewer than it says
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
+
+
 async def _refuse_newer_store(config: Config) -> None:
     async with Fleet.open(config) as fleet:
-        with suppress(TryAgain):
-            await fleet.check_format()
+        await fleet.refuse_newer_store()
 
 
 if __name__ == "__main__":

@@ -161,6 +161,8 @@ def status_of(
 ) -> AssetStatus | DamagedStatus:
     if isinstance(overview, Damaged):
         return DamagedStatus(overview.name, overview.error)
+    if overview.lost_model:
+        return DamagedStatus(overview.name, overview.lost_model)
     condition, current = condition_of(overview, now), overview.state.current
     concern = concern_of(overview, condition, now)
     return AssetStatus(

@@ -6,13 +6,13 @@ from app.errors import NotFound
 from app.monitor.model import Model
 from app.monitor.state import State
 from app.monitor.step import catch_up
-from app.store import keys, scripts
+from app.store import damage, keys, scripts
 from app.store.codec import Tip, decode
-from app.store.head import STATE_FIELDS, Configuration, Head
+from app.store.head import STATE_FIELDS, Configuration, Head, LostModel
 from app.store.journal import Horizon, Rows, decode_rows
 from app.store.link import Link
 
-_FIELDS = (*STATE_FIELDS, "assembly", "receipts")
+_FIELDS = (*STATE_FIELDS, "assembly", "receipts", damage.STATE, damage.MODEL)
 _BYTES_OF_STATE = 2**15
 
 
@@ -25,6 +25,7 @@ class CachedAsset:
     state: State = field(default_factory=State)
     configuration: Configuration = field(default_factory=Configuration)
     model: Model | None = None
+    lost_model: str = ""  # why there is none, if it is damaged
     assembly: bytes = b""
     receipts: tuple[int, ...] = ()  # identities of the latest history loads and keyed actions
     horizon: Horizon = field(default_factory=Horizon)
@@ -37,7 +38,7 @@ class CachedAsset:
     @property
     def size(self) -> int:
         """Roughly, in bytes. A model's search indexes take as much again as the model."""
-        journal_bytes = 0 if self.journal is None else self.journal.values.nbytes
+        journal_bytes = 0 if self.journal is None else self.journal.nbytes
         return (
             _BYTES_OF_STATE + 2 * self.model_bytes + journal_bytes + self.horizon.identities.nbytes
         )
@@ -67,6 +68,10 @@ async def refreshed(link: Link, old: CachedAsset, ticket: bytes) -> CachedAsset 
         _restore_state(asset, head, elements[::2], old.tip.version if continues else 0, edited)
         if head.fields["fit_token"] != old.fit_token:
             _restore_model(asset, head, model)
+    if head.fields[damage.STATE] and not continues:
+        await damage.note(link, asset.name, damage.STATE, "")
+    if asset.lost_model and not head.fields[damage.MODEL]:
+        await damage.note(link, asset.name, damage.MODEL, asset.lost_model, asset.fit_token)
     return asset
 
 
@@ -88,8 +93,11 @@ def _restore_state(
 
 def _restore_model(asset: CachedAsset, head: Head, stored: bytes | None) -> None:
     asset.fit_token, asset.consumed = bytes(head.fields["fit_token"]), head.fitting().consumed
-    asset.model, asset.queued_at = None, 0
+    asset.model, asset.lost_model, asset.queued_at = None, "", 0
     asset.model_bytes = len(stored or b"")
-    if stored is not None:
-        asset.model = decode(stored, Model)
+    try:
+        asset.model = head.model(stored)
+    except LostModel as error:
+        asset.lost_model = str(error)
+    if asset.model is not None:
         asset.model.prepare()

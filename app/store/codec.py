@@ -1,6 +1,7 @@
-"""Stored formats: MessagePack of plain values and arrays, never code."""
+"""Stored formats: MessagePack of plain values and arrays, never code. Each has a checksum."""
 
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,11 +15,12 @@ from app.detection.arrays import Records
 from app.errors import Unreadable
 from app.monitor.state import LIVE
 
-FORMAT = 1  # of the service's own keys, of each asset, and of an export
-
 Value = TypeVar("Value")
 
-_NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, struct.error)
+_NONSENSE = (
+    *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError),
+    *(SyntaxError, struct.error),  # NumPy parses a dtype's name as Python
+)
 _TIP = struct.Struct("<QIIIq")
 
 
@@ -32,29 +34,33 @@ class Tip(NamedTuple):
     last_seen: int = 0  # when the latest reading arrived
 
     def pack(self, live: Records) -> bytes:
-        return _TIP.pack(*self) + live.tobytes()
+        return seal(_TIP.pack(*self) + live.tobytes())
 
 
 def unpack_tip(stored: bytes) -> tuple[Tip, Records]:
-    live = np.frombuffer(stored, LIVE, offset=_TIP.size).reshape(1).copy()
+    live = np.frombuffer(unseal(stored), LIVE, offset=_TIP.size).reshape(1).copy()
     return Tip(*_TIP.unpack_from(stored)), live
 
 
+def seal(content: bytes) -> bytes:
+    """Kernels check no bounds, so one changed bit in a model could otherwise end the process."""
+    return content + zlib.crc32(content).to_bytes(4, "little")
+
+
+def unseal(stored: bytes) -> memoryview:
+    content = memoryview(stored)[:-4]
+    if zlib.crc32(content).to_bytes(4, "little") != stored[-4:]:
+        raise ValueError("a checksum does not match")
+    return content
+
+
 def encode(value: object) -> bytes:
-    return _encoder.encode(value)
+    return seal(_encoder.encode(value))
 
 
 def decode(stored: bytes, kind: type[Value]) -> Value:
-    value: Value = _decoder(kind).decode(stored)  # type: ignore[arg-type]
+    value: Value = _decoder(kind).decode(unseal(stored))  # type: ignore[arg-type]
     return value
-
-
-def check_format(stored: bytes | int, what: str) -> None:
-    if int(stored) != FORMAT:
-        raise Unreadable(
-            f"{what} is in format {int(stored)}, and this release reads format {FORMAT}: "
-            "upgrade Tailchain"
-        )
 
 
 @contextmanager

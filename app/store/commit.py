@@ -1,13 +1,16 @@
 """Turns a draft into one atomic call that writes as little as it can."""
 
 import random
+from contextlib import suppress
 
+from app.errors import Unreadable
 from app.monitor.episodes import Episode
 from app.store import keys, scripts, snapshots
-from app.store.codec import FORMAT, Tip, encode, reading
+from app.store.codec import Tip, encode, reading
 from app.store.draft import Draft
+from app.store.formats import STAMP
 from app.store.head import Checkpoint, Fitting, fence, new_token
-from app.store.journal import HORIZON_ROWS, decode_rows, encode_rows
+from app.store.journal import HORIZON_ROWS, Rows, decode_rows, encode_rows
 from app.store.link import Argument, Link
 
 _HEAD, _JOURNAL, _WINDOW = (
@@ -75,7 +78,7 @@ def _changed_fields(draft: Draft) -> dict[str, bytes]:
     new = not asset.stored_tip
     fields = {}
     if new:
-        fields = {"format": b"%d" % FORMAT, "fit_token": new_token(), "fitting": encode(Fitting())}
+        fields = {"format": STAMP, "fit_token": new_token(), "fitting": encode(Fitting())}
     if new or draft.configuration is not asset.configuration:
         fields["settings"] = draft.configuration.model_dump_json().encode()
     if new or state.current is not asset.state.current:
@@ -123,9 +126,14 @@ async def _snapshots(link: Link, draft: Draft, episodes: list[Episode]) -> dict[
     journal = draft.journal()
     names = [snapshots.field_of(episode.id) for episode in episodes]
     stored = await link.call("HMGET", keys.of(draft.asset.name).head, *names)
-    with reading(f"a snapshot of {draft.asset.name!r}"):
-        earlier = [decode_rows([each] if each else []) for each in stored]
     return {
-        name: encode_rows([snapshots.extended(snapshot, journal, episode)])
-        for name, snapshot, episode in zip(names, earlier, episodes, strict=True)
+        name: encode_rows([snapshots.extended(_earlier(snapshot), journal, episode)])
+        for name, snapshot, episode in zip(names, stored, episodes, strict=True)
     }
+
+
+def _earlier(snapshot: bytes | None) -> Rows:
+    """A damaged snapshot starts afresh, rather than keep its episode from closing."""
+    with suppress(Unreadable), reading("a snapshot"):
+        return decode_rows([snapshot] if snapshot else [])
+    return decode_rows([])

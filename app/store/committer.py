@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from app.errors import TailchainError, TryAgain
+from app.errors import TailchainError, TryAgain, Unreadable
 from app.limits import check_name
 from app.monitor.readings import SECOND
 from app.monitor.schedule import due
-from app.store import keys
+from app.store import damage, keys
 from app.store.cached import CachedAsset, refreshed
 from app.store.codec import reading
 from app.store.commit import commit
@@ -24,7 +24,7 @@ from app.store.link import Link
 Answer = TypeVar("Answer")
 
 _JOBS_IN_A_COMMIT = 256
-_HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
+HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
 _LONG_READS = 8
 _PATIENCE_SECONDS = 10
 _TURN_POLL_SECONDS = 0.002
@@ -80,6 +80,9 @@ class Committer:
             raise answer
         return cast(Answer, answer)
 
+    def cached_names(self) -> set[str]:
+        return set(self._cache)
+
     async def finish(self) -> None:
         await asyncio.gather(*self._tasks)
 
@@ -98,7 +101,7 @@ class Committer:
             values = taken[0][0].values
             while queue and len(taken) < _JOBS_IN_A_COMMIT:
                 values += queue[0][0].values
-                if values > _HEAVY_VALUES:
+                if values > HEAVY_VALUES:
                     break
                 taken.append(queue.popleft())
             try:
@@ -115,7 +118,14 @@ class Committer:
         del self._queues[name]
 
     async def _settle(self, name: str, jobs: list[_Job]) -> list[Any]:
-        heavy = jobs[0].values > _HEAVY_VALUES
+        try:
+            return await self._run_until_committed(name, jobs)
+        except Unreadable as error:
+            await damage.note(self._link, name, damage.STATE, str(error))
+            raise
+
+    async def _run_until_committed(self, name: str, jobs: list[_Job]) -> list[Any]:
+        heavy = jobs[0].values > HEAVY_VALUES
         # The copy stays out of the cache until it is known to match Redis again.
         asset = self._cache.pop(name, None)
         give_up = time.monotonic() + _PATIENCE_SECONDS

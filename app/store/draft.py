@@ -141,7 +141,8 @@ class Draft:
         )
         self.rows.append(Rows.of(identities, readings, results))
         self.known = np.concatenate([self.known, identities])
-        if window is not None and not self._window_is_full():
+        # What a lost model could not judge may be a fault, so it is not learnt.
+        if window is not None and not (self._window_is_full() or self.asset.lost_model):
             self.windows.append(window)
         return results
 

@@ -11,11 +11,12 @@ from urllib.parse import quote
 import platformdirs
 from filelock import FileLock
 
-from app.errors import TailchainError
+from app.errors import BadInput, TailchainError
 
 # An older Redis may not read a newer one's files, so this only ever moves forward.
 _RELEASE = "8.8"
 _LONGEST_SOCKET_PATH = 100
+_SOCKET = "redis.sock"
 
 _OPTIONS = {
     "port": "0",
@@ -50,16 +51,25 @@ def install() -> Path:
 
 @contextmanager
 def socket_path(data_dir: Path) -> Iterator[Path]:
-    path = data_dir / "redis.sock"
+    path = data_dir / _SOCKET
+    path.unlink(missing_ok=True)
     if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
         yield path
     else:
         with tempfile.TemporaryDirectory(prefix="tailchain-") as folder:
-            yield Path(folder) / path.name
+            path.symlink_to(Path(folder) / _SOCKET)
+            yield path.readlink()
 
 
 def url(socket: Path) -> str:
     return f"unix://{quote(str(socket))}"
+
+
+def running_url(data_dir: Path) -> str:
+    path = data_dir.absolute() / _SOCKET
+    if not path.exists():
+        raise BadInput(f"no service is running on {data_dir}: start one, or give --redis-url")
+    return url(path.readlink() if path.is_symlink() else path)
 
 
 def command(server: Path, data_dir: Path, socket: Path) -> list[str]:

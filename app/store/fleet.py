@@ -6,16 +6,18 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from functools import partial
 
+import numpy as np
+
 from app import layers
 from app.config import Config
 from app.detection.arrays import Ints
-from app.errors import BadInput, NotFound
+from app.errors import BadInput, NotFound, TryAgain
 from app.monitor.readings import SECOND, Readings
 from app.monitor.results import Results
 from app.store import keys, rejections, scripts
-from app.store.codec import FORMAT, check_format
-from app.store.committer import Committer, clock
+from app.store.committer import HEAVY_VALUES, Committer, clock
 from app.store.draft import Assemble, Draft
+from app.store.formats import FORMAT, NewerStore, check_store
 from app.store.groups import Groups
 from app.store.head import Configuration, no_such_asset
 from app.store.index import Index
@@ -24,6 +26,7 @@ from app.store.overview import OVERVIEW_FIELDS, Damaged, Overview, read_many, re
 
 _SWEEP_CLAIM_SECONDS = 10
 _AT_ONCE = 100
+_FEW_VALUES = 100
 
 
 class Fleet:
@@ -54,17 +57,37 @@ class Fleet:
     async def check_format(self) -> None:
         """Stamp a new store with its format, or refuse one that a later release has written."""
         stored = await self.link.call("HGET", keys.SERVICE, "format")
+        check_store(stored)
         if stored is None:
             await self.link.call("HSETNX", keys.SERVICE, "format", FORMAT)
-        else:
-            check_format(stored, "the data in Redis")
+
+    async def refuse_newer_store(self) -> None:
+        """For a process that is starting, and that will wait for a Redis which is down."""
+        try:
+            await self.check_format()
+        except NewerStore:
+            raise
+        except TryAgain:
+            pass
+
+    async def mend_index(self) -> None:
+        """A crash can leave a name with no asset, and a failover an asset with no name."""
+        listed = set(await self.index.names())
+        names = list(listed | self._committer.cached_names())
+        for start in range(0, len(names), _AT_ONCE):
+            some = names[start : start + _AT_ONCE]
+            found = await asyncio.gather(*(self.bulk.call("EXISTS", *keys.of(n)[:2]) for n in some))
+            for name, exists in zip(some, found, strict=True):
+                if bool(exists) != (name in listed):
+                    await self.index.mend(name)
 
     def take(self, asset: str, readings: Readings, identities: Ints) -> Awaitable[Results]:
+        values = readings.values.size
+        # Each new pattern of missing sensors may need a detector fitted for it.
+        if values > _FEW_VALUES and np.isnan(readings.values).any():
+            values += HEAVY_VALUES
         return self.run(
-            asset,
-            lambda draft: draft.take(readings, identities),
-            creates=True,
-            values=readings.values.size,
+            asset, lambda draft: draft.take(readings, identities), creates=True, values=values
         )
 
     async def assemble(
@@ -149,7 +172,7 @@ class Fleet:
 
     async def delete(self, asset: str) -> None:
         deleted = await self.link.run(scripts.DELETE, keys.of(asset))
-        await self.index.remove(asset)
+        await self.index.mend(asset)
         if not deleted:
             raise no_such_asset(asset)
 

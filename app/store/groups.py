@@ -25,7 +25,7 @@ class Groups:
         self._link, self._config, self._defaults = link, config, config.asset_defaults()
 
     async def all(self) -> dict[str, Layer]:
-        changed, from_file = await self._stored(), self._config.groups
+        changed, from_file = await self.stored(), self._config.groups
         with reading("the stored list of groups"):
             return {
                 name: layers.stacked(from_file.get(name, {}), json.loads(changed.get(name, "{}")))
@@ -35,7 +35,7 @@ class Groups:
     async def change(self, name: str, patch: Layer) -> None:
         check_name("group", name)
         while True:
-            stored = await self._stored()
+            stored = await self.stored()
             if name not in stored and len(stored) >= MAX_GROUPS:
                 raise TooLarge(f"a fleet has at most {MAX_GROUPS} groups")
             old = stored.get(name, "")
@@ -55,6 +55,6 @@ class Groups:
     async def first_configuration(self, asset: str) -> Configuration:
         return self.configuration(asset, {}, await self.all())
 
-    async def _stored(self) -> dict[str, str]:
+    async def stored(self) -> dict[str, str]:
         flat = [each.decode() for each in await self._link.run(_READ, [keys.GROUPS])]
         return dict(zip(flat[::2], flat[1::2], strict=True))

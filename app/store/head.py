@@ -10,13 +10,20 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from app.detection.arrays import Records
-from app.errors import NotFound
+from app.errors import NotFound, Unreadable
+from app.monitor.model import Model
 from app.monitor.settings import AssetSettings
 from app.monitor.state import CLOCK, TREND, Current, Ledger, State
 from app.monitor.summary import ModelSummary
-from app.store.codec import check_format, decode, reading, unpack_tip
+from app.store import damage
+from app.store.codec import Value, decode, reading, unpack_tip
+from app.store.formats import check_stamp
 
 STATE_FIELDS = ("format", "settings", "current", "ledger", "checkpoint", "fit_token", "fitting")
+
+
+class LostModel(Unreadable):
+    pass
 
 
 class Configuration(BaseModel):
@@ -80,10 +87,10 @@ class Head:
     ) -> None:
         if tip is None and not any(values):
             raise no_such_asset(name)
-        self._what = f"the stored state of {name!r}"
+        self._name, self._what = name, f"the stored state of {name!r}"
         self.fields = dict(zip(fields, values, strict=True))
         with self.reading():
-            check_format(self.fields["format"], self._what)
+            check_stamp(self.fields["format"], self._what)
             self.tip, self.live = unpack_tip(tip or b"")
 
     def reading(self) -> AbstractContextManager[None]:
@@ -105,8 +112,22 @@ class Head:
         return decode(self.fields["fitting"], Fitting)
 
     def summary(self) -> ModelSummary | None:
-        stored = self.fields["summary"]
-        return None if stored is None else decode(stored, ModelSummary)
+        return self._published(self.fields["summary"], ModelSummary)
+
+    def model(self, stored: bytes | None) -> Model | None:
+        return self._published(stored, Model)
+
+    def _published(self, stored: bytes | None, kind: type[Value]) -> Value | None:
+        """Raises `LostModel` for what a refit can mend."""
+        if noted := self.fields[damage.MODEL]:
+            raise LostModel(noted.decode())
+        if stored is None and not self.fitting().total:
+            return None
+        try:
+            with reading(f"the stored model of {self._name!r}"):
+                return decode(stored or b"", kind)
+        except Unreadable as error:
+            raise LostModel(f"{error}. Readings go unscored until a refit replaces it") from None
 
     def state(self) -> State:
         """The state, with its clock and trends as of the last checkpoint."""

@@ -45,9 +45,10 @@ class Index:
                 f"the fleet has reached {self._max_assets} assets: delete some or raise max_assets"
             )
 
-    async def remove(self, name: str) -> None:
+    async def mend(self, name: str) -> None:
+        """List the name only if its asset exists. In this order, a creation meanwhile is seen."""
         await self._link.call("SREM", keys.ASSETS, name)
-        if await self._link.call("EXISTS", keys.of(name).head):  # created again meanwhile
+        if await self._link.call("EXISTS", *keys.of(name)[:2]):
             await self._link.call("SADD", keys.ASSETS, name)
 
     async def queue_refit(self, name: str, *, urgent: bool = False, delay: float = 0) -> None:

@@ -16,6 +16,7 @@ from app.detection.arrays import Floats, Ints, Records
 from app.limits import MAX_BATCH_ROWS, MAX_VALUES
 from app.monitor.readings import Readings
 from app.monitor.results import CONTRIBUTION, RESULT, Results
+from app.store.codec import seal, unseal
 
 # A commit stays while fewer than HORIZON_ROWS readings follow it. For senders of batches, it also
 # stays while fewer than HORIZON_COMMITS commits and two of the largest batches follow it.
@@ -24,7 +25,7 @@ HORIZON_COMMITS = 32
 _MOST_COMMITS = 4096  # pieces of readings make commits with no rows
 
 _Part = tuple[int, bytes, bytes, bytes, bytes]
-_decode_entry = msgspec.msgpack.Decoder(list[_Part]).decode
+_decode_parts = msgspec.msgpack.Decoder(list[_Part]).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +46,15 @@ class Rows:
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
-        return decode_rows([encode_rows(parts)])
+        return _joined(_as_parts(parts))
 
     def __len__(self) -> int:
         return len(self.results)
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (self.identities, self.results, self.values, self.contributions)
+        return sum(each.nbytes for each in arrays)
 
     def take(self, rows: Ints) -> "Rows":
         """The given rows in the given order. A row may repeat."""
@@ -65,22 +71,31 @@ class Rows:
 
 
 def encode_rows(parts: Sequence[Rows]) -> bytes:
-    return msgspec.msgpack.encode(
-        [
-            (
-                part.values.shape[1],
-                part.identities.tobytes(),
-                part.results.tobytes(),
-                part.values.tobytes(),
-                part.contributions.tobytes(),
-            )
-            for part in parts
-        ]
-    )
+    return seal(msgspec.msgpack.encode(_as_parts(parts)))
 
 
 def decode_rows(entries: Sequence[bytes]) -> Rows:
-    parts = [part for entry in entries for part in _decode_entry(entry)]
+    return _joined([part for entry in entries for part in _decode_entry(entry)])
+
+
+def _decode_entry(entry: bytes) -> list[_Part]:
+    return _decode_parts(unseal(entry))
+
+
+def _as_parts(parts: Sequence[Rows]) -> list[_Part]:
+    return [
+        (
+            part.values.shape[1],
+            part.identities.tobytes(),
+            part.results.tobytes(),
+            part.values.tobytes(),
+            part.contributions.tobytes(),
+        )
+        for part in parts
+    ]
+
+
+def _joined(parts: list[_Part]) -> Rows:
     identities = np.frombuffer(bytearray().join(part[1] for part in parts), np.uint64)
     results = np.frombuffer(bytearray().join(part[2] for part in parts), RESULT)
     contributions = np.frombuffer(bytearray().join(part[4] for part in parts), CONTRIBUTION)

@@ -14,6 +14,8 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from app.errors import BadInput, TryAgain, Unreadable
+from app.store import keys
+from app.store.formats import NewerStore, check_store
 
 Argument = bytes | str | int | float
 Command = tuple[Argument, ...]
@@ -38,7 +40,10 @@ class Script:
 
 
 class Link:
-    """Connects on first use, and again after a failure. It never resends a command."""
+    """Connects on first use, and again after a failure. It never resends a command.
+
+    Each connection starts by reading the store's format, so no command reaches a newer store.
+    """
 
     def __init__(self, url: str, password: str | None = None) -> None:
         self._url = url
@@ -106,7 +111,7 @@ class Link:
             except Exception as error:
                 await self._server.disconnect(nowait=True)
                 if not self._failing:
-                    log.warning("Redis cannot be reached", error=repr(error))
+                    log.warning(str(_translated(error)), error=repr(error))
                 self._failing = True
                 # Those who came meanwhile would only wait as long again.
                 batch, self._waiting = batch + self._waiting, []
@@ -150,11 +155,20 @@ class Link:
         await self._server.disconnect(nowait=True)
         await self._server.send_command("INFO", "cluster")
         if b"cluster_enabled:1" in await self._server.read_response():
-            self._cluster = RedisCluster.from_url(self._url, **self._options)
+            cluster = RedisCluster.from_url(self._url, **self._options)
+            try:
+                check_store(await cluster.execute_command("HGET", keys.SERVICE, "format"))
+            except BaseException:
+                await cluster.aclose()
+                raise
+            self._cluster = cluster
+        else:
+            await self._server.send_command("HGET", keys.SERVICE, "format")
+            check_store(await self._server.read_response())
 
 
 def _translated(error: Exception) -> Exception:
-    if isinstance(error, exceptions.NoScriptError):
+    if isinstance(error, exceptions.NoScriptError | NewerStore):
         return error
     if isinstance(error, exceptions.OutOfMemoryError):
         return TryAgain("Redis is out of memory")

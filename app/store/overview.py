@@ -9,8 +9,8 @@ from app.errors import NotFound, Unreadable
 from app.monitor.schedule import due
 from app.monitor.state import State
 from app.monitor.summary import ModelSummary
-from app.store import keys, rejections, scripts
-from app.store.head import Configuration, Fitting, Head
+from app.store import damage, keys, rejections, scripts
+from app.store.head import Configuration, Fitting, Head, LostModel
 from app.store.link import Link
 from app.store.rejections import Rejection
 
@@ -18,7 +18,7 @@ Part = TypeVar("Part")
 
 OVERVIEW_FIELDS = (
     *("format", "settings", "current", "summary", "fitting", "assembly"),
-    *rejections.FIELDS,
+    *(damage.STATE, damage.MODEL, *rejections.FIELDS),
 )
 
 _SLICE = 50  # assets read between chances for other requests to run
@@ -31,6 +31,7 @@ class Overview:
     state: State  # its `live` and `current` only
     configuration: Configuration
     summary: ModelSummary | None
+    lost_model: str  # why there is no summary, if the model is damaged
     fitting: Fitting
     last_seen: int
     assembly: bytes
@@ -39,11 +40,18 @@ class Overview:
 
     @staticmethod
     def of(name: str, head: Head) -> "Overview":
+        if noted := head.fields[damage.STATE]:
+            raise Unreadable(noted.decode())
+        try:
+            summary, lost_model = head.summary(), ""
+        except LostModel as error:
+            summary, lost_model = None, str(error)
         return Overview(
             name,
             State(head.live, _BLANK.clock, _BLANK.trends, head.current()),
             head.configuration(),
-            head.summary(),
+            summary,
+            lost_model,
             head.fitting(),
             head.tip.last_seen,
             head.fields["assembly"] or b"",

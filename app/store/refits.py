@@ -1,30 +1,35 @@
 """What the worker reads before a fit and writes after it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from app.monitor.model import Model
 from app.monitor.settings import AssetSettings
 from app.monitor.state import State
 from app.monitor.window import Window
-from app.store import keys, scripts
-from app.store.codec import decode, encode
-from app.store.head import STATE_FIELDS, Fitting, Head, new_token, unfitted_cap
+from app.store import damage, keys, scripts
+from app.store.codec import decode, encode, reading
+from app.store.head import STATE_FIELDS, Fitting, Head, LostModel, new_token, unfitted_cap
 from app.store.link import Argument, Link, Script
 
 LEASE_SECONDS = 10
 
-_FIELDS = (*STATE_FIELDS, "fence", "model")
+_FIELDS = (*STATE_FIELDS, "fence", "model", "summary", damage.MODEL)
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
-    chunks: list[Window]
+    chunks: list[bytes]
     state: State
     settings: AssetSettings
-    previous: Model | None
+    previous: Model | None  # None too if it is damaged
     fitting: Fitting
     appended: int
     guard: tuple[bytes, bytes]
+
+    def window(self) -> Window:
+        with reading("the stored window"):
+            return Window.concatenate([decode(chunk, Window) for chunk in self.chunks])
 
 
 class Refit:
@@ -42,12 +47,14 @@ class Refit:
         tip, values, chunks = await self._link.run(scripts.READ_WHOLE, its, *_FIELDS)
         head = Head(self._asset, tip, _FIELDS, values)
         with head.reading():
-            model = head.fields["model"]
+            model = None
+            with suppress(LostModel):
+                model = head.model(head.fields["model"]) if head.summary() else None
             return Inputs(
-                [decode(chunk, Window) for chunk in chunks],
+                chunks,
                 head.state(),
                 head.configuration().effective,
-                None if model is None else decode(model, Model),
+                model,
                 head.fitting(),
                 head.tip.appended,
                 (bytes(head.fields["fit_token"]), bytes(head.fields["fence"])),
@@ -58,35 +65,37 @@ class Refit:
     ) -> bool:
         old = inputs.fitting
         fitting = Fitting(now, seconds, old.total + 1, old.failures, consumed=inputs.appended)
+        # Versions keep rising after a lost model, of which the fit knew nothing.
+        model = replace(model, summary=replace(model.summary, version=fitting.total))
         return await self._write(
             inputs,
-            window,
+            encode(window),
             fitting=encode(fitting),
             model=encode(model),
             summary=encode(model.summary),
+            **{damage.MODEL: b""},
         )
 
     async def record_failure(self, inputs: Inputs, error: str) -> None:
-        old, window = inputs.fitting, None
+        old, window = inputs.fitting, b""
         fitting = replace(
             old, failures=old.failures + 1, failures_in_a_row=old.failures_in_a_row + 1, error=error
         )
         if (inputs.appended - old.consumed) % 2**32 > unfitted_cap(inputs.settings):
             # No row can be added now, so the fit would fail for ever. Start the queue afresh.
-            fitted = inputs.chunks[: inputs.previous is not None]
-            window = Window.concatenate(fitted or inputs.chunks[-1:])
+            window = b"".join(inputs.chunks[:1] if old.total else inputs.chunks[-1:])
             fitting = replace(fitting, consumed=inputs.appended)
         await self._write(inputs, window, fitting=encode(fitting))
 
-    async def _write(self, inputs: Inputs, window: Window | None, **fields: bytes) -> bool:
-        if window is not None:
+    async def _write(self, inputs: Inputs, window: bytes, **fields: bytes) -> bool:
+        if window:
             fields["fit_token"] = new_token()
         return await self._run(
             scripts.PUBLISH,
             self._holder,
             *inputs.guard,
             len(inputs.chunks),
-            b"" if window is None else encode(window),
+            window,
             *(part for pair in fields.items() for part in pair),
         )
 

@@ -6,6 +6,7 @@ import msgspec
 
 from app.errors import BadInput
 from app.store import keys
+from app.store.formats import STAMP
 from app.store.link import Link, Script
 
 FIELDS = ("rejected_total", "rejections")
@@ -13,15 +14,16 @@ FIELDS = ("rejected_total", "rejections")
 _KEPT = 5
 _REASON_LENGTH = 300
 
-# ARGV: a field that must exist or '', the count, then the rejections, newest first.
+# ARGV: the stamp that the key must have or '', the count, then the rejections, newest first.
 _RECORD = Script(f"""
-if ARGV[1] ~= '' and redis.call('HEXISTS', KEYS[1], ARGV[1]) == 0 then return 0 end
-local latest, stored = {{unpack(ARGV, 3)}}, redis.call('HGET', KEYS[1], 'rejections')
-for _, old in ipairs(stored and cjson.decode(stored) or {{}}) do
+if ARGV[1] ~= '' and redis.call('HGET', KEYS[1], 'format') ~= ARGV[1] then return 0 end
+local total, stored = unpack(redis.call('HMGET', KEYS[1], 'rejected_total', 'rejections'))
+local latest, sound, earlier = {{unpack(ARGV, 3)}}, pcall(cjson.decode, stored)
+for _, old in ipairs(sound and type(earlier) == 'table' and earlier or {{}}) do
     if #latest < {_KEPT} then table.insert(latest, old) end
 end
-redis.call('HINCRBY', KEYS[1], 'rejected_total', ARGV[2])
-redis.call('HSET', KEYS[1], 'rejections', cjson.encode(latest))
+total = string.format('%d', (tonumber(total) or 0) + ARGV[2])
+redis.call('HSET', KEYS[1], 'rejected_total', total, 'rejections', cjson.encode(latest))
 return 1
 """)
 
@@ -44,7 +46,7 @@ async def record(
     try:
         if asset and asset.isprintable():
             head = keys.of(asset).head
-            if await link.run(_RECORD, [head], "format", count, *encoded("")):
+            if await link.run(_RECORD, [head], STAMP, count, *encoded("")):
                 return
     except BadInput:
         pass  # a damaged asset's rejections go with the fleet's

@@ -36,6 +36,7 @@ VERIFY = Script(_COMMIT, "allow-oom")  # a commit of nothing, which a full Redis
 LOAD = Script(
     f"""{_KEYS}
 local held, ticket = ARGV[1], ARGV[3]
+redis.call('LLEN', window) -- an asset that could not be committed must not load either
 if ticket ~= '' then
     if not redis.call('LPOS', turns, ticket) and redis.call('RPUSH', turns, ticket) == 1 then
         redis.call('PEXPIRE', turns, {_TURN_MILLISECONDS})

@@ -1,23 +1,22 @@
 """An asset as one file. It holds the window and no model: the importing service fits its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
 from app import layers
-from app.errors import BadInput
 from app.limits import check_name
 from app.monitor.actions import Record
-from app.monitor.readings import to_datetime
-from app.monitor.state import LIVE, MAX_EPISODES, MAX_LOG_ENTRIES, Current, State
-from app.monitor.tracking import with_sensors
+from app.monitor.state import LIVE, Current, State
 from app.monitor.window import Window
 from app.store import keys, scripts
-from app.store.codec import FORMAT, check_format, decode, encode, reading
+from app.store.codec import decode, encode, reading
 from app.store.draft import Draft
 from app.store.fleet import Fleet
+from app.store.formats import FORMAT, check_format
 from app.store.head import STATE_FIELDS, Head
+from app.store.vetting import vetted
 
 _MOST_STATE_BYTES = 4 * 2**20
 _LEARNT = ["seq", "period", "running_seconds"]  # the part of `live` that describes the window
@@ -47,17 +46,18 @@ async def export_asset(fleet: Fleet, asset: str) -> bytes:
     with head.reading():
         window = Window.concatenate([decode(chunk, Window) for chunk in chunks])
         own = encode(head.configuration().own)
-        return encode(_Envelope(FORMAT, asset, own, encode(head.state()), encode(window)))
+        envelope = _Envelope(FORMAT, asset, own, encode(head.state()), encode(window))
+    return msgspec.msgpack.encode(envelope)
 
 
 def parse_export(content: bytes) -> Exported:
     with reading("the export"):
-        envelope = decode(content, _Envelope)
+        envelope = msgspec.msgpack.decode(content, type=_Envelope)
         check_format(envelope.tailchain_format, "the export")
         if len(envelope.state) + len(envelope.settings) > _MOST_STATE_BYTES:
             raise ValueError("its state is too large")
-        state, window = _checked(decode(envelope.state, State)), decode(envelope.window, Window)
-        window.check(len(state.current.sensors))
+        window = decode(envelope.window, Window)
+        state = vetted(decode(envelope.state, State), window)
         own = layers.patched({}, decode(envelope.settings, layers.Layer), layers.AssetLayer)
     return Exported(check_name("asset", envelope.asset), own, state, window)
 
@@ -82,21 +82,3 @@ async def import_asset(
         draft.act(Record(action="import", summary=summary, note=note))
 
     await fleet.run(asset, adopt, creates=True)
-
-
-def _checked(state: State) -> State:
-    """The state with a fresh clock and trends, so that no kernel indexes by an imported number."""
-    current, ledger, live = state.current, state.ledger, state.live
-    if live.dtype != LIVE or live.shape != (1,):
-        raise ValueError("its counters have the wrong type")
-    if len(ledger.episodes) > MAX_EPISODES or len(ledger.log) > MAX_LOG_ENTRIES:
-        raise ValueError("it holds too many episodes or actions")
-    fresh = with_sensors(State(), tuple(check_name("sensor", name) for name in current.sensors))
-    if len(set(current.sensors)) != len(current.sensors):
-        raise BadInput("the export names a sensor twice")
-    episodes = [*state.episodes(), *filter(None, (current.last_episode, current.last_past_episode))]
-    times = [time for each in episodes for time in (each.start, each.peak_time, each.end or 0)]
-    for time in (*times, *(each.time for each in ledger.log), current.muted_until, live["time"][0]):
-        to_datetime(int(time))
-    live["open"] = [current.episode is not None, current.backlog_episode is not None]
-    return replace(state, clock=fresh.clock, trends=fresh.trends)

@@ -4,7 +4,6 @@ import json
 from datetime import UTC, datetime
 from itertools import pairwise
 
-import msgspec
 import pytest
 
 from tests.machine import SENSORS, Machine
@@ -202,23 +201,6 @@ def test_export_delete_import_and_sibling(service, machine):
         settle(each)
         assert not alarms(each.run(100))
         assert alarms(each.run(60, flow=25))
-
-
-def test_a_bad_export_is_refused(service, machine):
-    exported = service.http.get(f"{machine.path}/export").content
-    parts = msgspec.msgpack.decode(exported)
-    window = msgspec.msgpack.decode(parts["window"])
-    window["seqs"] = ["|O", [1], b"\0" * 8]
-    cases = {
-        "damaged": exported[:-9],
-        "format 2": msgspec.msgpack.encode(parts | {"tailchain_format": 2}),
-        "OBJECT": msgspec.msgpack.encode(parts | {"window": msgspec.msgpack.encode(window)}),
-    }
-    for words, content in cases.items():
-        reply = service.http.post("/v1/assets/never/import", content=content)
-        assert reply.is_client_error
-        assert words in reply.json()["error"]
-    assert service.http.get("/v1/assets/never").status_code == 404
 
 
 def test_a_failing_fit_is_reported_and_mends_itself(service, new_machine):

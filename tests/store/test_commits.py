@@ -1,60 +1,22 @@
 """Several processes' view of one store, played by several `Fleet` objects."""
 
 import asyncio
-from functools import wraps
 
 import numpy as np
 import pytest
 
-from app.errors import TooLarge, TryAgain, Unreadable
+from app.errors import TooLarge, TryAgain
 from app.monitor import actions
 from app.monitor.fit import fit
-from app.monitor.identity import identify
-from app.monitor.readings import SECOND, Readings
+from app.monitor.readings import Readings
 from app.monitor.results import Status
-from app.monitor.window import Window
 from app.store import keys
 from app.store.fleet import Fleet
 from app.store.journal import HORIZON_ROWS
-from app.store.overview import Damaged
 from app.store.refits import Refit
 from tests.machine import SENSORS, table
+from tests.store.steps import commission, in_loop, readings, take, total
 from workers.refit import refit_due
-
-FUTURE = 4_000_000_000  # so that no reading counts as a backlog
-
-
-def in_loop(test):
-    @wraps(test)
-    def run(*arguments, **named):
-        asyncio.run(test(*arguments, **named))
-
-    return run
-
-
-def readings(count, first=0, **shifts):
-    times = (FUTURE + first + np.arange(count)) * SECOND
-    return Readings(SENSORS, times, table(count, first, **shifts))
-
-
-async def take(fleet, batch, asset="a"):
-    return await fleet.take(asset, batch, identify(batch))
-
-
-async def commission(fleet, asset="a"):
-    await fleet.run(asset, lambda draft: draft.load_history(readings(1000)), creates=True)
-    await refit_due(fleet)
-
-
-def contents(admin, asset):
-    return [
-        admin.hgetall(key) if admin.type(key) == b"hash" else admin.dump(key)
-        for key in keys.of(asset)
-    ]
-
-
-async def total(fleet, asset="a"):
-    return (await fleet.overview(asset)).state.live["readings"][0]
 
 
 @in_loop
@@ -152,9 +114,7 @@ async def test_a_fit_is_published_only_if_nothing_has_voided_it(config, admin, m
         assert await refit.hold_lease()
         assert not await Refit(fleet.link, "a").hold_lease()
         inputs = await refit.read()
-        fitted = fit(
-            Window.concatenate(inputs.chunks), inputs.state, inputs.settings, inputs.previous
-        )
+        fitted = fit(inputs.window(), inputs.state, inputs.settings, inputs.previous)
         if meanwhile == "readings":
             await take(fleet, readings(50, 1000))
         elif meanwhile == "freeze":
@@ -169,38 +129,7 @@ async def test_a_fit_is_published_only_if_nothing_has_voided_it(config, admin, m
         result = await take(fleet, readings(1, 1050))
         assert result.rows["model_version"][0] == 1 + (meanwhile == "readings")
         if meanwhile == "readings":
-            assert Window.concatenate((await refit.read()).chunks).seqs.max() >= 1049
-
-
-@pytest.mark.parametrize(
-    ("damage", "words"),
-    [
-        (lambda admin, its: admin.hset(its.head, "current", b"\xc1"), "damaged"),
-        (lambda admin, its: admin.hset(its.head, "format", 2), "format 2"),
-        (lambda admin, its: admin.delete(its.journal), "damaged"),
-        (lambda admin, its: admin.delete(its.head), "damaged"),
-        (lambda admin, its: admin.set(its.journal, "x"), "damaged"),
-    ],
-)
-@in_loop
-async def test_an_unreadable_asset_is_left_untouched_and_harms_no_other(
-    config, admin, damage, words
-):
-    async with Fleet.open(config) as fleet:
-        await take(fleet, readings(5))
-    damage(admin, keys.of("a"))
-    before = contents(admin, "a")
-    async with Fleet.open(config) as fleet:
-        bad, good = await asyncio.gather(
-            take(fleet, readings(1, 5)), take(fleet, readings(1), "b"), return_exceptions=True
-        )
-        assert isinstance(bad, Unreadable)
-        assert words in str(bad)
-        assert len(good) == 1
-        assert [isinstance(each, Damaged) async for each in fleet.overviews()] == [True, False]
-        assert contents(admin, "a") == before
-        await fleet.delete("a")
-        assert len(await take(fleet, readings(1))) == 1
+            assert (await refit.read()).window().seqs.max() >= 1049
 
 
 @in_loop

@@ -1,0 +1,177 @@
+"""Stored data that is damaged, or newer than this release."""
+
+import asyncio
+
+import numpy as np
+import pytest
+
+from app.api.status import DamagedStatus, status_of
+from app.errors import Unreadable
+from app.monitor.results import Status
+from app.store import keys
+from app.store.fleet import Fleet
+from app.store.formats import NewerStore
+from tests.store.steps import commission, in_loop, readings, take, total
+from workers.refit import refit_due, sweep
+
+ITS = keys.of("a")
+
+
+def flipped(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+def flip_field(field):
+    return lambda admin: admin.hset(ITS.head, field, flipped(admin.hget(ITS.head, field)))
+
+
+def flip_element(key, index):
+    return lambda admin: admin.lset(key, index, flipped(admin.lindex(key, index)))
+
+
+def contents(admin):
+    return [admin.hgetall(ITS.head), *(admin.dump(key) for key in ITS[1:])]
+
+
+def writes(admin):
+    return admin.info("persistence")["rdb_changes_since_last_save"]
+
+
+async def errors(fleet, config):
+    """The error in each asset's status, or None."""
+    statuses = [status_of(each, config.mapping, 0) async for each in fleet.overviews()]
+    return [each.error if isinstance(each, DamagedStatus) else None for each in statuses]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *map(flip_field, ("current", "ledger", "checkpoint", "receipts", "fitting")),
+        flip_element(ITS.journal, 0),
+        flip_element(ITS.journal, -1),
+        lambda admin: admin.hset(ITS.head, "settings", "{"),
+        lambda admin: admin.delete(ITS.journal),
+        lambda admin: admin.delete(ITS.head),
+        *(lambda admin, key=key: admin.set(key, "x") for key in (ITS.head, ITS.window)),
+    ],
+)
+@in_loop
+async def test_damage_is_reported_and_harms_no_other_asset(config, admin, damage):
+    async with Fleet.open(config) as fleet:
+        await take(fleet, readings(5))
+    damage(admin)
+    async with Fleet.open(config) as fleet:
+        bad, good = await asyncio.gather(
+            take(fleet, readings(1, 5)), take(fleet, readings(1), "b"), return_exceptions=True
+        )
+        assert isinstance(bad, Unreadable)
+        assert len(good) == 1
+        await sweep(fleet)
+        of_bad, of_good = await errors(fleet, config)
+        assert "damaged" in of_bad
+        assert of_good is None
+        await fleet.delete("a")
+        assert len(await take(fleet, readings(1))) == 1
+
+
+@in_loop
+async def test_a_report_of_damage_ends_with_the_damage(config, admin):
+    async with Fleet.open(config) as warm, Fleet.open(config) as cold:
+        await take(warm, readings(5))
+        flip_field("checkpoint")(admin)
+        with pytest.raises(Unreadable):
+            await take(cold, readings(1, 5))
+        await take(warm, readings(300, 5))  # which writes a new checkpoint
+        await sweep(warm)
+        assert await errors(warm, config) == [None]
+
+
+@pytest.mark.parametrize(
+    "damage", [flip_field("model"), lambda admin: admin.hdel(ITS.head, "model")]
+)
+@in_loop
+async def test_a_damaged_model_is_reported_and_refitted(config, admin, damage):
+    config = config.model_copy(update={"frozen": True})
+    async with Fleet.open(config) as fleet:
+        await commission(fleet)
+        await take(fleet, readings(50, 1000, flow=25))
+    damage(admin)
+    async with Fleet.open(config) as fleet:
+        unscored = (await take(fleet, readings(400, 1050, flow=25))).rows
+        assert np.isnan(unscored["p_value"]).all()
+        assert unscored["alarm"].all()
+        assert "stored model" in (await errors(fleet, config))[0]
+
+        await refit_due(fleet)
+        assert await errors(fleet, config) == [None]
+        again = (await take(fleet, readings(50, 1450, flow=25))).rows
+        assert (again["model_version"] == 2).all()
+        assert again["alarm"].all()
+        assert not (await take(fleet, readings(200, 1500))).rows["alarm"][-1]
+        assert await total(fleet) == 700
+
+
+@in_loop
+async def test_a_damaged_window_fails_the_fit_and_the_old_model_serves(config, admin):
+    async with Fleet.open(config) as fleet:
+        await commission(fleet)
+        flip_element(ITS.window, 0)(admin)
+        await take(fleet, readings(500, 1000))
+        await refit_due(fleet)
+        assert "window is damaged" in (await fleet.overview("a")).fitting.error
+        assert (await take(fleet, readings(1, 1500))).rows["status"] == Status.scored
+
+
+@in_loop
+async def test_damage_to_snapshots_or_rejections_is_written_over(config, admin):
+    async with Fleet.open(config) as fleet:
+        await commission(fleet)
+        await take(fleet, readings(50, 1000, flow=25))
+        admin.hset(ITS.head, mapping=dict.fromkeys(("snapshot:1", "rejections"), "x"))
+        assert not (await take(fleet, readings(200, 1050))).rows["alarm"][-1]
+        await fleet.reject("a", "rest", ["a reason"])
+        assert [each.reason for each in (await fleet.overview("a")).rejections] == ["a reason"]
+
+
+@pytest.mark.parametrize(("stamp", "words"), [("2", "format 2"), ("1:0", "another layout")])
+@in_loop
+async def test_an_asset_in_another_format_is_refused_untouched(config, admin, stamp, words):
+    async with Fleet.open(config) as fleet:
+        await take(fleet, readings(400))
+    admin.hset(ITS.head, "format", stamp)
+    before = contents(admin)
+    async with Fleet.open(config) as fleet:
+        with pytest.raises(Unreadable, match=words):
+            await take(fleet, readings(1, 400))
+        await fleet.reject("a", "rest", ["a reason"])
+        await refit_due(fleet)
+        assert words in (await errors(fleet, config))[0]
+    assert contents(admin) == before
+
+
+@in_loop
+async def test_a_newer_store_is_refused_untouched(config, admin):
+    admin.hset(keys.SERVICE, "format", 2)
+    before = writes(admin)
+    async with Fleet.open(config) as fleet:
+        for attempt in (
+            take(fleet, readings(1)),
+            fleet.reject(None, "rest", ["a reason"]),
+            fleet.groups.change("pumps", {"k": 3}),
+            fleet.refuse_newer_store(),
+            refit_due(fleet),
+        ):
+            with pytest.raises(NewerStore, match="upgrade Tailchain"):
+                await attempt
+    assert writes(admin) == before
+
+
+@in_loop
+async def test_the_list_of_assets_mends_itself(config, admin):
+    async with Fleet.open(config) as fleet:
+        await take(fleet, readings(1))
+        admin.smove(keys.ASSETS, "elsewhere", "a")
+        admin.sadd(keys.ASSETS, "never-created")
+        await fleet.mend_index()
+        assert await fleet.index.names() == ["a"]
