@@ -32,6 +32,7 @@ class _Reading(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode_clean = msgspec.json.Decoder(_Reading | list[_Reading]).decode
+_decode_one = msgspec.json.Decoder(_Reading).decode
 _decode_numbers = msgspec.json.Decoder(list[_Number | bool | None]).decode
 _decode_stamps = msgspec.json.Decoder(list[datetime | int | float]).decode
 
@@ -111,7 +112,7 @@ def _decode_uniform(body: bytes) -> Readings | None:
     if not bracket or after.strip(_SPACE):
         return None
     try:
-        sensors, members = tuple(_decode_clean(first).values), list(_MEMBER.finditer(first))
+        sensors, members = tuple(_decode_one(first).values), list(_MEMBER.finditer(first))
         _check_sensors(sensors)
         keys = [member[1].decode() for member in members]
         if keys not in (["timestamp", "values", *sensors], ["values", *sensors, "timestamp"]):

@@ -42,8 +42,8 @@ def read_uniform(
         return None
     values = values[:count]
     try:
-        stamps = times(b"[%b]" % aside[1, 1:time_bytes].data)
-        others = numbers(b"[%b]" % aside[0, 1:number_bytes].data)
+        stamps = times(b"[%b]" % aside[1, 1:time_bytes].tobytes())
+        others = numbers(b"[%b]" % aside[0, 1:number_bytes].tobytes())
     except (ValueError, RecursionError):
         return None
     blank = np.isnan(values)
@@ -99,7 +99,7 @@ def _read_cell(text: Ints, start: int) -> tuple[int, float]:
     while end < len(text):
         byte = text[np.uint64(end)]
         if _ZERO <= byte <= _NINE:
-            whole = 10 * whole + (np.int64(byte) - _ZERO)
+            whole = 10 * whole + (int(byte) - _ZERO)
         elif byte == _POINT and point < 0:
             point = end
         elif _ENDS_CELL[byte]:
