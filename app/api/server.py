@@ -13,8 +13,7 @@ from app.api.application import create_app
 from app.api.protocol import Protocol
 from app.config import Config, load_config
 from app.errors import TailchainError
-from app.ingest.rest_json import decode_batch
-from app.monitor.identity import first_occurrences
+from app.ingest.rest_json import compile_decoding
 from app.monitor.warm import compile_scoring
 from app.runtime import prepare_process
 from app.store.fleet import Fleet
@@ -28,7 +27,7 @@ def main(listener: socket.socket) -> None:
     config = load_config()
     compile_scoring()
     asyncio.run(_refuse_newer_store(config))
-    first_occurrences(decode_batch(b'{"values": {"a": 1}}', 0, 1).identities)
+    compile_decoding()
     app = create_app(config)
     # Full collections walk every cached model, and would show up as pauses.
     gc.freeze()
