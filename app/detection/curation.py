@@ -23,7 +23,7 @@ def fill_holes(sample: Sample) -> Sample:
     values, smoothed = sample.values.copy(), sample.smoothed.copy()
     spread = np.nanstd(values, axis=0)
     scaled = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
-    settled = ~np.isnan(smoothed).all(axis=1)
+    settled = np.asarray(~np.isnan(smoothed).all(axis=1))
     for sensor in np.flatnonzero(absent.any(axis=0)):
         holes, donors = absent[:, sensor], np.flatnonzero(~absent[:, sensor] & sample.regular)
         others = scaled * (np.arange(scaled.shape[1]) != sensor)

@@ -73,7 +73,8 @@ class Detector:
 
     @cached_property
     def _reach(self) -> Floats:
-        return np.append(self.mean_links, 0.0)[self.chain_labels] * self.gamma
+        reach: Floats = np.append(self.mean_links, 0.0)[self.chain_labels] * self.gamma
+        return reach
 
     def limits(self, chance: float) -> tuple[float, float]:
         """Each view's alarm threshold, in scales."""

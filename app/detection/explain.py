@@ -15,6 +15,7 @@ MAX_BLAMED = 12
 _NOISE = 9.0  # a squared distance that a healthy sensor explains now and then
 _BEYOND_DOUBT = 7.0  # a distance that it never explains
 _PEERS = 10
+_SAME_MODE = 6.0  # units
 _MOST_GROUPS = 8
 
 
@@ -193,6 +194,17 @@ def _expect(
             step = (values[row, sensor] - usual[sensor]) / unit[sensor]
             # A correlation is trusted only near where it was measured.
             offset[sensor] = max(-3.0, min(3.0, step)) if trusted[sensor] else 0.0
+        for pick in range(picks if picks < count else 0):
+            # The peers may come from modes that differ in this sensor alone: take the nearest.
+            sensor, nearest, total, agreeing = sensors[row, pick], np.inf, 0.0, 0
+            own = 0.0 if np.isnan(values[row, sensor]) else values[row, sensor]
+            for rank in range(_PEERS):
+                if abs(reference[sensor, peers[rank]] - own) <= abs(nearest - own):
+                    nearest = reference[sensor, peers[rank]]
+            for rank in range(_PEERS):
+                if abs(reference[sensor, peers[rank]] - nearest) <= _SAME_MODE * unit[sensor]:
+                    total, agreeing = total + reference[sensor, peers[rank]], agreeing + 1
+            usual[sensor] = total / agreeing
         for _ in range(1 if picks == 1 else 20):
             for pick in range(picks):
                 sensor, pull = sensors[row, pick], 0.0

@@ -10,7 +10,7 @@ MAX_MODES = 12
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
 _SMALLEST_MODE = 10
 WANDER_ROOM = 6000.0  # times its variance, for a sensor that never comes back to where it was
-SPIKY_FROM = 4.5  # standard deviations
+_SPIKY_FROM = 4.5  # standard deviations
 _CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
 # Any two trends correlate. A relation is believed only if it leaves next to nothing unexplained.
 _BELIEVED, _DOUBTED = 0.05, 0.15
@@ -29,6 +29,8 @@ class Scatter:
         self._counts = np.array([len(part) for part in parts])
         self._sums = np.array([part.sum(axis=0) for part in parts])
         self._squares = np.array([part.T @ part for part in parts])
+        # Without this, a sensor that is constant in some blocks can get a negative variance.
+        self._rounding = np.diag(1e-12 * np.einsum("bii->i", self._squares) / len(values))
 
     def rows(self, without: int = -1) -> int:
         return int(self._counts[self._blocks != without].sum())
@@ -37,8 +39,8 @@ class Scatter:
         kept, rows = self._blocks != without, self.rows(without)
         mean = self._sums[kept].sum(axis=0) / rows
         covariance: Floats = self._squares[kept].sum(axis=0) / rows - np.outer(mean, mean)
-        # Rounding can leave a sensor that is constant in these blocks a negative variance.
-        return covariance + np.diag(1e-12 * np.einsum("bii->i", self._squares) / rows)
+        covariance += self._rounding
+        return covariance
 
     def wander(self, floor: Floats) -> Floats:
         """Covariance to add for sensors still on their way somewhere, whose range is not known.
@@ -60,7 +62,8 @@ class Scatter:
     def spikiness(self) -> Floats:
         """The variance that each sensor would need, beyond its own, to explain its spikes."""
         second_largest = np.partition(np.abs(self._residuals), -2, axis=0)[-2]
-        return np.maximum((second_largest / SPIKY_FROM) ** 2 - self.covariance().diagonal(), 0)
+        lacking: Floats = (second_largest / _SPIKY_FROM) ** 2 - self.covariance().diagonal()
+        return lacking.clip(min=0)
 
 
 def _room(between_blocks: Floats) -> Floats:

@@ -29,7 +29,8 @@ class Tail:
         depths = -np.log(p_values)
         beyond = np.maximum(depths + self.log_chances[-1], 0)
         distances: Floats = np.interp(depths, -self.log_chances, self.distances)
-        return distances * np.exp(beyond / _FAR_POWER)
+        distances *= np.exp(beyond / _FAR_POWER)
+        return distances
 
 
 @kernel

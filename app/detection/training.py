@@ -1,11 +1,13 @@
 """Fitting a detector to healthy rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from app.detection.arrays import Floats
-from app.detection.chains import CHAIN_K, choose_gamma, find_chains
+from app.detection.chains import CHAIN_K, Chains, choose_gamma, find_chains
 from app.detection.detector import Detector, Sample
-from app.detection.families import fit_families
+from app.detection.families import fit_family
 from app.detection.neighbours import Index
 from app.detection.scatter import Scatter, noise_floor, resolutions
 from app.detection.space import Space, whitening
@@ -14,13 +16,13 @@ from app.detection.views import View, hold_out, measure_tail, time_blocks, witho
 
 _FEWEST_SMOOTHED = 100
 _LAG_MARGIN = 1.6
-YOUNG_SECONDS = 7200  # room for wandering halves once the rows span this long
+_YOUNG_SECONDS = 7200  # room for wandering halves once the rows span this long
 # Smoothed rows are few in effect, so their covariance leans on that of the plain rows.
 PLAIN_WEIGHT = 0.05
 SPIKY_WEIGHT = 3.0  # a slow sensor that spikes when healthy also shifts when healthy
 # The share of the growth seen near the data that is assumed to go on far from it.
-INSTANT_GROWTH, SMOOTHED_GROWTH = 0.75, 0.55
-HEAVY_FROM, HEAVY_WEIGHT = 0.25, 4.0  # a heavy instant tail warns of a heavy smoothed one
+_INSTANT_GROWTH, _SMOOTHED_GROWTH = 0.75, 0.55
+_HEAVY_FROM, HEAVY_WEIGHT = 0.25, 4.0  # a heavy instant tail warns of a heavy smoothed one
 
 
 def fewest_rows(k: int) -> int:
@@ -39,7 +41,7 @@ def centred(values: Floats, centre: Floats) -> Floats:
 
 
 def train(
-    sample: Sample, k: int, metric: str, seconds: float, *, families: bool = True,
+    sample: Sample, k: int, metric: str, seconds: float, families: Sequence[str], *,
     chains: bool = True,
 ) -> Detector:  # fmt: skip
     """`seconds` is the running time that the rows are spread over."""
@@ -49,7 +51,7 @@ def train(
     resolution = resolutions(values[regular])
     floor = noise_floor(centre, resolution)
     plain = Scatter(values[regular], blocks[regular], resolution)
-    room = plain.wander(floor) / (1 + seconds / YOUNG_SECONDS)
+    room = plain.wander(floor) / (1 + seconds / _YOUNG_SECONDS)
 
     def instant_space(without: int = -1) -> Space:
         covariance = plain.covariance(without)
@@ -59,10 +61,11 @@ def train(
     distances = without_strays(held_out.distances[:, k - 1])
     usual = ~np.isnan(distances)
     scale, growth = measure_tail(distances)
-    instant_view, smoothed_view = View(instant_space(), scale, INSTANT_GROWTH * growth), None
+    instant_view, smoothed_view = View(instant_space(), scale, _INSTANT_GROWTH * growth), None
     distances, usual_lag = distances / scale, np.inf
 
-    settled = ~np.isnan(smoothed).any(axis=1)
+    # Outside the rows' own range, a smoothed value is the echo of an outlier that was taken out.
+    settled = ((values.min(axis=0) <= smoothed) & (smoothed <= values.max(axis=0))).all(axis=1)
     smoothed[~settled] = np.nan
     asked = settled & regular
     if asked.sum() - np.bincount(blocks[asked], minlength=1).max() >= max(_FEWEST_SMOOTHED, k):
@@ -80,20 +83,21 @@ def train(
         )
         slow_distances = without_strays(found.distances[:, -1])
         scale, own_growth = measure_tail(slow_distances)
-        margin = 1 + HEAVY_WEIGHT * max(growth - HEAVY_FROM, 0)
-        smoothed_view = View(smoothed_space(), scale, SMOOTHED_GROWTH * own_growth, margin)
+        margin = 1 + HEAVY_WEIGHT * max(growth - _HEAVY_FROM, 0)
+        smoothed_view = View(smoothed_space(), scale, _SMOOTHED_GROWTH * own_growth, margin)
         lags = instant_view.space.project_reference(values[asked] - smoothed[asked])
         lags = np.linalg.norm(lags, 2 if metric == "euclidean" else 1, axis=1)
         usual_lag = _LAG_MARGIN * float(np.quantile(lags, 0.95)) / instant_view.scale
         distances[settled] = np.fmax(distances[settled], slow_distances / scale)
 
-    labels, mean_links, gamma = np.full(len(sample), -1, np.int16), np.empty(0), 1.0
+    chained, gamma = Chains(np.full(len(sample), -1), np.empty(0), np.empty(0, np.int64)), 1.0
     if chains:
         graph = Index(instant_view.space.project_reference(values), metric).search_self(CHAIN_K)
-        gamma = choose_gamma(*graph, *(part[usual, :CHAIN_K] for part in held_out))
+        links = usual, slice(CHAIN_K)
+        gamma = choose_gamma(*graph, held_out.distances[links], held_out.indices[links])
         chained = find_chains(*graph, gamma)
-        labels, mean_links = chained.labels.astype(np.int16), chained.mean_links
     distances = distances[usual]
+    fits = (fit_family(name, distances) for name in families)
     return Detector(
         k=k,
         metric=metric,
@@ -104,9 +108,9 @@ def train(
         instant_view=instant_view,
         smoothed_view=smoothed_view,
         usual_lag=usual_lag,
-        tail=choose_tail(distances, fit_families(distances) if families else []),
+        tail=choose_tail(distances, [fit for fit in fits if fit]),
         held_out=distances.astype(np.float32),
-        chain_labels=labels,
-        mean_links=mean_links,
+        chain_labels=chained.labels.astype(np.int16),
+        mean_links=chained.mean_links,
         gamma=gamma,
     )

@@ -14,8 +14,8 @@ from app.monitor.ledger import close_episode, with_current
 from app.monitor.results import Results
 from app.monitor.state import State
 
-CRITICAL_LEVEL = 3.0
-MAX_EPISODE_SENSORS = 24
+_CRITICAL_LEVEL = 3.0
+_MAX_EPISODE_SENSORS = 24
 
 
 class Batch(NamedTuple):
@@ -67,14 +67,14 @@ def _extend(episode: Episode, batch: Batch, slots: Ints) -> Episode:
     responsible = (gains >= 1) & (levels >= 1)[:, None]
     responsible[0, gains[0].argmax()] |= not episode.sensors
     joined = (results.sensors[at] for at in dict.fromkeys(sensors[responsible].tolist()))
-    names = tuple(dict.fromkeys((*episode.sensors, *joined)))[:MAX_EPISODE_SENSORS]
+    names = tuple(dict.fromkeys((*episode.sensors, *joined)))[:_MAX_EPISODE_SENSORS]
     if names != episode.sensors:
         episode = replace(episode, sensors=names, acknowledged=False)
     level = float(levels.max())
     if level > episode.peak_level:
         row = int(rows[levels.argmax()])
         own = results.contributions[results.contributions["row"] == row]
-        critical = level >= CRITICAL_LEVEL
+        critical = level >= _CRITICAL_LEVEL
         episode = replace(
             episode,
             peak_time=int(results.rows["time"][row]),

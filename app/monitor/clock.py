@@ -21,7 +21,9 @@ def place(clock: Any, time: int) -> tuple[int, bool, float]:
     clock.seen += 1
     # History may come from any time, or from a sibling machine, so it makes no reading late.
     fresh = clock.seen == 1 or (clock.after_history > 0 and time < clock.newest)
-    clock.after_history = 0
+    first_live = clock.after_history > 0
+    if first_live:  # The live readings may come at another rate, so it is measured afresh.
+        clock.after_history, clock.seen = 0, 1
     if fresh:
         clock.newest = time - _LONG_AGO
         _forget_gaps(clock)
@@ -55,13 +57,14 @@ def place(clock: Any, time: int) -> tuple[int, bool, float]:
         clock.gap_count += 1
     clock.newest, clock.late_run = time, 0
     clock.since_late += 1
-    if fresh or stepped_back or elapsed > _LONG_AGO:
+    if fresh or first_live or stepped_back or elapsed > _LONG_AGO:
         return LIVE_LANE, leapt, 0.0
+    usual = elapsed
     if clock.pace > 0:
-        elapsed = min(elapsed, max(10 * clock.pace, _LONGEST_STEP))
+        elapsed, usual = min(elapsed, max(10 * clock.pace, _LONGEST_STEP)), 10 * clock.pace
     if elapsed > 0:
         clock.pace += (elapsed - clock.pace) * (0.1 if clock.pace > 0 else 1.0)
-    clock.period += (elapsed - clock.period) / min(clock.seen - 1, 1000)
+    clock.period += (min(elapsed, usual) - clock.period) / min(clock.seen - 1, 1000)
     return LIVE_LANE, leapt, elapsed / SECOND
 
 

@@ -45,7 +45,7 @@ def measure_drift(
         return sample[curate(sample, settings.k, spikes) | ~sample.regular]
 
     def detector_of(sample: Sample) -> Detector:
-        return train(sample, settings.k, settings.metric, seconds, families=False, chains=False)
+        return train(sample, settings.k, settings.metric, seconds, families=(), chains=False)
 
     modes = rows.accepted | reference.extra & (window.seqs <= pinned_at)
     changes, old = None, columns.complete(rows.old_baseline)
@@ -54,7 +54,7 @@ def measure_drift(
         change = compare(detector_of(clean(columns, old, old)), new, columns) if len(new) else None
         changes = change.sensors if change and change.level >= _WORTH_SAYING else ()
 
-    recent = rows.sampled & ~rows.spare & (window.seqs > pinned_at) & (window.origins < HISTORY)
+    recent = rows.lasting & (window.seqs > pinned_at) & (window.origins < HISTORY)
     recent[np.flatnonzero(recent)[:-_RECENT_ROWS]] = False
     if recent.sum() < _RECENT_ROWS // 2:
         return Drift(False, 0.0, (), changes)

@@ -1,12 +1,16 @@
 """From the window to a model."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from app.detection.detector import Detector
+from app.detection.families import FAMILIES
 from app.detection.training import train
 from app.monitor.drift import measure_drift
 from app.monitor.ledger import serves
-from app.monitor.model import Model
+from app.monitor.model import RATE_CHANGE, Model
 from app.monitor.modes import suggest_modes
 from app.monitor.protection import sort_rows, worth_keeping
 from app.monitor.reference import choose_reference
@@ -14,7 +18,9 @@ from app.monitor.schedule import settings_digest
 from app.monitor.settings import MONTH_SECONDS, AssetSettings
 from app.monitor.state import State
 from app.monitor.summary import Chains, ModelSummary
-from app.monitor.window import SHORTEST_PERIOD, Window
+from app.monitor.window import HISTORY, SHORTEST_PERIOD, Window
+
+_FULL_FIT_EVERY = 8
 
 
 def fit(
@@ -24,11 +30,16 @@ def fit(
     current, live = state.current, state.live[0]
     serving = previous.summary if previous and serves(previous.summary, current) else None
     period = max(float(live["period"]), SHORTEST_PERIOD)
+    smoothed_period = max(current.rules.history_period, float(live["period"]))
+    if smoothed_period > RATE_CHANGE * live["period"]:
+        from_history = (window.origins >= HISTORY)[:, None]
+        window = replace(window, offsets=np.where(from_history, np.nan, window.offsets))
+        smoothed_period = float(live["period"])
     rows = sort_rows(window, state, settings, first_fit=serving is None)
     reference = choose_reference(window, rows, current, settings)
     columns, sample, seconds = reference.columns, reference.sample, reference.readings * period
 
-    detector = train(sample, settings.k, settings.metric, seconds)
+    detector = train(sample, settings.k, settings.metric, seconds, _families_to_try(serving))
     drift = measure_drift(reference, rows, period, settings, bool(serving and serving.drift))
     chance = settings.false_alarms_per_month * period / MONTH_SECONDS
     summary = ModelSummary(
@@ -54,11 +65,18 @@ def fit(
         settings_digest=settings_digest(settings),
     )
     lowest, highest = sample.values.min(axis=0), sample.values.max(axis=0)
+    stuck_after = reference.stuck_after()
     model = Model(
-        summary, detector, columns.context, reference.stuck_after(), lowest, highest, chance
+        summary, detector, columns.context, stuck_after, lowest, highest, chance, smoothed_period
     )
     used = reference.regular | reference.extra
     return model, window[worth_keeping(window, rows, used, settings)]
+
+
+def _families_to_try(serving: ModelSummary | None) -> Sequence[str]:
+    if serving is None or serving.version % _FULL_FIT_EVERY == 0:
+        return FAMILIES
+    return [name for name in FAMILIES if name == serving.family]
 
 
 def _describe_chains(detector: Detector) -> Chains:

@@ -6,13 +6,13 @@ import numpy as np
 
 from app.detection.curation import lone_spikes
 from app.monitor.ledger import with_current
-from app.monitor.readings import Readings
+from app.monitor.readings import SECOND, Readings
 from app.monitor.settings import AssetSettings
 from app.monitor.state import CLOCK, MAX_SPANS, State
 from app.monitor.tracking import copy_records, track, with_sensors
 from app.monitor.window import HISTORY, HISTORY_SPIKE, Window, priorities, take
 
-OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
+_OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
 
 
 def load_history(state: State, readings: Readings, settings: AssetSettings) -> tuple[State, Window]:
@@ -22,20 +22,21 @@ def load_history(state: State, readings: Readings, settings: AssetSettings) -> t
     if live["readings"][0]:  # The live readings keep their own clock and smoother.
         clock, trends = np.zeros(1, CLOCK), np.zeros_like(trends)
     tracked = track(clock, trends, state.current.sensors, readings, settings)
+    period = float(clock["period"][0]) / SECOND or state.current.rules.history_period
     if not live["readings"][0]:
         clock["after_history"] = 1
         state = replace(state, clock=clock, trends=trends)
-        live["period"] = tracked.rows["period"][-1:].sum()
+        live["period"] = period
 
     rows = np.flatnonzero(~tracked.rows["stopped"] & ~np.isnan(tracked.values).all(axis=1))
     rules, first = state.current.rules, int(live["seq"][0])
     end = first + len(rows)
     seqs = np.arange(first, end)
     history_rows = rules.history_rows + len(rows)
-    rate = OVERSAMPLING * settings.window_rows / max(history_rows, 1)
+    rate = _OVERSAMPLING * settings.window_rows / max(history_rows, 1)
     # Starts and changes of mode are brief, so an even sample would miss them.
-    changing = np.isnan(tracked.smoothed).all(axis=1)[rows]
-    kept = priorities(seqs) < rate * np.where(changing, OVERSAMPLING, 1)
+    changing = np.isnan(tracked.smoothed[rows]).all(axis=1)
+    kept = priorities(seqs) < rate * np.where(changing, _OVERSAMPLING, 1)
     origins = np.where(lone_spikes(tracked.values, rows[kept]), HISTORY_SPIKE, HISTORY)
     window = take(tracked, readings.times, rows[kept], seqs[kept], origins)
     live["seq"] = end
@@ -46,6 +47,6 @@ def load_history(state: State, readings: Readings, settings: AssetSettings) -> t
         baseline = (*baseline[:-1], (baseline[-1][0], end))
     elif len(rows):
         baseline = (*baseline, (first, end))[-MAX_SPANS:]
-    rules = replace(rules, baseline=baseline, history_rows=history_rows)
+    rules = replace(rules, baseline=baseline, history_rows=history_rows, history_period=period)
     revision = state.current.revision + 1
     return with_current(replace(state, live=live), rules=rules, revision=revision), window

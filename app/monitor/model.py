@@ -1,8 +1,7 @@
 """A fitted model of one asset. It is immutable, and stored as plain arrays."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import _lru_cache_wrapper, cached_property, lru_cache
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from app.monitor.summary import ModelSummary
 from app.monitor.tracking import columns_of
 from app.monitor.window import priorities
 
+# Readings that come this many times faster than the reference did smooth quite differently.
+RATE_CHANGE = 4
 _PARTIAL_ROWS = 768
 _PARTIAL_DETECTORS = 4
 
@@ -27,6 +28,7 @@ class Model:
     lowest: Floats
     highest: Floats
     alarm_chance: float  # for one reading, from the user's budget
+    period: float  # seconds between the readings that the smoothed view was fitted to
 
     def prepare(self) -> "Model":
         """Build the search indexes now, rather than with the first reading."""
@@ -39,12 +41,16 @@ class Model:
         """A detector fitted and calibrated for these sensors alone."""
         return self.detector if present.all() else self._partial(present.tobytes())
 
+    @property
+    def held_detectors(self) -> int:
+        return 1 + self._partial.cache_info().currsize
+
     @cached_property
     def has_context(self) -> bool:
         return bool(self.context.any())
 
     @cached_property
-    def _partial(self) -> Callable[[bytes], Detector]:
+    def _partial(self) -> "_lru_cache_wrapper[Detector]":
         detector, seconds = self.detector, self.summary.window_seconds
 
         @lru_cache(maxsize=_PARTIAL_DETECTORS)
@@ -54,7 +60,7 @@ class Model:
             share = _PARTIAL_ROWS / whole.regular.sum()
             rows = whole[~whole.regular | (priorities(np.arange(len(whole))) < share)]
             sample = Sample(rows.values[:, present], rows.smoothed[:, present], rows.regular)
-            return train(sample, detector.k, detector.metric, seconds, families=False)
+            return train(sample, detector.k, detector.metric, seconds, families=())
 
         return fitted
 

@@ -39,6 +39,7 @@ class Sorted(NamedTuple):
     """Masks over the window's rows."""
 
     sampled: Bools  # part of the even sample of recent life, healthy or not
+    lasting: Bools  # the same without passing faults, for judging drift
     healthy: Bools  # fit to be learnt
     accepted: Bools
     baseline: Bools
@@ -103,8 +104,11 @@ def sort_rows(window: Window, state: State, settings: AssetSettings, first_fit: 
     for start, end in sorted([*suspect, *rules.unlearnt], reverse=True):
         oldest -= (end - start) * (end > oldest)
     latest = [span_of(episode, newest) for episode in episodes[-HELD_EPISODES:]]
+    sampled = current & (seqs >= oldest) & (priorities(seqs) < size / covered)
+    long_open = within(seqs, [(a, b) for a, b in onsets if b > newest and b - a > 2 * delay])
     return Sorted(
-        sampled=current & (seqs >= oldest) & (priorities(seqs) < size / covered),
+        sampled=sampled,
+        lasting=sampled & ~barred & (~tainted | long_open),
         healthy=clean & current & ~waiting,
         accepted=share_out(seqs, accepted & clean, list(rules.accepted), _ACCEPTED_ROWS),
         baseline=best(seqs, clean & within(seqs, rules.baseline), _BASELINE_ROWS),

@@ -35,7 +35,7 @@ class Columns:
         return Columns(self.window, self.positions[kept], names, self.context[kept])
 
     def present(self, rows: Bools) -> Bools:
-        return ~np.isnan(self.window.values[np.ix_(rows, self.positions)])
+        return ~np.isnan(self.window.values[rows][:, self.positions])
 
     def complete(self, rows: Bools) -> Bools:
         whole = rows.copy()
@@ -43,10 +43,9 @@ class Columns:
         return whole
 
     def sample(self, rows: Bools, regular: Bools | None = None) -> Sample:
-        cells = np.ix_(rows, self.positions)
-        values = self.window.values[cells]
+        values = self.window.values[rows][:, self.positions]
         evenly = (rows if regular is None else regular)[rows]
-        return Sample(values, values + self.window.offsets[cells], evenly)
+        return Sample(values, values + self.window.offsets[rows][:, self.positions], evenly)
 
 
 class Reference(NamedTuple):
@@ -63,9 +62,8 @@ class Reference(NamedTuple):
 
     def stuck_after(self) -> Floats:
         """Far more repeats than a sensor usually shows. One that mostly holds still is exempt."""
-        cells = np.ix_(self.regular, self.columns.positions)
-        repeats = self.columns.window.repeats[cells] * self.columns.present(self.regular)
-        usual, long = np.quantile(repeats, [0.5, 0.99], axis=0)
+        repeats = self.columns.window.repeats[self.regular][:, self.columns.positions]
+        usual, long = np.quantile(repeats * self.columns.present(self.regular), [0.5, 0.99], axis=0)
         return np.where(usual < _MOSTLY_STILL, 6 * long + _FEWEST_REPEATS, np.inf)
 
 

@@ -1,6 +1,7 @@
 """The monitor with its window in memory: what the service and its worker do, in one loop."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from app.errors import BadInput
 from app.monitor.actions import Action
@@ -8,6 +9,7 @@ from app.monitor.apply import apply
 from app.monitor.episodes import Episode
 from app.monitor.fit import fit
 from app.monitor.history import load_history
+from app.monitor.ledger import serves
 from app.monitor.model import Model
 from app.monitor.readings import Readings
 from app.monitor.results import Results
@@ -19,6 +21,7 @@ from app.monitor.summary import ModelSummary
 from app.monitor.window import Window
 
 _LARGEST_BATCH = 20_000
+_LARGEST_GUESS = 512
 
 
 class Replay:
@@ -54,17 +57,21 @@ class Replay:
 
     def run(self, readings: Readings) -> Iterator[Results]:
         """Results piece by piece, refitting at exactly the rows where a refit falls due."""
-        done = 0
+        done, guess = 0, 1
         while done < len(readings):
             try:
                 self.refit_if_due()
-                size = readings_until_due(self.summary, self.state, self.settings)
+                safe = readings_until_due(self.summary, self.state, self.settings)
             except BadInput:
                 if self.model is None and self.state.current.rules.history_rows:
                     raise
-                size = self.settings.warm_up_readings  # As in the service, the old model goes on.
-            piece = readings[done : done + min(max(size, 1), _LARGEST_BATCH)]
+                safe = self.settings.warm_up_readings  # As in the service, the old model goes on.
+            # Small steps are dear, so try a longer one, and take it back if it went too far.
+            piece = readings[done : done + min(max(safe, guess), _LARGEST_BATCH)]
             results, state, admitted = step(self.model, self.state, piece, self.settings)
+            if len(piece) > max(safe, 1) and self._may_have_been_due(state):
+                guess = len(piece) // 4
+                continue
             if state.current.episodes_total - self.state.current.episodes_total > MAX_EPISODES // 3:
                 piece = piece[:MAX_EPISODES]  # So many that the state would forget some.
                 results, state, admitted = step(self.model, self.state, piece, self.settings)
@@ -73,8 +80,14 @@ class Replay:
                 self._note_episodes()
             if admitted is not None:
                 self.window.append(admitted)
-            done += len(piece)
+            done, guess = done + len(piece), min(len(piece) * 3 // 2 + 1, _LARGEST_GUESS)
             yield results
+
+    def _may_have_been_due(self, after: State) -> bool:
+        live = after.live.copy()
+        if self.summary is not None and serves(self.summary, after.current):
+            live["seq"] = self.state.live["seq"]  # the earliest that its surprises can have come
+        return due(self.summary, replace(after, live=live), self.settings)
 
     def _note_episodes(self) -> None:
         self._episodes.update((episode.id, episode) for episode in self.state.episodes())

@@ -8,8 +8,8 @@ from app.monitor.settings import AssetSettings
 from app.monitor.state import State
 from app.monitor.summary import ModelSummary
 
-CHANGED_SHARE = 0.125
-SURPRISES = 15
+_CHANGED_SHARE = 0.2
+_SURPRISES = 15
 _FEWEST_NEW_ROWS = 16
 _NEVER = 1 << 62
 
@@ -42,9 +42,12 @@ def readings_until_due(summary: ModelSummary | None, state: State, settings: Ass
         return 0
     if learning_stopped(current, summary, settings):
         return _NEVER
+    ended = current.last_episode
+    if summary.drift and ended and ended.first_seq < summary.seq <= (ended.last_seq or 0):
+        return 0  # The drift may have been this episode's.
     new_rows = (int(live["admitted"]) - summary.admitted) % 2**32
     surprises = (int(live["surprises"]) - summary.surprises) % 2**32
-    by_rows = int(CHANGED_SHARE * summary.reference_rows) + _FEWEST_NEW_ROWS - new_rows
+    by_rows = int(_CHANGED_SHARE * summary.reference_rows) + _FEWEST_NEW_ROWS - new_rows
     # A run of small p-values with no alarm means that the machine has moved on.
-    by_surprise = SURPRISES + (int(live["seq"]) - summary.seq) // 25 - surprises
+    by_surprise = _SURPRISES + (int(live["seq"]) - summary.seq) // 25 - surprises
     return min(by_rows, max(by_surprise, _FEWEST_NEW_ROWS - new_rows))

@@ -16,10 +16,11 @@ from app.detection.detector import (
     Scores,
 )
 from app.detection.explain import MAX_BLAMED, Explanation, expected_at, explain
-from app.monitor.model import Model
+from app.monitor.model import RATE_CHANGE, Model
 from app.monitor.tracking import MISSING_AFTER, Tracked, columns_of
 
 SMALL_P = 0.01
+_WIDEST_REFIT = 128  # sensors; with more, one that is lost changes the distance too little
 _FAMILIAR = 0.5  # evidence
 _UNFAMILIAR_CHANCE = 1e-3
 
@@ -64,14 +65,15 @@ def score(model: Model, tracked: Tracked, sensors: tuple[str, ...]) -> Scored:
     values, smoothed = np.empty((count, len(columns))), np.empty((count, len(columns)))
     rows = np.empty(count, SCORE)
     complete = _gather(
-        *tracked, columns, whole.centre, model.stuck_after, model.lowest, model.highest, values,
-        smoothed, rows,
+        *tracked, columns, whole.centre, model.stuck_after, model.lowest, model.highest,
+        model.period / RATE_CHANGE, values, smoothed, rows,
     )  # fmt: skip
     if complete:
         scores = whole.score(values, smoothed)
         groups = [Group(np.arange(count), slice(None), whole, values, smoothed, scores)]
     else:
         lost = np.isnan(values) & (tracked.repeats[:, columns] >= MISSING_AFTER)
+        lost &= tracked.rows["steady"][:, None] & (len(columns) <= _WIDEST_REFIT)
         groups = _score_incomplete(model, values, smoothed, lost)
     for group in groups:
         limits = group.detector.limits(model.alarm_chance)
@@ -140,8 +142,8 @@ def explain_rows(model: Model, scored: Scored, wanted: Bools) -> tuple[Ints, Exp
 @kernel
 def _gather(
     tracked: Records, values: Floats, smoothed: Floats, repeats: Ints, columns: Ints,
-    centre: Floats, stuck_after: Floats, lowest: Floats, highest: Floats, own: Floats,
-    slow: Floats, scores: Records,
+    centre: Floats, stuck_after: Floats, lowest: Floats, highest: Floats, least_period: float,
+    own: Floats, slow: Floats, scores: Records,
 ) -> bool:  # fmt: skip
     complete = True
     for row in range(len(values)):
@@ -159,7 +161,8 @@ def _gather(
             ):
                 value = values[row, column] = np.nan
             own[row, sensor] = np.nan if tracked[row].stopped else value - centre[sensor]
-            slow[row, sensor] = smoothed[row, column] - centre[sensor]
+            comparable = tracked[row].period >= least_period
+            slow[row, sensor] = smoothed[row, column] - centre[sensor] if comparable else np.nan
             complete &= not np.isnan(own[row, sensor])
     return complete
 

@@ -62,6 +62,7 @@ CLOCK = np.dtype(
         ("gaps", "<i8", (GAPS, 2)),  # the latest silences, which a backlog may fill
         # One for each lane:
         ("smoothed", "<i8", 2),  # readings in the smoother since it restarted
+        ("steady", "<i8", 2),  # readings since a sensor went missing or came back
         ("stopped", "<i8", 2),  # 1 while stopped, 2 while settling
         ("started_at", "<i8", 2),
     ]
@@ -73,6 +74,7 @@ TREND = np.dtype(
         ("last", "<f8"),
         ("mean", "<f8"),
         ("spread", "<f8"),  # mean square of the steps away from `mean`
+        ("largest", "<f8"),  # such square in the current stretch of readings
         ("seen", "<i4"),
         ("repeats", "<i4"),
         ("absent", "<i4"),
@@ -93,6 +95,7 @@ class Rules:
     unlearnt: tuple[Span, ...] = ()
     excluded: tuple[Span, ...] = ()  # in time
     history_rows: int = 0
+    history_period: float = 0.0  # seconds
 
 
 @dataclass(frozen=True, slots=True)

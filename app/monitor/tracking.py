@@ -5,7 +5,7 @@ It is kept in raw units, so it stays valid when the model changes.
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from app.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
 from app.monitor.settings import AssetSettings
 from app.monitor.state import TREND, State
 
-SMOOTHING = 0.1
-SETTLED = 16
-JUMP = 10.0  # a step of this many usual steps is a spike or a change of mode, not noise
+_SMOOTHING = 0.1
+_SETTLED = 16
+_JUMP = 10.0  # a step of this many usual steps is a spike or a change of mode, not noise
 MISSING_AFTER = 8  # readings in a row; a shorter absence is only a hole
-_SPREAD_MEMORY = 500
+_SPREAD_MEMORY, _STRETCH, _MOST_SQUARE = 512, 64, 100.0
 _BACKLOG_OVER = 100  # live readings since the last late one
 
 ROW = np.dtype(
@@ -31,6 +31,7 @@ ROW = np.dtype(
         ("lane", "i1"),
         ("stopped", "?"),
         ("backlog_over", "?"),
+        ("steady", "?"),  # the same sensors have been missing for a while
     ],
     align=True,
 )
@@ -135,30 +136,43 @@ def _track(
             if np.isnan(value):
                 trend.absent = min(trend.absent + 1, 65535)
                 repeats[at, sensor] = trend.absent
+                clock.steady[lane] *= trend.absent != MISSING_AFTER
                 continue
+            clock.steady[lane] *= trend.absent < MISSING_AFTER
             if row.stopped:
                 trend.absent = trend.repeats = 0
                 continue
-            if trend.seen == 0 or trend.absent > SETTLED:
+            if trend.seen == 0 or trend.absent > _SETTLED:
                 trend.mean, restart = value, True
             trend.repeats = min(trend.repeats + 1, 65535) if value == trend.last else 0
             repeats[at, sensor], trend.last, trend.absent = trend.repeats, value, 0
-            square = (value - trend.mean) ** 2
-            if trend.seen >= SETTLED and square > JUMP**2 * trend.spread:
-                restart = True
-                # One wild value must not deafen the test for jumps for long.
-                square = min(square, JUMP**4 * trend.spread) if trend.spread > 0 else square
-            trend.seen = min(trend.seen + 1, _SPREAD_MEMORY)
-            trend.spread += (square - trend.spread) / trend.seen
+            restart |= _jumps(trend, (value - trend.mean) ** 2)
 
+        clock.steady[lane] += 1
+        row.steady = clock.steady[lane] > _SETTLED
         # Restarting keeps a spike from lingering, and a change of mode from looking like a fault.
         clock.smoothed[lane] = 0 if row.stopped else 1 if restart else clock.smoothed[lane] + 1
         count = clock.smoothed[lane]
         if count:
-            weight = 1 / count if count < 2 / SMOOTHING else SMOOTHING
+            weight = 1 / count if count < 2 / _SMOOTHING else _SMOOTHING
             for sensor in range(len(columns)):
                 trend, value = trends[lane, sensor], values[at, sensor]
                 if not np.isnan(value):
                     trend.mean = value if count == 1 else trend.mean + weight * (value - trend.mean)
-                if count >= SETTLED and trend.seen:
+                if count >= _SETTLED and trend.seen:
                     smoothed[at, sensor] = trend.mean
+
+
+@kernel
+def _jumps(trend: Any, square: float) -> bool:
+    """Whether a step away from the mean is a jump. Wild values must not deafen this for long."""
+    jumps = trend.seen >= _SETTLED and square > _JUMP**2 * trend.spread
+    trend.largest = np.inf if trend.repeats else max(trend.largest, square)
+    if jumps and trend.spread > 0:
+        square = min(square, _MOST_SQUARE * trend.spread)
+    trend.seen += 1
+    trend.spread += (square - trend.spread) / min(trend.seen, _SPREAD_MEMORY)
+    if trend.seen % _STRETCH == 0:
+        trend.spread, trend.largest = min(trend.spread, trend.largest), 0.0
+        trend.seen = min(trend.seen, _SPREAD_MEMORY)
+    return bool(jumps)

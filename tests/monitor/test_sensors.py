@@ -100,7 +100,7 @@ def test_a_stopped_machine_is_neither_learnt_nor_alarmed():
 def test_working_hours_need_no_rule():
     asset = Asset(working_days(7, 0, night=20)[0], period=60)
     asset.send(working_days(14, 2, night=20)[0])
-    assert len(asset.episodes) <= 1  # of 14 mornings
+    assert len(asset.episodes) <= 2  # of 14 mornings, each with a steep warm-up
 
 
 def test_a_machine_silent_at_night_does_not_alarm_each_morning():
@@ -131,3 +131,11 @@ def test_sensor_order_does_not_matter():
 def test_too_many_sensors_are_refused():
     with pytest.raises(BadInput, match="at most 1024 sensors"):
         Asset().send(np.zeros((1, 1025)))
+
+
+def test_flickering_sensors_do_not_each_get_a_detector_of_their_own():
+    values = noise(1000, 16, seed=1)
+    values[np.random.default_rng(0).random((100, 16)).repeat(10, axis=0) < 0.3] = np.nan
+    asset = Asset(noise(1000, 16), frozen=True)
+    assert not asset.send(values)["alarm"].any()
+    assert asset.model.held_detectors == 1

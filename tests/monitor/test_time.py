@@ -123,3 +123,20 @@ def test_later_rows_never_change_earlier_results():
     values = shifted(noise(3000, memory=0.8), 0, np.arange(3000) // 2000 * 9)
     whole, part = Asset().send(values), Asset().send(values[:1700])
     assert whole[:1700].tobytes() == part.tobytes()
+
+
+def test_replay_refits_at_exactly_the_rows_where_a_refit_falls_due():
+    values = shifted(noise(2500, 3, memory=0.9), 0, np.arange(2500) // 1500 * 3.0)
+    asset = Asset(noise(500, 3, seed=1, memory=0.9))
+    one_by_one = np.concatenate([asset.send(values[at : at + 1]) for at in range(2500)])
+    together = Asset(noise(500, 3, seed=1, memory=0.9)).send(values)
+    assert together["model_version"][-1] > 5
+    assert together.tobytes() == one_by_one.tobytes()
+
+
+def test_live_readings_may_come_faster_than_the_history_did():
+    values = noise(150_000, memory=0.97)
+    asset = Asset(values[:120_000:60], period=60)
+    asset.period = SECOND
+    assert not asset.send(values[120_000:])["alarm"].any()
+    assert asset.model.detector.smoothed_view is not None

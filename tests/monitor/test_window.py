@@ -63,3 +63,11 @@ def test_a_cold_start_warms_up_then_learns_freely_for_a_day():
 def test_a_frozen_asset_keeps_its_first_model():
     asset = Asset(noise(500), frozen=True)
     assert (asset.send(noise(5000, seed=1))["model_version"] == 1).all()
+
+
+def test_a_passing_fault_is_not_drift():
+    asset = Asset(noise(1000))
+    short = asset.send(np.vstack([noise(300, seed=1), shifted(noise(250, seed=2), 0, 12)]))
+    assert not short["drift"].any()
+    assert asset.send(shifted(noise(3000, seed=3), 0, 12))["drift"][-1]
+    assert not asset.send(noise(500, seed=4))["drift"][60:].any()
