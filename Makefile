@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check bench bench-detection bench-papers secrets dashboards pins
+
+demo: .venv/installed
+	$(BIN)/tailchain demo
+
+# The kernels are compiled first, so that no test pays for it.
+test: .venv/installed-test
+	$(BIN)/python -c "from app.monitor.warm import compile_scoring; compile_scoring()"
+	$(BIN)/pytest -n 2 --dist loadfile
+
+check: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-test .venv/installed-bench
+	$(BIN)/python -m benchmarks.speed
+
+bench-detection bench-papers: bench-%: .venv/installed-bench
+	$(BIN)/python -m benchmarks.$*
+
+secrets:
+	sh docker/make-secrets.sh
+
+dashboards: .venv/installed-test
+	$(BIN)/python -m docker.dashboards
+
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 \
+		-o docker/requirements.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check uv
+
+INSTALL = $(BIN)/uv pip install -q --compile-bytecode -p $(BIN)/python -e
+
+.venv/installed: pyproject.toml | $(BIN)/uv
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-test .venv/installed-bench: .venv/installed-%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) '.[$*]'
+	touch $@
