@@ -174,31 +174,40 @@ def _grow_chains(
     Numba compiles each of the two without the other's branches.
     """
     members = np.empty(len(starts), np.int64)
+    spent = np.zeros(len(starts), np.bool_)  # by place in `members`: it has no free link left
     found = 0
     for start in starts:
         if labels[start] >= 0 or (first_links[start] < tried[start] and smallest[start] > 1):
             continue
-        members[0], taken[slots[start]] = start, 1
+        members[0], spent[0], taken[slots[start]] = start, False, 1
         total, links = first_links[start] * first_weight, first_weight
         size, swept, at = 1, 0, 0
         while at < size:
             if pool is None:
-                first, last = offsets[members[at]], offsets[members[at] + 1]
+                first = offsets[members[at]]
+                last = first if spent[at] else offsets[members[at] + 1]
             else:
                 # Each link taken can raise the mean, and with it the longest link allowed.
                 slack = gamma * (1 + (gamma - 1) / max(links, 1)) ** len(targets)
                 limit = slack * total / links if at else math.inf
                 first, last = 0, nearest_free(pool, members[at], limit, targets, lengths)
-            for link in range(first, last):
-                other, length = targets[link], lengths[link]
+            spent[at] = True
+            # Unsigned indices spare Numba's check for negative ones, in the hottest loop of a fit.
+            for link in range(np.uint64(first), np.uint64(last)):
+                other = np.uint64(targets[link])
+                if taken[np.uint64(slots[other])]:
+                    continue
+                length = lengths[link]
                 joins = length * links <= gamma * total
                 if pool is not None:
                     joins = at == 0 or (joins and length * links * gamma >= total)
-                if joins and not taken[slots[other]]:
-                    members[size], taken[slots[other]] = other, 1
+                if joins:
+                    members[size], spent[size], taken[slots[other]] = other, False, 1
                     size += 1
                     total += length
                     links += length > 0 or pool is not None
+                else:
+                    spent[at] = False
             at += 1
             if pool is None and at == size and size > swept:
                 swept, at = size, 0  # The mean has moved, so refused links get another try.
