@@ -53,8 +53,8 @@ class Batch:
 
 def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
     """Raises `BadInput` only if the body as a whole is unusable."""
-    if len(body) > MAX_VALUES and body.count(b",") > MAX_VALUES + 3 * most_rows:
-        raise TooLarge(f"a request holds at most {MAX_VALUES:,} values")
+    if len(body) > MAX_VALUES:
+        _check_values(body.count(b",") - 3 * most_rows)
     if (uniform := _decode_uniform(body)) is not None:
         _check_rows(len(uniform), most_rows)
         return Batch(uniform, identify(uniform), {}, single=False)
@@ -97,6 +97,11 @@ def compile_decoding() -> None:
     first_occurrences(decode_batch(b"[%b]" % body, 0, 2 * FEWEST_RECORDS).identities)
 
 
+def _check_values(values: int) -> None:
+    if values > MAX_VALUES:
+        raise TooLarge(f"a request holds at most {MAX_VALUES:,} values")
+
+
 def _check_rows(rows: int, most_rows: int) -> None:
     if rows > most_rows:
         raise TooLarge(f"a request holds at most {most_rows:,} readings, not {rows:,}")
@@ -132,6 +137,7 @@ def _decode_uniform(body: bytes) -> Readings | None:
 
 def _parse_loosely(body: bytes) -> Any:
     """Admits the NaN and Infinity that some encoders write, so that only their rows are lost."""
+    _check_values(body.count(b"[") + body.count(b"{"))
     try:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
