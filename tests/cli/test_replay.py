@@ -1,0 +1,86 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from app.monitor.readings import SECOND, to_datetime
+from tests.monitor.machines import START, noise
+from tests.service import clean_env, running_service
+
+SENSORS = ["flow", "pressure", "=current"]
+
+
+def replay(*arguments):
+    command = [sys.executable, "-m", "app", "replay", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=clean_env(), check=False)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """800 healthy rows, then 600 with a fault, a hole and a resent reading."""
+    values = noise(1400, 3) + np.array([10, 3, 50])
+    values[1100:1200, 1] += 12
+    table = [
+        [to_datetime(START + at * SECOND).isoformat(), *row, int(1100 <= at < 1200)]
+        for at, row in enumerate(values.tolist())
+    ]
+    table[900][1], table[1150] = None, table[1149]
+    return table
+
+
+def save(path, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([["time", *SENSORS, "fault"], *rows])
+    return path
+
+
+def test_it_prints_episodes_and_figures_and_repeats_itself(tmp_path, rows):
+    whole, outputs = save(tmp_path / "whole.csv", rows), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    done = replay(whole, "--train-rows", 800, "--label", "fault", "--out", outputs[0])
+    assert "Episodes: 1" in done.stdout
+    assert "pressure" in done.stdout
+    assert "events caught               1 of 1" in done.stdout
+    history, rest = save(tmp_path / "past.csv", rows[:800]), save(tmp_path / "rest.csv", rows[800:])
+    replay(rest, "--history", history, "--label", "fault", "--out", outputs[1])
+    assert outputs[0].read_bytes() == outputs[1].read_bytes()
+
+
+def test_it_equals_the_live_service_under_the_same_model(tmp_path, rows):
+    out = tmp_path / "out.csv"
+    whole = save(tmp_path / "whole.csv", rows)
+    replay(whole, "--train-rows", 800, "--ignore", "fault", "--frozen", "--out", out)
+    offline = list(csv.DictReader(io.StringIO(out.read_text())))
+    sent = [
+        {"timestamp": row[0], "values": dict(zip(SENSORS, row[1:4], strict=True))} for row in rows
+    ]
+    with running_service(tmp_path, "--frozen") as service:
+        service.http.post("/v1/assets/a/history", json=sent[:800]).raise_for_status()
+        service.wait_for_model("a")
+        live = []
+        for at in range(800, 1400, 37):
+            live += service.http.post("/v1/assets/a/readings", json=sent[at : at + 37]).json()
+    assert [row["status"] for row in offline].count("duplicate") == 1
+    for written, answered in zip(offline, live, strict=True):
+        assert written["status"] == answered["status"]
+        for field in ("distance", "p_value", "in_chain", "alarm", "drift", "model_version"):
+            assert json.loads(written[field]) == answered[field]
+        assert json.loads(written["contributors"] or "[]") == (answered["contributors"] or [])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--train-rows", 5000], "no reading is left"),
+        (["--train-rows", 5], "a model needs 40 healthy readings"),
+        (["--context", "speed"], "no such sensor"),
+        (["--running-when", "fast"], "such as 'speed > 100'"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, rows, options, cause):
+    done = replay(save(tmp_path / "whole.csv", rows), *options)
+    assert done.returncode == 1
+    assert cause in done.stderr

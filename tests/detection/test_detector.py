@@ -1,0 +1,90 @@
+"""The detector's kernels against slow, obvious twins."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from app.detection.detector import DISTANCE, INSTANT, SMOOTHED, Sample
+from app.detection.explain import explain
+from app.detection.families import FAMILIES, fit_families
+from app.detection.scatter import find_modes, resolutions
+from app.detection.tail import choose_tail, p_value
+from app.detection.training import train
+from tests.monitor.machines import noise
+
+MIXING = np.eye(5) + 0.5 * np.random.default_rng(0).normal(size=(5, 5))
+
+
+def fitted(metric):
+    sample = Sample(noise(600, 5) @ MIXING, 0.3 * noise(600, 5, 1) @ MIXING, np.ones(600, bool))
+    return train(sample, 5, metric, 1e6, FAMILIES)
+
+
+def in_space(view, values):
+    return values / view.space.unit @ view.space.matrix
+
+
+@pytest.mark.parametrize(("metric", "order"), [("euclidean", 2), ("manhattan", 1)])
+def test_the_distance_is_the_larger_of_two_kth_neighbour_distances(metric, order):
+    detector, values, smoothed = fitted(metric), noise(40, 5, 2), noise(40, 5, 3) / 3
+    table = detector.score(values, smoothed).table
+    for column, view, queries, reference in (
+        (INSTANT, detector.instant_view, values, detector.values.T),
+        (SMOOTHED, detector.smoothed_view, smoothed, detector.smoothed.T),
+    ):
+        apart = in_space(view, queries)[:, None] - in_space(view, reference)
+        fifth = np.sort(np.linalg.norm(apart, order, axis=2))[:, 4]
+        np.testing.assert_allclose(table[:, column], fifth / view.scale, rtol=1e-4)
+    assert (table[:, DISTANCE] == table[:, [INSTANT, SMOOTHED]].max(axis=1)).all()
+
+
+def test_each_blamed_sensor_shortens_the_distance_most():
+    detector = fitted("euclidean")
+    values = noise(20, 5, 2) @ MIXING + np.array([0, 30, 0, -15, 0])
+    unsettled = np.full_like(values, np.nan)
+    scores = detector.score(values, unsettled)
+    found = explain(detector, values, unsettled, scores, np.arange(20), np.ones(5, bool))
+    directions = detector.instant_view.space.matrix
+
+    def left_after(offset, sensors):
+        basis = directions[sensors].T
+        return np.sum((offset - basis @ np.linalg.lstsq(basis, offset)[0]) ** 2)
+
+    for row, near in enumerate(scores.neighbours[0][:, :5]):
+        offset = in_space(detector.instant_view, values[row] - detector.values.T[near].mean(axis=0))
+        picked = []
+        for sensor in found.sensors[row][found.sensors[row] >= 0]:
+            rest = set(range(5)) - set(picked)
+            assert sensor == min(rest, key=lambda other: left_after(offset, [*picked, other]))
+            picked.append(sensor)
+        assert len(picked) >= 2
+
+
+def test_a_family_is_chosen_when_one_fits_and_its_table_is_faithful():
+    truth = stats.lognorm(0.3, scale=0.5)
+    held_out = truth.rvs(4000, random_state=0)
+    tail = choose_tail(held_out, fit_families(held_out))
+    assert tail.family in FAMILIES
+    for chance in (0.5, 0.05, 0.01):
+        found = p_value(tail.distances, tail.log_chances, truth.isf(chance))
+        assert found == pytest.approx(chance, rel=0.2)
+
+
+def test_a_mixture_gets_the_empirical_tail():
+    random = np.random.default_rng(0)
+    held_out = np.append(random.normal(0.1, 0.01, 3000), random.normal(0.8, 0.1, 1000))
+    tail = choose_tail(held_out, fit_families(held_out))
+    assert tail.family == "empirical"
+    distances = np.append(np.quantile(held_out, [0.5, 0.9, 0.99]), [5, 1e6])
+    chances = np.array([p_value(tail.distances, tail.log_chances, each) for each in distances])
+    np.testing.assert_allclose(chances[:3], [0.5, 0.1, 0.01], rtol=0.2)
+    np.testing.assert_allclose(tail.distances_at(chances), distances, rtol=1e-6)
+
+
+def test_modes_are_found_and_coarse_steps_are_not_modes():
+    truth = np.random.default_rng(0).choice(3, 1500)
+    values = noise(1500, 3) + truth[:, None] * np.array([30, -20, 0])
+    assert len(set(zip(truth, find_modes(values, resolutions(values)), strict=True))) == 3
+    assert find_modes(values, resolutions(values)).max() == 2
+    values[:, 1] = noise(1500, 1, 5)[:, 0]
+    assert not find_modes(values, resolutions(values)).any()
