@@ -11,7 +11,7 @@ from app.detection.arrays import Floats, kernel
 
 _RIDGE = 1e-4  # no direction counts as quieter than this share of a sensor's variance
 # A sensor that never moved has no unit, so any clear change in it counts the same, and is far.
-_CONSTANT_REACH = 40.0
+_CONSTANT_REACH = 100.0
 _FARTHEST = 1e30
 
 
@@ -24,7 +24,7 @@ class Space:
     def project(self, values: Floats) -> Floats:
         """Exactly the same for a row whatever batch it is in, which BLAS does not promise."""
         points = np.empty(values.shape)
-        _project(values, self.unit, self.reach, self.matrix, points)
+        _project(np.ascontiguousarray(values), self.unit, self.reach, self.matrix, points)
         return points
 
     def project_reference(self, values: Floats) -> Floats:

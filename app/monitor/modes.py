@@ -29,9 +29,7 @@ def suggest_modes(
     if held.sum() < _FEWEST_ROWS:
         return ()
     sample, episodes = columns.sample(held), episodes[held]
-    points = detector.instant_view.space.project(
-        np.ascontiguousarray(sample.values - detector.centre)
-    )
+    points = detector.instant_view.space.project(sample.values - detector.centre)
     chains = find_chains(*Index(points, detector.metric).search_self(CHAIN_K), detector.gamma)
     modes = []
     for chain in np.argsort(-chains.sizes, kind="stable")[:_MOST_MODES]:
