@@ -11,7 +11,7 @@ from app.detection.arrays import Floats, kernel
 
 _RIDGE = 1e-4  # no direction counts as quieter than this share of a sensor's variance
 # A sensor that never moved has no unit, so any clear change in it counts the same, and is far.
-_CONSTANT_REACH = 100.0
+_CONSTANT_REACH = 40.0
 _FARTHEST = 1e30
 
 
