@@ -32,7 +32,7 @@ class View:
         This goes far beyond the data, where a family's fit to the body means nothing. So it
         follows a power law from the measured tail, and is never nearer than a Gaussian's.
         """
-        decades = max(math.log10(0.01 / chance), 0.3)
+        decades = math.log10(0.01 / chance)
         radius = (self.scale + _CLOUD_RADIUS) * math.exp(self.growth * decades)
         gaussian = self.scale + math.sqrt(_CLOUD_RADIUS**2 + 2 * math.log(10) * decades)
         return self.margin * (max(radius, gaussian) - _CLOUD_RADIUS) / self.scale

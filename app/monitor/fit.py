@@ -21,6 +21,7 @@ from app.monitor.summary import Chains, ModelSummary
 from app.monitor.window import HISTORY, SHORTEST_PERIOD, Window
 
 _FULL_FIT_EVERY = 8
+_MOST_CHANCE = 0.0015  # a budget is a ceiling: even a daily reading must be rare to alarm
 
 
 def fit(
@@ -41,7 +42,7 @@ def fit(
 
     detector = train(sample, settings.k, settings.metric, seconds, _families_to_try(serving))
     drift = measure_drift(reference, rows, period, settings, bool(serving and serving.drift))
-    chance = settings.false_alarms_per_month * period / MONTH_SECONDS
+    chance = min(settings.false_alarms_per_month * period / MONTH_SECONDS, _MOST_CHANCE)
     summary = ModelSummary(
         version=previous.summary.version + 1 if previous else 1,
         sensors=columns.names,
