@@ -124,6 +124,8 @@ def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> S
         if episode.end is None:
             state = _close_now(state, episode)
         spans.append((episode.first_seq, (_find(state, number).last_seq or 0) + 1))
+        if spans[-1][1] <= episode.first_seq:
+            raise BadInput(f"learning was frozen during episode {number}, so none of it was kept")
         state = _edit(state, number, note, verdict="normal", acknowledged=True)
     rules = state.current.rules
     state = _change_rules(

@@ -21,7 +21,7 @@ from app.monitor.summary import Chains, ModelSummary
 from app.monitor.window import HISTORY, SHORTEST_PERIOD, Window
 
 _FULL_FIT_EVERY = 8
-_MOST_CHANCE = 0.0015  # a budget is a ceiling: even a daily reading must be rare to alarm
+_MOST_CHANCE = 0.001  # a budget is a ceiling: even a daily reading must be rare to alarm
 
 
 def fit(

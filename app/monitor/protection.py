@@ -77,16 +77,24 @@ def span_of(episode: Episode, newest: int) -> Span:
 def sort_rows(window: Window, state: State, settings: AssetSettings, first_fit: bool) -> Sorted:
     seqs, rules, live = window.seqs, state.current.rules, state.live[0]
     newest, period = int(live["seq"]), max(float(live["period"]), SHORTEST_PERIOD)
-    size, seconds = settings.window_rows, float(settings.window_seconds)
-    covered = coverage(newest - rules.start, period, size, seconds, rules.history_rows)
-    age = min(newest - rules.start, covered)
-    longest = min(age / 2, DELAY_SHARE * seconds / period)
-    delay = max(int(min(age * period / _GROWN_SECONDS, 1) * longest), LEAST_DELAY)
     history, current = window.origins >= HISTORY, seqs >= rules.start
 
     episodes = [episode for episode in state.episodes() if not episode.backlog]
     harmless = {e.id for e in episodes if e.learnable or e.verdict == "normal"}
     suspect = [span_of(e, newest) for e in episodes if e.id not in harmless]
+
+    # A held fault must not thin the healthy rows or age them, so its time does not count.
+    skipped = sorted((a, b) for a, b in (*suspect, *rules.unlearnt) if a >= rules.start)
+    taken = max(newest - rules.start - sum(b - a for a, b in skipped), 0)
+    size, seconds = settings.window_rows, float(settings.window_seconds)
+    covered = coverage(taken, period, size, seconds, rules.history_rows)
+    age = min(taken, covered)
+    longest = min(age / 2, DELAY_SHARE * seconds / period)
+    delay = max(int(min(age * period / _GROWN_SECONDS, 1) * longest), LEAST_DELAY)
+    oldest = newest - covered
+    for start, end in reversed(skipped):
+        oldest -= (end - start) * (end > oldest)
+
     # A fault starts before its alarm does, and the longer it lasts the slower it may have come.
     onsets = [(a - min(delay, max(_MARGIN, b - a)), b + _MARGIN) for a, b in suspect]
     accepted = within(seqs, rules.accepted)
@@ -99,10 +107,6 @@ def sort_rows(window: Window, state: State, settings: AssetSettings, first_fit: 
     if not rules.baseline:
         waiting &= window.origins == EPISODE
 
-    # A held fault must not push the healthy rows out, so time in episodes does not age them.
-    oldest = newest - covered
-    for start, end in sorted([*suspect, *rules.unlearnt], reverse=True):
-        oldest -= (end - start) * (end > oldest)
     latest = [span_of(episode, newest) for episode in episodes[-HELD_EPISODES:]]
     sampled = current & (seqs >= oldest) & (priorities(seqs) < size / covered)
     long_open = within(seqs, [(a, b) for a, b in onsets if b > newest and b - a > 2 * delay])

@@ -71,3 +71,10 @@ def test_a_passing_fault_is_not_drift():
     assert not short["drift"].any()
     assert asset.send(shifted(noise(3000, seed=3), 0, 12))["drift"][-1]
     assert not asset.send(noise(500, seed=4))["drift"][60:].any()
+
+
+def test_a_long_fault_does_not_thin_the_healthy_rows():
+    asset = Asset(noise(2000))
+    assert asset.send(shifted(noise(100_000, seed=1), 0, 4))["alarm"][50:].all()
+    assert asset.summary.reference_rows > 1900
+    assert len(Window.concatenate(asset.window)) < 3 * asset.settings.window_rows
