@@ -1,7 +1,7 @@
 """InfluxDB line protocol."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -77,7 +77,8 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
             ]
             named.append((asset, sensors, (measurement, tags), timed, lines, columns))
 
-    clashes = _clashes(named) if len(named) > 1 else {}
+    series_of = Counter(asset for asset, *_ in named)
+    clashes = _clashes([each for each in named if series_of[each[0]] > 1])
     for asset, sensors, source, timed, lines, columns in named:
         if clash := clashes.get((asset, source)):
             reason = (

@@ -13,7 +13,7 @@ def main():
     option("--usual", action="store_true", help="leave out a tenth and ten times the usual size")
     option("--assets", type=int, default=2000, help="in the fleet")
     option("--seconds", type=int, default=600, help="for which the fleet is held")
-    option("--young", type=float, default=0.05, help="the share of the fleet that is an hour old")
+    option("--young", type=float, default=0.02, help="the share of the fleet that is an hour old")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part named {min(unknown)}")

@@ -63,14 +63,15 @@ async def lifespan(app):
 app = FastAPI(lifespan=lifespan)
 
 
-async def score(asset, rows):
+def score(redis, asset, rows):
+    """Gives the write, which has yet to be awaited, and the scores."""
     detector = detectors[asset]
     table = detector.table(rows)
     distances = detector.distances(table, K)
     p_values = detector.tail.sf(distances)
     entry = {"values": table.tobytes(), "p_values": p_values.tobytes()}
-    await app.state.redis.xadd(asset, entry, maxlen=max(WINDOW_ROWS // len(rows), 1))
-    return distances.tolist(), p_values.tolist()
+    write = redis.xadd(asset, entry, maxlen=max(WINDOW_ROWS // len(rows), 1))
+    return write, distances.tolist(), p_values.tolist()
 
 
 @app.post("/v1/assets/{asset}/history")
@@ -81,7 +82,8 @@ async def history(asset: str, readings: list[Reading]) -> None:
 @app.post("/v1/assets/{asset}/readings")
 async def readings(asset: str, body: Reading | list[Reading]) -> Result | list[Result]:
     batch = body if isinstance(body, list) else [body]
-    scores = await score(asset, [reading.values for reading in batch])
+    write, *scores = score(app.state.redis, asset, [reading.values for reading in batch])
+    await write
     results = [
         Result(
             timestamp=each.timestamp, status="scored", distance=distance, p_value=p, alarm=p < 1e-6
@@ -96,5 +98,7 @@ async def write(request: Request) -> None:
     by_asset = defaultdict(list)
     for line in map(parse_line, (await request.body()).splitlines()):
         by_asset[line["tags"]["asset"]].append(line["fields"])
+    writes = app.state.redis.pipeline(transaction=False)
     for asset, rows in by_asset.items():
-        await score(asset, rows)
+        score(writes, asset, rows)
+    await writes.execute()

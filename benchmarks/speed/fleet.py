@@ -1,7 +1,8 @@
 """A fleet that posts single readings at 1 Hz, held across a rewrite of Redis's log.
 
-Most assets have days of readings behind them, as in a plant that has been running. The rest are
-an hour old, and so refit about seventy times as often. All have a full journal.
+Most assets have days of readings behind them, as in a plant that has been running. Their next
+refit is hours away, so a few that are an hour old supply as many refits as a plant would have.
+All have a full journal.
 """
 
 import os
@@ -95,6 +96,8 @@ def measure(service, redis, options):
         assets.update(populate(service, redis, *kind) if kind[-1] else ())
     plant.rewrite_log(redis)
     pool = [values.encode() for values in plant.json_values(plant.healthy(POOL_ROWS, 8))]
+    processes = [*(psutil.Process(service.pids(role)[0]) for role in ROLES), psutil.Process()]
+    empty = processes[0].memory_info().rss
     loads = [
         plant.post_reading(service, name, second, pool[second % POOL_ROWS].decode())
         for name, second in assets.items()
@@ -104,7 +107,6 @@ def measure(service, redis, options):
         Sender(service.port, name, assets[name] + 1, pool, 997 * number)
         for number, name in enumerate(np.random.default_rng(0).permutation(list(assets)).tolist())
     ]
-    processes = [*(psutil.Process(service.pids(role)[0]) for role in ROLES), psutil.Process()]
 
     def cpu_seconds():
         return np.array([sum(process.cpu_times()[:4]) for process in processes])
@@ -135,7 +137,7 @@ def measure(service, redis, options):
     yield "Refits: done, queued at the end", f"{refits:,.0f}, {queued:,}"
     yield "Longest wait for a refit, s", f"{watch.longest_queueing:.1f}"
     yield "Cores used: API, Redis, worker, sender", ", ".join(f"{cores:.2f}" for cores in cpu)
-    memory = redis.info("memory")["used_memory"], processes[0].memory_info().rss
+    memory = redis.info("memory")["used_memory"], processes[0].memory_info().rss - empty
     yield "MB an asset: Redis, API", ", ".join(f"{size / len(assets) / 1e6:.2f}" for size in memory)
     yield "Bytes logged a reading, refits included", f"{watch.logged / len(waits):,.0f}"
     yield "An asset's first reply, which loads it, ms", f"{1000 * np.median(loads):.0f}"

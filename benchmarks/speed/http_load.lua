@@ -1,5 +1,6 @@
 -- For wrk: posts fresh readings to each asset in turn, and counts the scored replies.
--- Arguments: a file of value rows, "json" or "lines", rows a request, assets, first timestamp.
+-- Arguments: a file of value rows, a format, rows a request, assets, first timestamp.
+-- The format is "json", "lines", or "mixed": lines of every asset in each request.
 local pool, format, rows, assets, first = {}, nil, nil, nil, nil
 local requests, threads = 0, {}
 scored = 0
@@ -17,11 +18,15 @@ function request()
   local parts = {}
   for row = 1, rows do
     local time = first + sent + row
+    if format == "mixed" then
+      local line = (requests - 1) * rows + row - 1
+      asset, time = line % assets, first + 1 + math.floor(line / assets)
+    end
     local values = pool[(time + 997 * asset) % #pool + 1]
     parts[row] = format == "json" and '{"timestamp":' .. time .. ',"values":' .. values .. "}"
       or "m,asset=a" .. asset .. " " .. values .. " " .. time .. "000000000"
   end
-  if format == "lines" then return wrk.format("POST", "/write", {}, table.concat(parts, "\n")) end
+  if format ~= "json" then return wrk.format("POST", "/write", {}, table.concat(parts, "\n")) end
   local body = rows == 1 and parts[1] or "[" .. table.concat(parts, ",") .. "]"
   local path = "/v1/assets/a" .. asset .. "/readings"
   return wrk.format("POST", path, {["Content-Type"] = "application/json"}, body)

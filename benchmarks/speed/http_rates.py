@@ -24,7 +24,7 @@ from tests.service import eventually, free_port, running_service
 ASSETS, HISTORY_ROWS, POOL_ROWS, SECONDS = 32, 5000, 100_000, 5
 CONNECTIONS, BATCH_ROWS, BATCH_CONNECTIONS = 32, 500, 4
 NAMES = [f"a{number}" for number in range(ASSETS)]
-FORMS = {"json": "JSON", "lines": "line protocol"}
+FORMS = {"json": "JSON", "lines": "line protocol", "mixed": f"line protocol, {ASSETS} assets mixed"}
 
 
 def load_histories(url, end):
@@ -69,7 +69,8 @@ def drive(url, pid, folder, case, now):
     """Scored readings a second, p99 in milliseconds, and the API's CPU microseconds a reading."""
     form, rows, connections = case
     command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "--timeout", "30s"]
-    command += ["-s", Path(__file__).with_name("http_load.lua"), url, "--", folder / form, form]
+    pool = folder / ("json" if form == "json" else "lines")
+    command += ["-s", Path(__file__).with_name("http_load.lua"), url, "--", pool, form]
     before = sum(psutil.Process(pid).cpu_times()[:2])
     output = subprocess.check_output(list(map(str, [*command, rows, ASSETS, now])), text=True)
     cpu = sum(psutil.Process(pid).cpu_times()[:2]) - before
@@ -114,8 +115,9 @@ def measure(folder, cases):
 
 def main(options):
     cases = [("json", 1, int(CONNECTIONS * scale)) for scale in options.scales]
-    for form in FORMS:
+    for form in ("json", "lines"):
         cases += [(form, int(BATCH_ROWS * scale), BATCH_CONNECTIONS) for scale in options.scales]
+    cases.append(("mixed", BATCH_ROWS, 1))  # on one connection, as Telegraf sends
     header = ["Work", "Connections", "Tailchain, readings/s", "Baseline, readings/s", "Ratio"]
     header += ["p99, ms, each", "API CPU, µs a reading, each"]
     with tempfile.TemporaryDirectory() as folder:

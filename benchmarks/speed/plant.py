@@ -32,8 +32,9 @@ def json_values(table):
 
 def frame(table, start):
     """With a column of times, a second apart."""
+    names = [f"sensor_{number}" for number in range(table.shape[1])]
     times = pl.from_epoch(pl.Series("timestamp", start + np.arange(len(table))))
-    return pl.DataFrame(table, NAMES, orient="row").select(times, pl.all())
+    return pl.DataFrame(table, names, orient="row").select(times, pl.all())
 
 
 def commission(service, asset, rows, end):

@@ -8,14 +8,17 @@ import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from app.cli.main import app
-from benchmarks.speed.plant import SENSORS, frame, healthy
+from benchmarks.papers.common import SHARED
+from benchmarks.speed.plant import frame, healthy
 from benchmarks.tables import print_table
 from tests.service import clean_env
 
 USUAL_ROWS = 50_000
+REAL = [SHARED / "data" / "smd" / f"machine-2-1_{part}.csv.gz" for part in ("train", "test")]
 
 
 def timed_command(*arguments):
@@ -32,17 +35,26 @@ def timed_in_process(arguments):
     return time.perf_counter() - started
 
 
-def measure(folder, rows):
+def recordings(scales):
+    for scale in scales:
+        yield "Made-up", healthy(int(USUAL_ROWS * scale), 4)
+    if all(path.exists() for path in REAL):
+        parts = [pl.read_csv(path, infer_schema_length=None) for path in REAL]
+        parts = [part.drop("timestamp", "anomaly").to_numpy() for part in parts]
+        yield "SMD", np.concatenate(parts)
+
+
+def measure(folder, name, table):
     source, target = str(folder / "readings.csv"), str(folder / "results.csv")
-    frame(healthy(rows, 4), 1_800_000_000).write_csv(source, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    frame(table, 1_800_000_000).write_csv(source, datetime_format="%Y-%m-%dT%H:%M:%SZ")
     arguments = ["replay", source, "--out", target]
     ours = min(timed_in_process(arguments) for _ in range(2))
     our_command, _ = timed_command("app", *arguments)
     fits = pl.read_csv(target, infer_schema_length=1000)["model_version"].max()
     their_command, printed = timed_command("benchmarks.speed.river_replay", source, target)
-    theirs = float(printed)
+    theirs, (rows, sensors) = float(printed), table.shape
     return (
-        *(f"{rows:,} × {SENSORS}", fits),
+        *(f"{name} {rows:,} × {sensors}", fits),
         *(f"{rows / ours:,.0f}", f"{rows / theirs:,.0f}", f"{theirs / ours:.1f}x"),
         *(f"{our_command:.1f}, {their_command:.1f}", f"{their_command / our_command:.1f}x"),
     )
@@ -52,5 +64,5 @@ def main(options):
     header = ["File", "Fits", "Tailchain, rows/s", "River, rows/s", "Ratio"]
     header += ["With start-up, s, each", "Ratio"]
     with tempfile.TemporaryDirectory() as folder:
-        rows = (measure(Path(folder), int(USUAL_ROWS * scale)) for scale in options.scales)
+        rows = (measure(Path(folder), *recording) for recording in recordings(options.scales))
         print_table("Replay", header, rows)
