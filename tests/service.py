@@ -168,28 +168,24 @@ def running_redis(folder, *options):
 
 
 @contextmanager
-def running_cluster(folder):
-    """A three-node Redis Cluster. Gives the URL of one node."""
+def running_cluster(folder, *options, replicas=0):
+    """A Redis Cluster of three primaries, each with so many replicas. Gives the servers."""
     with ExitStack() as stack:
-        urls = [
-            stack.enter_context(
-                running_redis(
-                    Path(folder) / str(node),
-                    "--cluster-enabled",
-                    "yes",
-                    "--cluster-port",
-                    free_port(),
-                )
-            )
-            for node in range(3)
-        ]
+        servers = []
+        for node in range(3 * (1 + replicas)):
+            clustered = ("--cluster-enabled", "yes", "--cluster-port", free_port())
+            servers.append(RedisServer(Path(folder) / str(node), *clustered, *options))
+            servers[-1].start()
+            stack.callback(servers[-1].kill)
+        urls = [server.url for server in servers]
         create = [embedded.install().with_name("redis-cli"), "--cluster", "create"]
         create += [*(url.removeprefix("redis://") for url in urls), "--cluster-yes"]
+        create += ["--cluster-replicas", str(replicas)]
         subprocess.run(create, check=True, capture_output=True, timeout=120)
         for url in urls:
             with redis.Redis.from_url(url) as node:
                 eventually(lambda: node.cluster("info")["cluster_state"] == "ok")
-        yield urls[0]
+        yield servers
 
 
 def _listens(port):

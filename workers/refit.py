@@ -51,22 +51,24 @@ async def refit_due(fleet: Fleet) -> None:
             if not await refit.hold_lease():
                 continue
             try:
-                await _refit(asset, refit)
+                futile = await _refit(asset, refit)
             finally:
                 await refit.hold_lease(0)
             await fleet.index.release(keys.DUE, asset, until)
-            await _queue_if_due(fleet, await fleet.overview(asset))
+            if not futile:  # or one asset would keep a worker busy; the sweep tries it again
+                await _queue_if_due(fleet, await fleet.overview(asset))
         except (NotFound, Unreadable) as error:
             if isinstance(error, Unreadable):
                 await damage.note(fleet.link, asset, damage.STATE, str(error))
             await fleet.index.release(keys.DUE, asset, until)
 
 
-async def _refit(asset: str, refit: Refit) -> None:
+async def _refit(asset: str, refit: Refit) -> bool:
+    """Returns whether the new model is due at once, on the very state it was fitted to."""
     inputs = await refit.read()
     summary = inputs.previous.summary if inputs.previous else None
     if not due(summary, inputs.state, inputs.settings):
-        return
+        return False
     started = time.perf_counter()
     fitting = asyncio.ensure_future(asyncio.to_thread(_fit, inputs))
     while not (await asyncio.wait([fitting], timeout=LEASE_SECONDS / 3))[0]:
@@ -82,8 +84,9 @@ async def _refit(asset: str, refit: Refit) -> None:
         if reason != inputs.fitting.error:
             log.warning("fit failed", asset=asset, error=reason, exc_info=not expected)
         await refit.record_failure(inputs, reason[:500])
-    else:
-        await refit.publish(inputs, model, window, time.perf_counter() - started, clock())
+        return False
+    await refit.publish(inputs, model, window, time.perf_counter() - started, clock())
+    return due(model.summary, inputs.state, inputs.settings)
 
 
 def _fit(inputs: Inputs) -> tuple[Model, Window]:

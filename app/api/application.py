@@ -51,6 +51,10 @@ async def readyz(request: Request, fleet: FleetOf) -> dict[str, str]:
     return {"status": "ready"}
 
 
+_PARTS = (sources, readings, assets, episodes, operate, metrics, page_data, page)
+ROUTERS: tuple[APIRouter, ...] = (*(part.router for part in _PARTS), health)
+
+
 def create_app(config: Config) -> Gate:
     fleet = Fleet(config)
     traffic = Traffic(fleet.bulk)
@@ -91,9 +95,8 @@ def create_app(config: Config) -> Gate:
     )
     app.state.config, app.state.fleet, app.state.traffic = config, fleet, traffic
     app.state.settled = False
-    for part in (sources, readings, assets, episodes, operate, metrics, page_data, page):
-        app.include_router(part.router)
-    app.include_router(health)
+    for router in ROUTERS:
+        app.include_router(router)
     if config.has_tokens:
         _offer_token_field(app)
     source_paths = [route.path for route in sources.router.routes]  # type: ignore[attr-defined]

@@ -14,6 +14,7 @@ from app.errors import BadInput, NotFound, Unreadable
 from app.store import keys
 from app.store.fleet import Fleet
 from app.store.formats import FORMAT, check_format
+from app.store.head import new_token
 from app.store.link import Script
 
 _READ = Script(
@@ -98,10 +99,11 @@ async def restore(
 
 
 async def _write(fleet: Fleet, name: str, stored: Stored, replace: bool) -> bool:
-    sizes = int(replace), len(stored.head), len(stored.journal)
+    head = [*stored.head, b"fit_token", new_token()]  # which voids any fit under way
+    sizes = int(replace), len(head), len(stored.journal)
     await fleet.index.add(name)
     written = await fleet.link.run(
-        _WRITE, keys.of(name), *sizes, *stored.head, *stored.journal, *stored.window
+        _WRITE, keys.of(name), *sizes, *head, *stored.journal, *stored.window
     )
     await fleet.index.add(name)  # in case a sweep came in between
     await fleet.index.set_deadline(name, 0)  # for any pieces of readings that were waiting

@@ -39,9 +39,9 @@ class CachedAsset:
     def size(self) -> int:
         """Roughly, in bytes. A model's search indexes take as much again as the model."""
         journal_bytes = 0 if self.journal is None else self.journal.nbytes
-        return (
-            _BYTES_OF_STATE + 2 * self.model_bytes + journal_bytes + self.horizon.identities.nbytes
-        )
+        model_bytes = 0 if self.model is None else 2 * self.model_bytes * self.model.held_detectors
+        small_parts = self.horizon.identities.nbytes + self.state.trends.nbytes + len(self.assembly)
+        return _BYTES_OF_STATE + model_bytes + journal_bytes + small_parts
 
 
 async def refreshed(link: Link, old: CachedAsset, ticket: bytes) -> CachedAsset | None:

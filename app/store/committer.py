@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from app.errors import TailchainError, TryAgain, Unreadable
-from app.limits import check_name
+from app.limits import MAX_VALUES_IN_FLIGHT, check_name
 from app.monitor.readings import SECOND
 from app.monitor.schedule import due
 from app.store import damage, keys
@@ -54,8 +54,8 @@ class Committer:
         cache_bytes: int,
     ) -> None:
         self._link, self._index, self._first_configuration = link, index, first_configuration
-        self._cache: OrderedDict[str, CachedAsset] = OrderedDict()
-        self._spare_bytes = cache_bytes
+        self._cache: OrderedDict[str, tuple[CachedAsset, int]] = OrderedDict()  # and its size
+        self._spare_bytes, self._values = cache_bytes, 0
         self._queues: dict[str, deque[_Waiting]] = {}
         # After a restart the whole fleet is wanted at once, which no one round trip could carry.
         self._long_reads = asyncio.Semaphore(_LONG_READS)
@@ -65,20 +65,32 @@ class Committer:
         self, name: str, work: Callable[[Draft], Answer], *, creates: bool = False, values: int = 0
     ) -> Answer:
         """The work's answer, once what it did to the draft is stored. `values` is its size."""
+        # A small body can decode to a large table, so a limit on bytes in flight is not enough.
+        if self._values and self._values + values > MAX_VALUES_IN_FLIGHT:
+            raise TryAgain("too many readings are in flight")
         job = _Job(work, creates, values)
-        if name in self._queues:
-            answered = asyncio.get_running_loop().create_future()
-            self._queues[name].append((job, answered))
-            answer = await answered
-        else:
-            self._queues[check_name("asset", name)] = deque()
-            try:
-                (answer,) = await self._settle(name, [job])
-            finally:
-                self._hand_over(name)
+        self._values += values
+        try:
+            answer = await self._answer(name, job)
+        finally:
+            self._values -= values
         if isinstance(answer, Exception):
             raise answer
         return cast(Answer, answer)
+
+    async def _answer(self, name: str, job: _Job) -> Any:
+        if name in self._queues:
+            answered = asyncio.get_running_loop().create_future()
+            self._queues[name].append((job, answered))
+            return await answered
+        self._queues[check_name("asset", name)] = deque()
+        try:
+            return (await self._settle(name, [job]))[0]
+        except Unreadable as error:
+            await damage.note(self._link, name, damage.STATE, str(error))
+            raise
+        finally:
+            self._hand_over(name)
 
     def cached_names(self) -> set[str]:
         return set(self._cache)
@@ -118,32 +130,28 @@ class Committer:
         del self._queues[name]
 
     async def _settle(self, name: str, jobs: list[_Job]) -> list[Any]:
-        try:
-            return await self._run_until_committed(name, jobs)
-        except Unreadable as error:
-            await damage.note(self._link, name, damage.STATE, str(error))
-            raise
-
-    async def _run_until_committed(self, name: str, jobs: list[_Job]) -> list[Any]:
         heavy = jobs[0].values > HEAVY_VALUES
         # The copy stays out of the cache until it is known to match Redis again.
-        asset = self._cache.pop(name, None)
+        asset, size = self._cache.pop(name, (None, 0))
+        self._spare_bytes += size
         give_up = time.monotonic() + _PATIENCE_SECONDS
         if asset is None:
             async with self._long_reads:
                 asset = await self._refresh(CachedAsset(name), b"", give_up)
-        else:
-            self._spare_bytes += asset.size
         ticket, conflicts = b"", 0
         while True:
             if not asset.stored_tip:
                 asset.configuration = await self._first_configuration(name)
-            draft = Draft(asset, clock())
+            draft, started, needs_journal = Draft(asset, clock()), time.monotonic(), False
             try:
                 answers = await asyncio.to_thread(_run, jobs, draft) if heavy else _run(jobs, draft)
                 if await self._commit(draft, ticket):
                     break
             except JournalNeeded:
+                needs_journal = True
+            if not ticket:  # Only waiting uses up patience, or a long job could never run again.
+                give_up += time.monotonic() - started
+            if needs_journal:
                 async with self._long_reads:
                     _check_patience(name, give_up)
                     if await self._read_journal(asset):
@@ -194,10 +202,10 @@ class Committer:
                 asset.queued_at = 0  # the commit stands, so its answers must go out
 
     def _remember(self, asset: CachedAsset) -> None:
-        self._cache[asset.name] = asset
-        self._spare_bytes -= asset.size
+        self._cache[asset.name] = asset, (size := asset.size)
+        self._spare_bytes -= size
         while self._spare_bytes < 0 and len(self._cache) > 1:
-            self._spare_bytes += self._cache.popitem(last=False)[1].size
+            self._spare_bytes += self._cache.popitem(last=False)[1][1]
 
 
 def _check_patience(name: str, give_up: float) -> None:

@@ -26,7 +26,7 @@ from app.store.overview import OVERVIEW_FIELDS, Damaged, Overview, read_many, re
 
 _SWEEP_CLAIM_SECONDS = 10
 _AT_ONCE = 100
-_FEW_VALUES = 100
+_FEW_ROWS = 100
 
 
 class Fleet:
@@ -83,8 +83,8 @@ class Fleet:
 
     def take(self, asset: str, readings: Readings, identities: Ints) -> Awaitable[Results]:
         values = readings.values.size
-        # Each new pattern of missing sensors may need a detector fitted for it.
-        if values > _FEW_VALUES and np.isnan(readings.values).any():
+        # Each lasting pattern of missing sensors may need a detector fitted for it.
+        if len(readings) > _FEW_ROWS and np.isnan(readings.values).any():
             values += HEAVY_VALUES
         return self.run(
             asset, lambda draft: draft.take(readings, identities), creates=True, values=values

@@ -1,9 +1,9 @@
 """An export may have been edited, so nothing in it is believed until it is checked here."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from app.limits import MAX_IMPORT_ROWS, check_name
@@ -12,7 +12,7 @@ from app.monitor.state import LIVE, MAX_EPISODES, MAX_LOG_ENTRIES, MAX_SPANS, MA
 from app.monitor.tracking import with_sensors
 from app.monitor.window import Window
 
-_LARGEST_INTEGER = 2**60  # leaves room for sums in 64 bits
+_LARGEST_NUMBER = 2**60  # leaves room for sums in 64 bits
 _LARGEST_COUNT = 2**48
 _MAY_BE_NULL = ("p_value", "distance")
 
@@ -50,11 +50,13 @@ def _check_records(state: State) -> None:
         spans = (rules.baseline, rules.old_baseline, rules.accepted, rules.unlearnt, rules.excluded)
         _require(max(map(len, spans)) <= 2 * MAX_SPANS, "it holds too many spans")
         _require(0 <= rules.start <= state.live["seq"][0], "its overhaul is out of range")
-    for step in ledger.undo:
-        _require(abs(step.running_seconds) <= MAX_MAGNITUDE, "a running time is out of range")
-    integers = _integers(msgspec.to_builtins((current, ledger)))
-    _require(all(abs(each) < _LARGEST_INTEGER for each in integers), "a number is out of range")
+    # The floats in an episode are only ever shown, and may be null.
+    numbers: list[float] = [each for each in _numbers((current, ledger)) if isinstance(each, int)]
+    numbers += _numbers((current.rules, ledger.undo))
+    _require(all(abs(each) < _LARGEST_NUMBER for each in numbers), "a number is out of range")
     episodes = [*state.episodes(), *filter(None, (current.last_episode, current.last_past_episode))]
+    seqs = (seq for each in episodes for seq in (each.first_seq, each.last_seq or 0))
+    _require(max(seqs, default=0) <= state.live["seq"][0], "an episode is beyond its window")
     times = [time for each in episodes for time in (each.start, each.peak_time, each.end or 0)]
     for time in (*times, *(each.time for each in ledger.log), current.muted_until):
         to_datetime(time)
@@ -68,12 +70,14 @@ def _check_window(window: Window, state: State) -> None:
     _require(in_order and (seqs < state.live["seq"]).all(), "its window is out of order")
 
 
-def _integers(plain: object) -> Iterator[int]:
-    if isinstance(plain, int):
-        yield plain
-    elif isinstance(plain, dict | list | tuple):
-        for part in plain.values() if isinstance(plain, dict) else plain:
-            yield from _integers(part)
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, int | float):
+        yield value
+    elif is_dataclass(value):
+        yield from _numbers(tuple(getattr(value, field.name) for field in fields(value)))
+    elif isinstance(value, tuple):
+        for part in value:
+            yield from _numbers(part)
 
 
 def _require(holds: object, problem: str) -> None:

@@ -27,7 +27,8 @@ def service(request, tmp_path_factory):
     with ExitStack() as stack:
         arguments = []
         if request.param == "cluster":
-            arguments = ["--redis-url", stack.enter_context(running_cluster(folder / "nodes"))]
+            nodes = stack.enter_context(running_cluster(folder / "nodes"))
+            arguments = ["--redis-url", nodes[0].url]
         service = stack.enter_context(running_service(folder, *arguments, toml=SETTINGS))
         yield service
         assert "Traceback" not in service.log()

@@ -203,6 +203,19 @@ def test_export_delete_import_and_sibling(service, machine):
         assert alarms(each.run(60, flow=25))
 
 
+def test_a_backup_brings_back_a_deleted_asset(service, machine, tmp_path):
+    def run(*arguments):
+        service.cli(*arguments, "--redis-url", service.redis_url).check_returncode()
+
+    machine.run(40, flow=25)
+    episodes = machine.get("/episodes")
+    run("backup", tmp_path / "backup.zip")
+    service.http.delete(machine.path)
+    run("restore", tmp_path / "backup.zip", "--asset", machine.name)
+    assert machine.get("/episodes") == episodes
+    assert all(each["alarm"] for each in machine.run(5, flow=25))
+
+
 def test_a_failing_fit_is_reported_and_mends_itself(service, new_machine):
     new_machine.request("POST", "/history", json=new_machine.next_rows(5))
     assert "healthy readings" in eventually(lambda: new_machine.get()["fit_error"])

@@ -2,11 +2,13 @@ import pytest
 import redis
 
 from app.config import Config
+from app.monitor.warm import compile_scoring
 from tests.service import running_redis
 
 
 @pytest.fixture(scope="package")
 def redis_url(tmp_path_factory):
+    compile_scoring()  # now, as it would hold up the event loop past Redis's timeouts
     with running_redis(tmp_path_factory.mktemp("redis")) as url:
         yield url
 

@@ -1,11 +1,15 @@
 """Several processes' view of one store, played by several `Fleet` objects."""
 
 import asyncio
+import gc
+import time
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from app.errors import TooLarge, TryAgain
+from app.limits import MAX_VALUES_IN_FLIGHT
 from app.monitor import actions
 from app.monitor.fit import fit
 from app.monitor.readings import Readings
@@ -133,20 +137,70 @@ async def test_a_fit_is_published_only_if_nothing_has_voided_it(config, admin, m
 
 
 @in_loop
-async def test_a_full_redis_refuses_whole_commits_and_still_reads(config, admin):
+async def test_a_full_redis_refuses_whole_commits_and_still_reads_and_deletes(config, admin):
     async with Fleet.open(config) as fleet:
         await take(fleet, readings(5))
+        await take(fleet, readings(5), "spare")
         admin.config_set("maxmemory", 1)
         try:
             with pytest.raises(TryAgain, match="out of memory"):
                 await take(fleet, readings(5, 5))
             assert await total(fleet) == 5
             assert len(await fleet.run("a", lambda draft: draft.journal())) == 5
+            await fleet.delete("spare")
+            assert await fleet.index.names() == ["a"]
         finally:
             admin.config_set("maxmemory", 0)
         admin.script_flush()
         await take(fleet, readings(10))
         assert await total(fleet) == 10
+
+
+@in_loop
+async def test_the_cache_holds_about_what_it_is_allowed(config):
+    megabytes, holed = 2, readings(40, 1000)
+    holed.values[:, 0] = np.nan  # so that each model gains a partial detector
+
+    async def visit(fleet, asset):
+        await take(fleet, holed, asset)
+        await fleet.run(asset, lambda draft: draft.journal())
+
+    async with Fleet.open(config.model_copy(update={"cache_megabytes": megabytes})) as fleet:
+        for number in range(41):
+            await commission(fleet, str(number))
+        await visit(fleet, "40")
+        tracemalloc.start()
+        try:
+            for number in range(40):
+                await visit(fleet, str(number))
+            gc.collect()
+            held = tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+    assert 0.4 < held / (megabytes * 2**20) < 1.5
+
+
+@in_loop
+async def test_decoded_readings_in_flight_are_bounded(config):
+    async with Fleet.open(config) as fleet:
+        size = MAX_VALUES_IN_FLIGHT // 2
+        jobs = [fleet.run(name, lambda draft: 1, creates=True, values=size) for name in "abc"]
+        *taken, refused = await asyncio.gather(*jobs, return_exceptions=True)
+        assert taken == [1, 1]
+        assert isinstance(refused, TryAgain)
+        assert await fleet.run("c", lambda draft: 1, creates=True, values=4 * size)
+
+
+@in_loop
+async def test_a_job_longer_than_the_patience_for_waiting_is_still_done(config, monkeypatch):
+    def slow(draft):
+        time.sleep(1.1 * (draft.asset.journal is None))
+        return len(draft.journal())
+
+    async with Fleet.open(config) as fleet:
+        await take(fleet, readings(5))
+        monkeypatch.setattr("app.store.committer._PATIENCE_SECONDS", 1)
+        assert await fleet.run("a", slow) == 5
 
 
 @in_loop

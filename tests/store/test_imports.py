@@ -83,10 +83,10 @@ def edit_at_random(exported, random):
 
 
 def assert_finite(part, path="model"):
-    """NaN marks a smoother that had not settled, and infinity a sensor that is never stuck."""
+    """NaN marks a smoother that had not settled, and infinity a limit that does not apply."""
     if is_dataclass(part):
         for field in fields(part):
-            if field.name not in ("smoothed", "stuck_after"):
+            if field.name not in ("smoothed", "stuck_after", "usual_lag"):
                 assert_finite(getattr(part, field.name), f"{path}.{field.name}")
     elif isinstance(part, np.ndarray | float):
         assert (np.abs(np.float64(part)) < 1e300).all(), path
