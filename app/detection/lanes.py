@@ -7,9 +7,6 @@ its sensors in the same order, so it does not depend on which other queries were
 Arrays are C-contiguous, and nothing here checks bounds. Points and queries are float32. Distances
 are written as the int32 with the same bits, which sorts alike and can share a key with a row
 number. Euclidean distances are left squared.
-
-Numba's cache does not notice a change here, or in any other file that a kernel calls into: after
-one, delete the `.nbi` files in `__pycache__`.
 """
 
 from collections.abc import Callable, Iterator
