@@ -109,7 +109,8 @@ def sort_rows(window: Window, state: State, settings: AssetSettings, first_fit: 
 
     latest = [span_of(episode, newest) for episode in episodes[-HELD_EPISODES:]]
     sampled = current & (seqs >= oldest) & (priorities(seqs) < size / covered)
-    long_open = within(seqs, [(a, b) for a, b in onsets if b > newest and b - a > 2 * delay])
+    unended = [(a, b) for a, b in onsets if b - _MARGIN >= newest]
+    long_open = within(seqs, [(a, b) for a, b in unended if b - a > 2 * delay])
     return Sorted(
         sampled=sampled,
         lasting=sampled & ~barred & (~tainted | long_open),

@@ -18,10 +18,12 @@ from app.monitor.settings import AssetSettings
 from app.monitor.state import MAX_EPISODES, State
 from app.monitor.step import step
 from app.monitor.summary import ModelSummary
+from app.monitor.tracking import copy_records
 from app.monitor.window import Window
 
 _LARGEST_BATCH = 20_000
-_LARGEST_GUESS = 512
+_LARGEST_GUESS = 768
+_FAR_AHEAD = 10**9
 
 
 class Replay:
@@ -66,8 +68,11 @@ class Replay:
                 if self.model is None and self.state.current.rules.history_rows:
                     raise
                 safe = self.settings.warm_up_readings  # As in the service, the old model goes on.
+            if self._awaited_episode(self.state) is not None:
+                safe = 1
             # Small steps are dear, so try a longer one, and take it back if it went too far.
-            piece = readings[done : done + min(max(safe, guess), _LARGEST_BATCH)]
+            size = max(safe, min(guess, self._likely_before_due()), 1)
+            piece = readings[done : done + min(size, _LARGEST_BATCH)]
             results, state, admitted = step(self.model, self.state, piece, self.settings)
             if len(piece) > max(safe, 1) and self._may_have_been_due(state):
                 guess = len(piece) // 4
@@ -80,11 +85,29 @@ class Replay:
                 self._note_episodes()
             if admitted is not None:
                 self.window.append(admitted)
-            done, guess = done + len(piece), min(len(piece) * 3 // 2 + 1, _LARGEST_GUESS)
+            done, guess = done + len(piece), min(guess * 3 // 2 + 1, _LARGEST_GUESS)
             yield results
 
+    def _likely_before_due(self) -> int:
+        """Readings that the window will take before it needs a refit. Admissions come evenly."""
+        summary, live = self.summary, copy_records(self.state.live)
+        if summary is None:
+            return 0
+        seen = int(live["seq"][0]) - summary.seq
+        admitted = (int(live["admitted"][0]) - summary.admitted) % 2**32
+        live["seq"] += _FAR_AHEAD  # where surprises no longer count
+        left = readings_until_due(summary, replace(self.state, live=live), self.settings)
+        return (left - 1) * (seen + 1) // (admitted + 1)
+
+    def _awaited_episode(self, state: State) -> int | None:
+        """During a drift, the open episode: any reading may end it, and so make a refit due."""
+        episode = state.current.episode
+        return episode.id if episode and self.summary and self.summary.drift else None
+
     def _may_have_been_due(self, after: State) -> bool:
-        live = after.live.copy()
+        if self._awaited_episode(self.state) not in (None, self._awaited_episode(after)):
+            return True
+        live = copy_records(after.live)
         if self.summary is not None and serves(self.summary, after.current):
             live["seq"] = self.state.live["seq"]  # the earliest that its surprises can have come
         return due(self.summary, replace(after, live=live), self.settings)

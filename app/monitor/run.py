@@ -52,9 +52,10 @@ def run_recording(
         done += len(piece)
         progress(done)
     state = replay.state
-    distinct = Results(np.concatenate(rows), np.concatenate(contributions), state.current.sensors)
-    results = _repeat(distinct, (np.cumsum(new) - 1)[first])
-    results.rows["status"][~new] = Status.duplicate
+    results = Results(np.concatenate(rows), np.concatenate(contributions), state.current.sensors)
+    if not new.all():
+        results = _repeat(results, (np.cumsum(new) - 1)[first])
+        results.rows["status"][~new] = Status.duplicate
     condition = describe(state.live, state.current, replay.summary, replay.settings, 0)
     return Run(readings, results, replay.episodes, replay.model, condition)
 
