@@ -41,8 +41,10 @@ INSTALL = $(BIN)/uv pip install -q --compile-bytecode -p $(BIN)/python -e
 
 .venv/installed: pyproject.toml | $(BIN)/uv
 	$(INSTALL) .
+	$(BIN)/python -m compileall -q app workers
 	touch $@
 
 .venv/installed-test .venv/installed-bench: .venv/installed-%: pyproject.toml | $(BIN)/uv
 	$(INSTALL) '.[$*]'
+	$(BIN)/python -m compileall -q app workers
 	touch $@
