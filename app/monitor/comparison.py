@@ -10,7 +10,7 @@ from app.detection.explain import explain
 from app.monitor.reference import Columns
 from app.monitor.results import MAX_CONTRIBUTORS, Contributor
 
-_WELL_AWAY = 1e-5  # the chance that a healthy reading lies so far out
+_WELL_AWAY = 1 / 3000  # the chance that a healthy reading lies so far out
 _LEAST_SHARE = 0.05
 
 

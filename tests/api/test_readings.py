@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from statistics import mean
+from statistics import mean, median
 from urllib.parse import quote
 
 import pytest
@@ -40,6 +40,7 @@ def test_a_real_fault_from_history_to_metrics(service, shared_data):
     p_values = [result["p_value"] for result in results]
     during = [p for p, fault in zip(p_values, faulty, strict=True) if fault]
     before = p_values[: faulty.index(True)]
+    assert median(during) < median(before) / 5
     assert mean(p < 0.01 for p in during) > max(0.05, 5 * mean(p < 0.01 for p in before))
 
     status = service.wait_for_model("skab", newer_than=first["model_version"])

@@ -1,12 +1,14 @@
 import numpy as np
+import pytest
 
 from app.monitor.window import Window
 from tests.monitor.machines import Asset, noise, shifted
 
 
-def test_a_slow_ramp_raises_drift():
-    asset = Asset(noise(2048), window_seconds=2048)
-    rows = asset.send(shifted(noise(20_480, seed=1), 2, np.linspace(0, 6, 20_480)))
+@pytest.mark.parametrize("memory", [0, 0.9])
+def test_a_slow_ramp_raises_drift(memory):
+    asset = Asset(noise(2048, memory=memory), window_seconds=2048)
+    rows = asset.send(shifted(noise(20_480, 4, 1, memory), 2, np.linspace(0, 6, 20_480)))
     assert not rows["drift"][:2000].any()
     assert rows["drift"][-2000:].all()
     assert rows["alarm"].mean() < 0.01  # the window followed it
