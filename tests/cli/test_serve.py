@@ -101,6 +101,7 @@ def test_replicas_share_one_redis_and_take_new_settings(tmp_path):
         with redis.Redis.from_url(url, password="hush") as admin:
             admin.hset("tc:service", "format", 2)
         assert "upgrade Tailchain" in tailchain("serve", "--port", 0, env=env).stderr
+        assert "upgrade Tailchain" in tailchain("worker", env=env).stderr
 
 
 @pytest.mark.parametrize(
