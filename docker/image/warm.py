@@ -5,8 +5,7 @@ import pkgutil
 
 import app
 import workers
-from app.ingest.rest_json import decode_batch
-from app.monitor.identity import first_occurrences
+from app.ingest.rest_json import compile_decoding
 from app.monitor.warm import compile_scoring
 
 for package in (app, workers):
@@ -15,4 +14,4 @@ for package in (app, workers):
             importlib.import_module(module.name)
 
 compile_scoring()
-first_occurrences(decode_batch(b'{"values": {"a": 1}}', 0, 1).identities)
+compile_decoding()

@@ -1,4 +1,7 @@
-"""One Chromium for all these tests, and a service with tokens and one without."""
+"""Chromium, and a service with tokens and one without.
+
+Each lasts for one module: Playwright keeps an event loop running, which would break other tests.
+"""
 
 import shutil
 
@@ -11,7 +14,7 @@ from tests.web.browsing import QUIET, TOKENS, watched_page
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium")
     if chromium is None:
@@ -32,11 +35,11 @@ def _service(folder, env):
         assert "Traceback" not in service.log()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def service(browser, tmp_path_factory):
     yield from _service(tmp_path_factory.mktemp("open"), {})
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def guarded(browser, tmp_path_factory):
     yield from _service(tmp_path_factory.mktemp("guarded"), TOKENS)
