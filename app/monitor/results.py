@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from app.detection.arrays import Records
+from app.detection.arrays import Ints, Records
 
 MAX_CONTRIBUTORS = 5
 
@@ -64,3 +64,13 @@ class Results:
             contributor = Contributor(self.sensors[sensor], round(share, 4), value, expected)
             by_row.setdefault(row, []).append(contributor)
         return by_row
+
+
+def contributions_of(contributions: Records, rows: Ints) -> Records:
+    """Those of the given rows, renumbered in that order. A row may repeat."""
+    starts = np.searchsorted(contributions["row"], rows)
+    counts = np.searchsorted(contributions["row"], rows, side="right") - starts
+    offsets = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    taken = contributions[offsets + np.arange(len(offsets))]
+    taken["row"] = np.repeat(np.arange(len(rows)), counts)
+    return taken

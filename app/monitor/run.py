@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.detection.arrays import Bools, Ints
+from app.detection.arrays import Bools
 from app.monitor.condition import Condition, describe
 from app.monitor.episodes import Episode
 from app.monitor.identity import first_occurrences, identify
 from app.monitor.model import Model
 from app.monitor.readings import Readings
 from app.monitor.replay import Replay
-from app.monitor.results import CONTRIBUTION, RESULT, Results, Status
+from app.monitor.results import CONTRIBUTION, RESULT, Results, Status, contributions_of
 from app.monitor.scoring import SMALL_P
 
 
@@ -54,19 +54,12 @@ def run_recording(
     state = replay.state
     results = Results(np.concatenate(rows), np.concatenate(contributions), state.current.sensors)
     if not new.all():
-        results = _repeat(results, (np.cumsum(new) - 1)[first])
+        sources = (np.cumsum(new) - 1)[first]
+        repeated = contributions_of(results.contributions, sources)
+        results = Results(results.rows[sources], repeated, results.sensors)
         results.rows["status"][~new] = Status.duplicate
     condition = describe(state.live, state.current, replay.summary, replay.settings, 0)
     return Run(readings, results, replay.episodes, replay.model, condition)
-
-
-def _repeat(results: Results, sources: Ints) -> Results:
-    starts = np.searchsorted(results.contributions["row"], sources)
-    counts = np.searchsorted(results.contributions["row"], sources, "right") - starts
-    picks = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
-    contributions = results.contributions[picks]
-    contributions["row"] = np.repeat(np.arange(len(sources)), counts)
-    return Results(results.rows[sources], contributions, results.sensors)
 
 
 def measure(results: Results, faulty: Bools) -> Figures:

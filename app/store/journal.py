@@ -15,7 +15,7 @@ import numpy as np
 from app.detection.arrays import Floats, Ints, Records
 from app.limits import MAX_BATCH_ROWS, MAX_VALUES
 from app.monitor.readings import Readings
-from app.monitor.results import CONTRIBUTION, RESULT, Results
+from app.monitor.results import CONTRIBUTION, RESULT, Results, contributions_of
 from app.store.codec import seal, unseal
 
 # A commit stays while fewer than HORIZON_ROWS readings follow it. For senders of batches, it also
@@ -59,11 +59,7 @@ class Rows:
     def take(self, rows: Ints) -> "Rows":
         """The given rows in the given order. A row may repeat."""
         rows = np.where(rows < 0, rows + len(self), rows)
-        starts = np.searchsorted(self.contributions["row"], rows)
-        counts = np.searchsorted(self.contributions["row"], rows, side="right") - starts
-        offsets = np.repeat(starts - (np.cumsum(counts) - counts), counts)
-        contributions = self.contributions[offsets + np.arange(len(offsets))]
-        contributions["row"] = np.repeat(np.arange(len(rows)), counts)
+        contributions = contributions_of(self.contributions, rows)
         return Rows(self.identities[rows], self.results[rows], self.values[rows], contributions)
 
     def readings(self, sensors: tuple[str, ...]) -> Readings:
