@@ -71,6 +71,6 @@ def contributions_of(contributions: Records, rows: Ints) -> Records:
     starts = np.searchsorted(contributions["row"], rows)
     counts = np.searchsorted(contributions["row"], rows, side="right") - starts
     offsets = np.repeat(starts - (np.cumsum(counts) - counts), counts)
-    taken = contributions[offsets + np.arange(len(offsets))]
+    taken: Records = contributions[offsets + np.arange(len(offsets))]
     taken["row"] = np.repeat(np.arange(len(rows)), counts)
     return taken

@@ -33,6 +33,7 @@ def data_sets(scales):
     for scale in scales:
         for sensors in WIDTHS:
             yield "Gaussian", rng.normal(size=(int(USUAL_ROWS * scale) + BATCH, sensors))
+    yield "Gaussian", rng.normal(size=(10_000 + BATCH, 16))
     for name in REAL_SETS:
         if not (path := SHARED / "data" / "tabular" / f"{name}.npz").exists():
             print(f"Skipped {name}: {path} is missing.")
