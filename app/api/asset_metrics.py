@@ -17,7 +17,7 @@ HELP = {
     "distance": "Distance of the latest reading.",
     "p_value": "P-value of the latest reading.",
     "in_chain": "Whether the latest reading would join a chain.",
-    "alarm_distance": "The distance at which evidence for an alarm builds up.",
+    "alarm_distance": "The lower of the two views' alarm thresholds.",
     "readings_total": "Distinct readings taken, history aside.",
     "scored_readings_total": "Readings that got a p-value.",
     "small_p_values_total": "Readings with a p-value under 0.01.",

@@ -52,6 +52,11 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
 ]
 
 
+def quiet_option(text: str, metavar: str | None = None, **more: Any) -> Any:
+    """A command's own option, with no default worth showing in --help."""
+    return typer.Option(help=text, metavar=metavar, show_default=False, **more)
+
+
 @dataclass(frozen=True)
 class FileReader:
     """Reads files as the user asked, and says on standard error what it made of them."""

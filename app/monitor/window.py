@@ -98,9 +98,7 @@ def priorities(seqs: Ints) -> Floats:
     return seqs * _GOLDEN % 1.0
 
 
-@kernel
-def priority(seq: int) -> float:
-    return seq * _GOLDEN % 1.0
+priority = kernel(priorities)  # of one reading, inside a kernel
 
 
 @kernel

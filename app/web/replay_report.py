@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from app.detection.arrays import Bools, Ints
@@ -15,6 +14,7 @@ from app.monitor.run import Figures, Run, measure
 from app.web import sentences
 from app.web.charts import Charts, Recording, blamed_first, draw
 from app.web.policy import policy, source_of
+from app.web.templating import report_templates
 from app.web.thinning import drawable
 
 _MOST_ASSETS = 100  # that get a section; all are in the opening table
@@ -57,9 +57,7 @@ def render_replay_report(
 ) -> str:
     ranked = sorted(runs, key=lambda each: _severity(each[1]), reverse=True)
     room = Room.for_one_of(min(len(runs), _MOST_ASSETS))
-    templates = Environment(
-        loader=PackageLoader("app.web"), autoescape=True, undefined=StrictUndefined
-    )
+    templates = report_templates()
     templates.filters |= {
         "clock": lambda time: to_datetime(time).strftime("%Y-%m-%d %H:%M:%S"),
         "duration": lambda span: sentences.duration(span / SECOND),

@@ -95,10 +95,10 @@ class Findings:
 
 
 def render_scan_report(title: str, notes: tuple[str, ...], findings: list[Findings]) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
     from plotly.offline import get_plotlyjs
 
     from app.web.diagnostics import figures, fit_rows
+    from app.web.templating import report_templates
 
     sections = []
     for found in findings:
@@ -122,9 +122,7 @@ def render_scan_report(title: str, notes: tuple[str, ...], findings: list[Findin
                 "charts": {name: json.loads(chart.to_json()) for name, chart in charts.items()},
             }
         )
-    templates = Environment(
-        loader=PackageLoader("app.web"), autoescape=True, undefined=StrictUndefined
-    )
+    templates = report_templates()
     return templates.get_template("scan_report.html").render(
         title=title, notes=notes, sections=sections, plotly=get_plotlyjs()
     )

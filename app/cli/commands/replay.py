@@ -1,11 +1,11 @@
 """`tailchain replay`: the live monitoring, offline."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.file_options import FileReader, progress_bar, with_file_options
+from app.cli.file_options import FileReader, progress_bar, quiet_option, with_file_options
 from app.cli.output import check_targets, say, write_page
 from app.errors import BadInput
 
@@ -17,10 +17,6 @@ if TYPE_CHECKING:
 _BAR_FROM_ROWS = 5000
 
 
-def _option(text: str, placeholder: str, **more: Any) -> Any:
-    return typer.Option(help=text, metavar=placeholder, show_default=False, **more)
-
-
 def register(app: typer.Typer) -> None:
     app.command()(replay)
 
@@ -29,20 +25,20 @@ def register(app: typer.Typer) -> None:
 def replay(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The readings to monitor.")],
     files: FileReader,
-    history: Annotated[Path | None, _option("Healthy readings to start from.", "FILE")] = None,
+    history: Annotated[Path | None, quiet_option("Healthy readings to start from.", "FILE")] = None,
     train_rows: Annotated[
-        int | None, _option("Take FILE's first rows as the history.", "N", min=1)
+        int | None, quiet_option("Take FILE's first rows as the history.", "N", min=1)
     ] = None,
     frozen: Annotated[
         bool, typer.Option("--frozen", help="Stop all learning after the first fit.")
     ] = False,
     context: Annotated[
-        list[str] | None, _option("A sensor that gives the conditions. Repeatable.", "COL")
+        list[str] | None, quiet_option("A sensor that gives the conditions. Repeatable.", "COL")
     ] = None,
-    running_when: Annotated[str | None, _option("Such as 'speed > 100'.", "RULE")] = None,
-    false_alarms_per_month: Annotated[float | None, _option("[default: 1]", "N")] = None,
-    out: Annotated[Path | None, _option("Write a result for every reading.", "CSV")] = None,
-    report: Annotated[Path | None, _option("Write charts and episodes.", "HTML")] = None,
+    running_when: Annotated[str | None, quiet_option("Such as 'speed > 100'.", "RULE")] = None,
+    false_alarms_per_month: Annotated[float | None, quiet_option("[default: 1]", "N")] = None,
+    out: Annotated[Path | None, quiet_option("Write a result for every reading.", "CSV")] = None,
+    report: Annotated[Path | None, quiet_option("Write charts and episodes.", "HTML")] = None,
 ) -> None:
     """Monitor a file as the service would, and print its episodes."""
     import polars as pl
@@ -51,7 +47,7 @@ def replay(
     from app.cli.replay_output import describe_run, result_frame
     from app.config import load_config
     from app.ingest.csv_output import write_csv
-    from app.layers import resolve, stacked
+    from app.layers import resolve
     from app.monitor.run import measure
 
     if history and train_rows:
@@ -69,7 +65,7 @@ def replay(
 
     runs, frames = [], []
     for asset, table in whole.by_asset():
-        own = stacked(config.assets.get(asset, {}))
+        own = config.assets.get(asset, {})
         settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
         # An asset with no history of its own starts from all of it, as from its siblings.
         past = [healthy[asset]] if asset in healthy else list(healthy.values())

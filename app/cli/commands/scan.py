@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from app.cli.file_options import FileReader, with_file_options
+from app.cli.file_options import FileReader, quiet_option, with_file_options
 from app.cli.output import check_targets, say, write_page
 from app.errors import BadInput, TooLarge
 
@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 
 _PRINTED_ROWS = 10
 _REPORTED_ASSETS = 20
-
-
-def _option(text: str, **more: Any) -> Any:
-    return typer.Option(help=text, show_default=False, **more)
 
 
 def register(app: typer.Typer) -> None:
@@ -32,27 +28,31 @@ def scan(
         Literal["pcod", "ccod", "distance"],
         typer.Option(help="Parallel chains, cascaded chains, or distance and p-value."),
     ] = "pcod",
-    k: Annotated[int | None, _option("Neighbours, not counting the row itself.", min=1)] = None,
+    k: Annotated[
+        int | None, quiet_option("Neighbours, not counting the row itself.", min=1)
+    ] = None,
     metric: Annotated[
         Literal["manhattan", "euclidean"] | None,
-        _option("[default: manhattan for distance, euclidean for chains]"),
+        quiet_option("[default: manhattan for distance, euclidean for chains]"),
     ] = None,
     gamma: Annotated[
-        float | None, _option("The longest link, in mean links. [default: from the data]")
+        float | None, quiet_option("The longest link, in mean links. [default: from the data]")
     ] = None,
     p_threshold: Annotated[
         float, typer.Option(help="With --method distance, flag smaller p-values.")
     ] = 0.01,
     pca: Annotated[
         float | None,
-        _option("Reduce by PCA, keeping this share of the variance.", metavar="SHARE"),
+        quiet_option("Reduce by PCA, keeping this share of the variance.", metavar="SHARE"),
     ] = None,
     published: Annotated[
         bool, typer.Option("--published", help="Chain as the paper does, with no repairs.")
     ] = False,
     seed: Annotated[int, typer.Option(min=0, help="For the starts of CCOD and --published.")] = 0,
-    out: Annotated[Path | None, _option("Write a result for every row.", metavar="CSV")] = None,
-    report: Annotated[Path | None, _option("Write charts and fits.", metavar="HTML")] = None,
+    out: Annotated[
+        Path | None, quiet_option("Write a result for every row.", metavar="CSV")
+    ] = None,
+    report: Annotated[Path | None, quiet_option("Write charts and fits.", metavar="HTML")] = None,
 ) -> None:
     """Find the outliers in a table, and say why each is one."""
     from app.detection.scan import ScanOptions, check_size, scan_table
