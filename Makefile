@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # The kernels are compiled first, so that no test pays for it.
 test: .venv/installed-test
-	$(BIN)/python -c "from app.monitor.warm import compile_scoring; compile_scoring()"
+	$(BIN)/python -c "from tailchain.monitor.warm import compile_scoring; compile_scoring()"
 	$(BIN)/pytest -n 2 --dist loadfile
 
 check: .venv/installed-test

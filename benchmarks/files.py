@@ -35,7 +35,7 @@ def peak_megabytes(pid):
 
 def measure(service, path, rows):
     write_history(path, rows)
-    command = [sys.executable, "-m", "app", "send", path, "--history", "--asset", str(rows)]
+    command = [sys.executable, "-m", "tailchain", "send", path, "--history", "--asset", str(rows)]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     started = time.perf_counter()
     process = subprocess.Popen(command, env=clean_env(TAILCHAIN_URL=service.url), **quiet)

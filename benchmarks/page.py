@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from app.monitor.readings import SECOND, Readings
-from app.monitor.replay import Replay
-from app.monitor.run import run_recording
-from app.monitor.settings import AssetSettings
-from app.web.replay_report import render_replay_report
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.replay import Replay
+from tailchain.monitor.run import run_recording
+from tailchain.monitor.settings import AssetSettings
+from tailchain.web.replay_report import render_replay_report
 from tests.machine import Machine, rows
 from tests.service import eventually, running_service
 from tests.web.browsing import QUIET, drawn

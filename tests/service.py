@@ -14,7 +14,7 @@ import psutil
 import redis
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.store import embedded
+from tailchain.store.redis import embedded
 
 START_SECONDS = 240  # the first start compiles the kernels
 
@@ -41,7 +41,7 @@ def clean_env(**extra):
 
 def tailchain(*arguments, env=None, cwd=None):
     """Run a command to its end."""
-    command = [sys.executable, "-m", "app", *map(str, arguments)]
+    command = [sys.executable, "-m", "tailchain", *map(str, arguments)]
     options = {"capture_output": True, "text": True, "timeout": START_SECONDS, "cwd": cwd}
     return subprocess.run(command, env=clean_env(**env or {}), check=False, **options)
 
@@ -55,7 +55,7 @@ class Service:
     def start(self):
         """Also starts it again, on the same port and data."""
         self._log = self.folder / "service.log"
-        command = [sys.executable, "-m", "app", *self._arguments, "--port", str(self.port)]
+        command = [sys.executable, "-m", "tailchain", *self._arguments, "--port", str(self.port)]
         env = clean_env(TAILCHAIN_DATA_DIR=str(self.data_dir), **self.env)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
@@ -79,7 +79,11 @@ class Service:
 
     def pids(self, role):
         """The running processes in a role: "API", "worker" or "Redis"."""
-        mark = {"API": "app.api.server", "worker": "-m app worker", "Redis": "redis-server"}[role]
+        mark = {
+            "API": "tailchain.api.server",
+            "worker": "-m tailchain worker",
+            "Redis": "redis-server",
+        }[role]
         found = []
         for child in psutil.Process(self.process.pid).children():
             try:

@@ -4,8 +4,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from app.detection import scatter, space, training
-from app.monitor import protection
+from tailchain.detection.views import scatter, space, training
+from tailchain.monitor.learning import eligibility as protection
 
 
 def _sensor_by_sensor(covariance, room, rows, resolution):
@@ -40,6 +40,6 @@ ABLATIONS = {
     "leaning on plain rows": lambda: patch.object(training, "PLAIN_WEIGHT", 0.0),
     "delay before learning": lambda: patch.multiple(protection, LEAST_DELAY=0, DELAY_SHARE=0),
     "protected window": lambda: patch(
-        "app.monitor.fit.sort_rows", _learn_everything(protection.sort_rows)
+        "tailchain.monitor.learning.fit.sort_rows", _learn_everything(protection.sort_rows)
     ),
 }

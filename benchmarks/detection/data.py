@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.ingest.files import FileOptions, read_table
-from app.monitor.readings import SECOND, Readings
+from tailchain.ingest.files import FileOptions, read_table
+from tailchain.monitor.readings import SECOND, Readings
 
 DATA = Path(os.environ.get("BENCHMARK_DATA", Path(__file__).resolve().parents[3] / "shared/data"))
 FLIGHT_CYCLE = 3600 * SECOND  # C-MAPSS has no times

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from app.monitor.replay import Replay
-from app.monitor.settings import AssetSettings
 from benchmarks.detection.data import Case
+from tailchain.monitor.replay import Replay
+from tailchain.monitor.settings import AssetSettings
 
 
 @dataclass

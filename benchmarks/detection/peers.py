@@ -4,8 +4,8 @@ import numpy as np
 from river import anomaly, preprocessing
 from sklearn.ensemble import IsolationForest
 
-from app.detection.families import fit_families
-from app.detection.neighbours import Index
+from tailchain.detection.distributions.families import fit_families
+from tailchain.detection.search.neighbours import Index
 
 TRAINING_LIMIT = 0.995
 COLD_START_ROWS = 300  # a peer that needs history takes it from the head of the stream

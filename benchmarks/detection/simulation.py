@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from app.monitor.readings import SECOND, Readings
-from app.monitor.settings import MONTH_SECONDS
 from benchmarks.detection.data import Case
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.settings import MONTH_SECONDS
 
 ASSETS, MONTHS = 25, 4  # each after a month of learning from a cold start
 

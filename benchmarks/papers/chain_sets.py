@@ -6,7 +6,6 @@ import numpy as np
 from pyod.models.ecod import ECOD
 from pyod.models.lof import LOF
 
-from app.detection.table_points import min_max, principal_components
 from benchmarks.papers.common import (
     KS,
     default_scores,
@@ -15,6 +14,7 @@ from benchmarks.papers.common import (
     print_table,
     tuned_scores,
 )
+from tailchain.detection.table.points import min_max, principal_components
 
 PUBLISHED_AS = {
     "CCOD as published": "CCOD",

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from app.detection.cascade import cascade_chains
-from app.detection.chains import published_chains
-from app.detection.neighbours import Index
-from app.detection.pool import make_pool
-from app.detection.scan import ScanOptions, scan_table
-from app.detection.table_chains import repair_cascade, table_chains
+from tailchain.detection.chains.ccod import cascade_chains
+from tailchain.detection.chains.pcod import published_chains
+from tailchain.detection.chains.pool import make_pool
+from tailchain.detection.search.neighbours import Index
+from tailchain.detection.table.chains import repair_cascade, table_chains
+from tailchain.detection.table.scan import ScanOptions, scan_table
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 GAMMAS = np.linspace(1, 5, 21)

@@ -5,11 +5,11 @@ import re
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from app.detection.families import FAMILIES, fit_family
-from app.detection.neighbours import Index
-from app.detection.table_points import min_max
 from benchmarks.papers.common import SHARED, load_sets
 from benchmarks.tables import print_table
+from tailchain.detection.distributions.families import FAMILIES, fit_family
+from tailchain.detection.search.neighbours import Index
+from tailchain.detection.table.points import min_max
 
 PAPER = SHARED / "papers" / "distribution-aware-outlier-detection.txt"
 # The paper's name for each of FAMILIES.

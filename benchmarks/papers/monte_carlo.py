@@ -9,9 +9,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 
-from app.detection.families import fit_family
-from app.detection.neighbours import Index
 from benchmarks.tables import print_table
+from tailchain.detection.distributions.families import fit_family
+from tailchain.detection.search.neighbours import Index
 
 RUNS, SLOW_RUNS, ROWS, K = 500, 50, 200, 5
 # The inliers, the outliers, and the published mean AUC of each of METHODS.

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from sklearn.neighbors import LocalOutlierFactor
 
-from app.detection.scan import ScanOptions, scan_table
 from benchmarks.tables import print_table
+from tailchain.detection.table.scan import ScanOptions, scan_table
 
 # The scan has a process to itself. That is started from a small one, because a process begins with
 # its parent's peak memory on record.
 _SCAN = """
 import numpy as np
-from app.detection.scan import ScanOptions, scan_table
+from tailchain.detection.table.scan import ScanOptions, scan_table
 scan_table(np.random.default_rng(0).normal(size=(50_000, 27)), ScanOptions())
 """
 _MEASURE = """

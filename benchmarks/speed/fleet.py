@@ -15,11 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 
-from app.store import keys
-from app.store.journal import HORIZON_ROWS
 from benchmarks.speed import plant
 from benchmarks.speed.fleet_load import Sender, hold
 from benchmarks.tables import print_table
+from tailchain.store.redis import keys
+from tailchain.store.schema.recent import HORIZON_ROWS
 from tests.service import eventually, running_service
 
 SETTLED_ROWS, YOUNG_ROWS = 3 * 86400, 2048

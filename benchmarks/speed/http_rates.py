@@ -16,9 +16,9 @@ from pathlib import Path
 import httpx
 import psutil
 
-from app.store import embedded
 from benchmarks.speed.plant import JSON, by_name, healthy, json_values
 from benchmarks.tables import print_table
+from tailchain.store.redis import embedded
 from tests.service import eventually, free_port, running_service
 
 ASSETS, HISTORY_ROWS, POOL_ROWS, SECONDS = 32, 5000, 100_000, 5

@@ -13,9 +13,9 @@ from scipy.stats import gmean
 from sklearn.neighbors import KDTree, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from app.detection.neighbours import Index
 from benchmarks.papers.common import SHARED
 from benchmarks.tables import print_table
+from tailchain.detection.search.neighbours import Index
 
 K, BATCH, PROBE = 10, 500, 24
 ROUNDS, ROUND_SECONDS = 3, 0.03

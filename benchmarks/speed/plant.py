@@ -6,7 +6,7 @@ import time
 import numpy as np
 import polars as pl
 
-from app.store import keys
+from tailchain.store.redis import keys
 from tests.service import eventually
 
 SENSORS = 16

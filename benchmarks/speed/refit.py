@@ -9,13 +9,13 @@ from sklearn.neighbors import KNeighborsTransformer, LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from app.monitor.fit import fit
-from app.monitor.history import load_history
-from app.monitor.readings import SECOND, Readings
-from app.monitor.settings import AssetSettings
-from app.monitor.state import State
 from benchmarks.speed.plant import NAMES, SENSORS, healthy
 from benchmarks.tables import print_table
+from tailchain.monitor.learning.fit import fit
+from tailchain.monitor.learning.history import load_history
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.state import State
 
 USUAL, SMALLEST_WINDOW, ROUNDS = AssetSettings(), 256, 3
 LOF_K = LocalOutlierFactor().n_neighbors

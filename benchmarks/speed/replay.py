@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.cli.main import app
 from benchmarks.papers.common import SHARED
 from benchmarks.speed.plant import frame, healthy
 from benchmarks.tables import print_table
+from tailchain.cli.main import app
 from tests.service import clean_env
 
 USUAL_ROWS = 50_000
@@ -49,7 +49,7 @@ def measure(folder, name, table):
     frame(table, 1_800_000_000).write_csv(source, datetime_format="%Y-%m-%dT%H:%M:%SZ")
     arguments = ["replay", source, "--out", target]
     ours = min(timed_in_process(arguments) for _ in range(2))
-    our_command, _ = timed_command("app", *arguments)
+    our_command, _ = timed_command("tailchain", *arguments)
     fits = pl.read_csv(target, infer_schema_length=1000)["model_version"].max()
     their_command, printed = timed_command("benchmarks.speed.river_replay", source, target)
     theirs, (rows, sensors) = float(printed), table.shape

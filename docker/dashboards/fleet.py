@@ -4,8 +4,8 @@ from grafana_foundation_sdk.builders import common, table
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.models.dashboard import VariableOption
 
-from app.api.status import CONCERNS
 from docker.dashboards import parts
+from tailchain.api.status import CONCERNS
 
 _FILTERS = ("group", "site", "type")
 _INFO = f"tailchain_asset_info{{{', '.join(map(parts.among, _FILTERS))}}}"

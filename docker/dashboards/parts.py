@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.common import BigValueGraphMode, TooltipDisplayMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from app.api.status import CONCERNS
+from tailchain.api.status import CONCERNS
 
 SOURCE = model.DataSourceRef("prometheus", "${datasource}")
 

@@ -3,14 +3,14 @@
 import importlib
 import pkgutil
 
-import app
-import workers
-from app.ingest.rest_json import compile_decoding
-from app.monitor.warm import compile_scoring
+import tailchain
+import tailchain_workers
+from tailchain.ingest.formats.rest_json import compile_decoding
+from tailchain.monitor.warm import compile_scoring
 
-for package in (app, workers):
+for package in (tailchain, tailchain_workers):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        if module.name != "app.__main__":
+        if module.name != "tailchain.__main__":
             importlib.import_module(module.name)
 
 compile_scoring()

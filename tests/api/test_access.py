@@ -5,7 +5,7 @@ import re
 import httpx
 import pytest
 
-from app.api.application import ROUTERS
+from tailchain.api.application import ROUTERS
 from tests.service import running_service, tailchain
 
 TOKENS = {"operate": "op-s3cret", "send": "send-s3cret", "read": "read-s3cret"}

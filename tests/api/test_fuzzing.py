@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.monitor.model import Model
-from app.store import keys
-from app.store.codec import decode
+from tailchain.monitor.learning.model import Model
+from tailchain.store.redis import keys
+from tailchain.store.schema.codec import decode
 from tests.machine import SENSORS, Machine
 from tests.service import clean_env, running_service
 

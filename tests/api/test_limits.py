@@ -11,8 +11,8 @@ import msgspec
 import psutil
 import pytest
 
-from app import limits
-from app.monitor.readings import MAX_SENSORS
+from tailchain import limits
+from tailchain.monitor.readings import MAX_SENSORS
 from tests.service import eventually
 
 pytestmark = pytest.mark.parametrize("service", ["embedded"], indirect=True)

@@ -6,7 +6,7 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 
-from app.api.protocol import Protocol
+from tailchain.api.http.protocol import Protocol
 from tests.store.steps import in_loop
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from app.api.asset_metrics import HELP
-from app.config import Config, load_config
-from app.errors import BadInput
+from tailchain.api.metrics.assets import HELP
+from tailchain.errors import BadInput
+from tailchain.settings.config import Config, load_config
 
 DOCS = Path(__file__).parents[2] / "docs"
 

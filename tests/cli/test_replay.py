@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from app.monitor.readings import SECOND, to_datetime
+from tailchain.monitor.readings import SECOND, to_datetime
 from tests.monitor.machines import START, noise
 from tests.service import clean_env, running_service
 
@@ -15,7 +15,7 @@ SENSORS = ["flow", "pressure", "=current"]
 
 
 def replay(*arguments):
-    command = [sys.executable, "-m", "app", "replay", *map(str, arguments)]
+    command = [sys.executable, "-m", "tailchain", "replay", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=clean_env(), check=False)
 
 

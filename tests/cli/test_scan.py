@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
-from app.cli.main import app
-from app.errors import BadInput
+from tailchain.cli.main import app
+from tailchain.errors import BadInput
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -10,9 +10,9 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from app.config import load_config
-from app.store import embedded
 from docker.dashboards.__main__ import FOLDER, rendered
+from tailchain.settings.config import load_config
+from tailchain.store.redis import embedded
 from tests.deploy.programs import DOCKER, ROOT, checkout, compose_config, run
 
 

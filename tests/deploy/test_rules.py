@@ -7,7 +7,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 import yaml
 
-from app.api.asset_metrics import HELP
+from tailchain.api.metrics.assets import HELP
 from tests.deploy.programs import DOCKER, ROOT, alert_rules, program, run
 from tests.deploy.rule_cases import CASES, HEALTHY
 
@@ -76,7 +76,9 @@ def test_a_rule_fires_when_it_should_and_only_then(name, tmp_path):
 
 
 def test_rules_name_only_metrics_that_the_service_exports():
-    of_service = re.findall(r'"(?:tailchain_)?(\w+)",', (ROOT / "app/api/metrics.py").read_text())
+    of_service = re.findall(
+        r'"(?:tailchain_)?(\w+)",', (ROOT / "app/tailchain/api/metrics/collector.py").read_text()
+    )
     text = "".join(path.read_text() for path in RULE_FILES)
     assert set(re.findall(r"(?<![:\w])tailchain_(\w+)", text)) <= {*HELP, *of_service}
 

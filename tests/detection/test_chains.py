@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.detection.chains import CHAIN_K, choose_gamma, find_chains, link_ratios
-from app.detection.neighbours import Index
+from tailchain.detection.chains.pcod import CHAIN_K, choose_gamma, find_chains, link_ratios
+from tailchain.detection.search.neighbours import Index
 
 
 def slow_repaired_pcod(distances, indices, gamma):

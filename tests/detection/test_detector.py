@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.detection.detector import DISTANCE, INSTANT, SMOOTHED, Sample
-from app.detection.explain import explain
-from app.detection.families import FAMILIES, fit_families
-from app.detection.scatter import find_modes, resolutions
-from app.detection.tail import choose_tail, p_value
-from app.detection.training import train
+from tailchain.detection.distributions.families import FAMILIES, fit_families
+from tailchain.detection.distributions.tail import choose_tail, p_value
+from tailchain.detection.views.detector import DISTANCE, INSTANT, SMOOTHED, Sample
+from tailchain.detection.views.explain import explain
+from tailchain.detection.views.scatter import find_modes, resolutions
+from tailchain.detection.views.training import train
 from tests.monitor.machines import noise
 
 MIXING = np.eye(5) + 0.5 * np.random.default_rng(0).normal(size=(5, 5))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.detection.families import FAMILIES, fit_families, fit_family
+from tailchain.detection.distributions.families import FAMILIES, fit_families, fit_family
 
 SCIPY = dict(
     zip(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.detection.neighbours import Index
+from tailchain.detection.search.neighbours import Index
 
 pytestmark = pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from app.detection.cascade import cascade_chains
-from app.detection.chains import find_chains, published_chains
-from app.detection.neighbours import Index
-from app.detection.pool import make_pool
+from tailchain.detection.chains.ccod import cascade_chains
+from tailchain.detection.chains.pcod import find_chains, published_chains
+from tailchain.detection.chains.pool import make_pool
+from tailchain.detection.search.neighbours import Index
 
 
 def nearest_outside(matrix, point, excluded, count):

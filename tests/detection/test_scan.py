@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from app.detection.diagnostics import diagnose
-from app.detection.scan import MAX_ROWS, ScanOptions, scan_table
-from app.errors import BadInput, TooLarge
+from tailchain.detection.table.diagnostics import diagnose
+from tailchain.detection.table.scan import MAX_ROWS, ScanOptions, scan_table
+from tailchain.errors import BadInput, TooLarge
 
 every_method = pytest.mark.parametrize("method", ["pcod", "ccod", "distance"])
 

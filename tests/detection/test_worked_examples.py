@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from app.detection.families import fit_family
-from app.detection.neighbours import Index
+from tailchain.detection.distributions.families import fit_family
+from tailchain.detection.search.neighbours import Index
 
 A_TO_E = np.array([[0, 0, 0], [2, 2, 0], [2, 2, 2], [4, 4, 4], [7, 6, 5]], float)
 

@@ -12,8 +12,8 @@ import httpx
 import psutil
 import redis
 
-from app.store import keys
-from app.store.refits import LEASE_SECONDS
+from tailchain.store.redis import keys
+from tailchain.store.write.refits import LEASE_SECONDS
 from tests.faults.clients import Operator, Sender, now_and_then
 from tests.faults.lossy import lossy_relay
 from tests.machine import Machine

@@ -6,11 +6,11 @@ import time
 
 import redis
 
-from app.config import Config
-from app.errors import TryAgain
-from app.monitor.results import Status
-from app.store import keys
-from app.store.fleet import Fleet
+from tailchain.errors import TryAgain
+from tailchain.monitor.results import Status
+from tailchain.settings.config import Config
+from tailchain.store.fleet import Fleet
+from tailchain.store.redis import keys
 from tests.service import eventually, running_cluster
 from tests.store.steps import commission, in_loop, readings, take
 
@@ -56,4 +56,7 @@ async def test_a_failover_loses_only_what_the_replica_lacked(tmp_path):
             again = await resent_until_taken(fleet, readings(70, 1000, flow=25))
             assert (again["status"][:50] == Status.duplicate).all()
             assert again[50:].tobytes() == unreplicated.tobytes()
-            assert await fleet.run("a", lambda draft: draft.state.live["readings"][0]) == 70
+            assert (
+                await fleet.run("a", lambda transaction: transaction.state.live["readings"][0])
+                == 70
+            )

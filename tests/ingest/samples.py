@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from app.monitor.readings import MAX_MAGNITUDE
+from tailchain.monitor.readings import MAX_MAGNITUDE
 from tests.service import eventually
 
 TOKEN = "a-token-for-tests"

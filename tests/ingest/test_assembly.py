@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInput, Unreadable
-from app.ingest.assembly import MAX_OPEN_VALUES, assemble, expire, held_ages
-from app.ingest.mapping import Mapping
-from app.ingest.pieces import Pieces
-from app.monitor.readings import SECOND, Readings
+from tailchain.errors import BadInput, Unreadable
+from tailchain.ingest.assembly.assembler import MAX_OPEN_VALUES, assemble, expire, held_ages
+from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.assembly.pieces import Pieces
+from tailchain.monitor.readings import SECOND, Readings
 
 EPOCH = 1_700_000_000 * SECOND
 

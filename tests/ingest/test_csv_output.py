@@ -3,8 +3,8 @@ import csv
 import numpy as np
 import pytest
 
-from app.errors import BadInput
-from app.ingest.csv_output import write_csv
+from tailchain.errors import BadInput
+from tailchain.ingest.csv_output import write_csv
 
 
 def test_text_cannot_become_a_formula_and_numbers_stay_numbers(tmp_path):

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from app.errors import BadInput
-from app.ingest.files import FileOptions, read_table
+from tailchain.errors import BadInput
+from tailchain.ingest.files import FileOptions, read_table
 
 START = datetime(2026, 3, 25, 11, 59, 58)
 MOMENTS = [START + timedelta(seconds=i) for i in range(6)]

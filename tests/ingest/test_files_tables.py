@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInput, TooLarge
-from app.ingest.files import FileOptions, delimited, open_table, read_table
+from tailchain.errors import BadInput, TooLarge
+from tailchain.ingest.files import FileOptions, delimited, open_table, read_table
 
 NAN = np.nan
 

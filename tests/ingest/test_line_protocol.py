@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInput, TooLarge
-from app.ingest.line_protocol import decode_lines
-from app.ingest.mapping import Mapping
+from tailchain.errors import BadInput, TooLarge
+from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.formats.line_protocol import decode_lines
 from tests.ingest.samples import assert_sound, flat
 
 NOW = 1_800_000_000_000_000

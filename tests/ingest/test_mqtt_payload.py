@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from app.ingest.mapping import Mapping, MqttSettings
-from app.ingest.mqtt_payload import Message, decode_messages
+from tailchain.ingest.assembly.mapping import Mapping, MqttSettings
+from tailchain.ingest.formats.mqtt_payload import Message, decode_messages
 from tests.ingest.samples import assert_sound, flat
 
 NOW = 1_800_000_000_000_000

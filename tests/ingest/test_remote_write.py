@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInput, TooLarge
-from app.ingest.mapping import Mapping
-from app.ingest.remote_write import decode_remote_write, write_request
+from tailchain.errors import BadInput, TooLarge
+from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.formats.remote_write import decode_remote_write, write_request
 from tests.ingest.samples import assert_sound, flat
 
 STALE = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))[0]

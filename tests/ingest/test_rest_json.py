@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.errors import BadInput, TooLarge
-from app.ingest.rest_json import decode_batch
-from app.monitor.readings import MAX_MAGNITUDE
+from tailchain.errors import BadInput, TooLarge
+from tailchain.ingest.formats.rest_json import decode_batch
+from tailchain.monitor.readings import MAX_MAGNITUDE
 
 NOW = 123
 GOOD = {"values": {"a": 1}}

@@ -174,7 +174,7 @@ def test_a_fault_that_prometheus_remote_writes_is_caught(service, tmp_path):
 
 
 def test_a_subscriber_run_apart_gets_what_was_sent_while_it_was_stopped(service, broker):
-    command = [sys.executable, "-m", "app", "mqtt", "--redis-url", service.redis_url]
+    command = [sys.executable, "-m", "tailchain", "mqtt", "--redis-url", service.redis_url]
     command += ["--broker", f"mqtt://127.0.0.1:{broker.port}", "--topic", "plant/{asset}/data"]
     env = clean_env(TAILCHAIN_MQTT__VERSION="3.1.1", TAILCHAIN_MQTT__CLIENT_ID="apart")
     for count in (5, 10):

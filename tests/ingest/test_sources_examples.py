@@ -4,9 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
-from app.config import Config
-from app.ingest.files import FileOptions
-from app.ingest.mapping import Mapping, MqttSettings
+from tailchain.ingest.assembly.mapping import Mapping, MqttSettings
+from tailchain.ingest.files import FileOptions
+from tailchain.settings.config import Config
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInput
-from app.ingest import line_protocol, rest_json
-from app.ingest.mapping import Mapping
-from app.ingest.uniform import read_uniform
+from tailchain.errors import BadInput
+from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.formats import line_protocol, rest_json
+from tailchain.ingest.formats.uniform import read_uniform
 
 FLOATS = msgspec.json.Decoder(list[float]).decode
 ROWS = [

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from app.monitor.readings import SECOND, Readings
-from app.monitor.replay import Replay
-from app.monitor.run import run_recording
-from app.monitor.settings import AssetSettings
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.replay import Replay
+from tailchain.monitor.run import run_recording
+from tailchain.monitor.settings import AssetSettings
 
 START = 1_800_000_000 * SECOND
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from app.errors import BadInput, NotFound
-from app.monitor import actions
-from app.monitor.readings import to_datetime
-from app.monitor.results import Status
+from tailchain.errors import BadInput, NotFound
+from tailchain.monitor import actions
+from tailchain.monitor.readings import to_datetime
+from tailchain.monitor.results import Status
 from tests.monitor.machines import Asset, noise, shifted
 
 

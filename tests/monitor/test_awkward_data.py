@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import BadInput
-from app.monitor import actions
-from app.monitor.readings import SECOND
+from tailchain.errors import BadInput
+from tailchain.monitor import actions
+from tailchain.monitor.readings import SECOND
 from tests.monitor.machines import Asset
 
 SENSORS = {

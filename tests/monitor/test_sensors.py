@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.errors import BadInput
-from app.monitor.results import Status
-from app.monitor.settings import AssetSettings
+from tailchain.errors import BadInput
+from tailchain.monitor.results import Status
+from tailchain.monitor.settings import AssetSettings
 from tests.monitor.machines import Asset, names, noise, shifted
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.monitor.condition import describe
-from app.monitor.readings import SECOND
-from app.monitor.results import Status
-from app.monitor.step import catch_up, step
+from tailchain.monitor.condition import describe
+from tailchain.monitor.readings import SECOND
+from tailchain.monitor.results import Status
+from tailchain.monitor.stream.step import catch_up, step
 from tests.monitor.machines import Asset, noise, shifted
 
 HOUR = 3600 * SECOND

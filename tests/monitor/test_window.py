@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.monitor.window import Window
+from tailchain.monitor.learning.window import Window
 from tests.monitor.machines import Asset, noise, shifted
 
 

@@ -1,8 +1,8 @@
 import pytest
 import redis
 
-from app.config import Config
-from app.monitor.warm import compile_scoring
+from tailchain.monitor.warm import compile_scoring
+from tailchain.settings.config import Config
 from tests.service import running_redis
 
 

@@ -5,10 +5,10 @@ from functools import wraps
 
 import numpy as np
 
-from app.monitor.identity import identify
-from app.monitor.readings import SECOND, Readings
+from tailchain.monitor.identity import identify
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain_workers.refit import refit_due
 from tests.machine import SENSORS, table
-from workers.refit import refit_due
 
 FUTURE = 4_000_000_000  # so that no reading counts as a backlog
 
@@ -31,7 +31,9 @@ async def take(fleet, batch, asset="a"):
 
 
 async def commission(fleet, asset="a", count=1000):
-    await fleet.run(asset, lambda draft: draft.load_history(readings(count)), creates=True)
+    await fleet.run(
+        asset, lambda transaction: transaction.load_history(readings(count)), creates=True
+    )
     await refit_due(fleet)
 
 

@@ -8,19 +8,19 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from app.errors import TooLarge, TryAgain
-from app.limits import MAX_VALUES_IN_FLIGHT
-from app.monitor import actions
-from app.monitor.fit import fit
-from app.monitor.readings import Readings
-from app.monitor.results import Status
-from app.store import keys
-from app.store.fleet import Fleet
-from app.store.journal import HORIZON_ROWS
-from app.store.refits import Refit
+from tailchain.errors import TooLarge, TryAgain
+from tailchain.limits import MAX_VALUES_IN_FLIGHT
+from tailchain.monitor import actions
+from tailchain.monitor.learning.fit import fit
+from tailchain.monitor.readings import Readings
+from tailchain.monitor.results import Status
+from tailchain.store.fleet import Fleet
+from tailchain.store.redis import keys
+from tailchain.store.schema.recent import HORIZON_ROWS
+from tailchain.store.write.refits import Refit
+from tailchain_workers.refit import refit_due
 from tests.machine import SENSORS, table
 from tests.store.steps import commission, in_loop, readings, take, total
-from workers.refit import refit_due
 
 
 @in_loop
@@ -40,7 +40,7 @@ async def test_replicas_and_restarts_give_the_results_of_one_process(config):
             size = random.choice([1, 1, 1, 2, 7, 40])
             fleet = random.choice([one, two, cold])
             found.append((await take(fleet, stream[row : row + size])).rows)
-            await cold.run("other", lambda draft: None)  # pushes the asset out of its cache
+            await cold.run("other", lambda transaction: None)  # pushes the asset out of its cache
             row += size
     assert expected["alarm"].any()
     assert np.concatenate(found).tobytes() == expected.tobytes()
@@ -86,7 +86,9 @@ async def test_the_journal_is_bounded_and_little_is_logged(config, admin):
     values = np.random.default_rng(0).normal(size=(3000, 16))
     stream = Readings(names, readings(3000).times, values)
     async with Fleet.open(config.model_copy(update={"frozen": True})) as fleet:
-        await fleet.run("pump-0001", lambda draft: draft.load_history(stream[:1000]), creates=True)
+        await fleet.run(
+            "pump-0001", lambda transaction: transaction.load_history(stream[:1000]), creates=True
+        )
         await refit_due(fleet)
         before = admin.info("persistence")["aof_current_size"]
         for row in range(1000, 3000):
@@ -104,9 +106,9 @@ async def test_the_window_is_bounded_with_no_worker(config, admin):
             sizes.append(admin.llen(keys.of("a").window))
         assert sizes[-1] == sizes[-15]
         with pytest.raises(TryAgain, match="worker"):
-            await fleet.run("a", lambda draft: draft.load_history(readings(50)))
+            await fleet.run("a", lambda transaction: transaction.load_history(readings(50)))
         await refit_due(fleet)
-        assert await fleet.run("a", lambda draft: draft.load_history(readings(50)))
+        assert await fleet.run("a", lambda transaction: transaction.load_history(readings(50)))
 
 
 @pytest.mark.parametrize("meanwhile", ["readings", "freeze", "recreated", "lease lost"])
@@ -122,7 +124,7 @@ async def test_a_fit_is_published_only_if_nothing_has_voided_it(config, admin, m
         if meanwhile == "readings":
             await take(fleet, readings(50, 1000))
         elif meanwhile == "freeze":
-            await fleet.run("a", lambda draft: draft.act(actions.Freeze()))
+            await fleet.run("a", lambda transaction: transaction.act(actions.Freeze()))
         elif meanwhile == "recreated":
             await fleet.delete("a")
             await commission(fleet)
@@ -146,9 +148,9 @@ async def test_a_full_redis_refuses_whole_commits_and_still_reads_and_deletes(co
             with pytest.raises(TryAgain, match="out of memory"):
                 await take(fleet, readings(5, 5))
             assert await total(fleet) == 5
-            assert len(await fleet.run("a", lambda draft: draft.journal())) == 5
+            assert len(await fleet.run("a", lambda transaction: transaction.journal())) == 5
             await fleet.delete("spare")
-            assert await fleet.index.names() == ["a"]
+            assert await fleet.registry.names() == ["a"]
         finally:
             admin.config_set("maxmemory", 0)
         admin.script_flush()
@@ -163,7 +165,7 @@ async def test_the_cache_holds_about_what_it_is_allowed(config):
 
     async def visit(fleet, asset):
         await take(fleet, holed, asset)
-        await fleet.run(asset, lambda draft: draft.journal())
+        await fleet.run(asset, lambda transaction: transaction.journal())
 
     async with Fleet.open(config.model_copy(update={"cache_megabytes": megabytes})) as fleet:
         for number in range(41):
@@ -184,22 +186,22 @@ async def test_the_cache_holds_about_what_it_is_allowed(config):
 async def test_decoded_readings_in_flight_are_bounded(config):
     async with Fleet.open(config) as fleet:
         size = MAX_VALUES_IN_FLIGHT // 2
-        jobs = [fleet.run(name, lambda draft: 1, creates=True, values=size) for name in "abc"]
+        jobs = [fleet.run(name, lambda transaction: 1, creates=True, values=size) for name in "abc"]
         *taken, refused = await asyncio.gather(*jobs, return_exceptions=True)
         assert taken == [1, 1]
         assert isinstance(refused, TryAgain)
-        assert await fleet.run("c", lambda draft: 1, creates=True, values=4 * size)
+        assert await fleet.run("c", lambda transaction: 1, creates=True, values=4 * size)
 
 
 @in_loop
 async def test_a_job_longer_than_the_patience_for_waiting_is_still_done(config, monkeypatch):
-    def slow(draft):
-        time.sleep(1.1 * (draft.asset.journal is None))
-        return len(draft.journal())
+    def slow(transaction):
+        time.sleep(1.1 * (transaction.asset.journal is None))
+        return len(transaction.journal())
 
     async with Fleet.open(config) as fleet:
         await take(fleet, readings(5))
-        monkeypatch.setattr("app.store.committer._PATIENCE_SECONDS", 1)
+        monkeypatch.setattr("tailchain.store.write.writer._PATIENCE_SECONDS", 1)
         assert await fleet.run("a", slow) == 5
 
 
@@ -211,4 +213,4 @@ async def test_the_fleet_has_a_largest_size(config):
             await take(fleet, readings(1), "b")
         await fleet.delete("a")
         await take(fleet, readings(1), "b")
-        assert await fleet.index.names() == ["b"]
+        assert await fleet.registry.names() == ["b"]

@@ -5,14 +5,14 @@ import asyncio
 import numpy as np
 import pytest
 
-from app.api.status import DamagedStatus, status_of
-from app.errors import Unreadable
-from app.monitor.results import Status
-from app.store import keys
-from app.store.fleet import Fleet
-from app.store.formats import NewerStore
+from tailchain.api.status import DamagedStatus, status_of
+from tailchain.errors import Unreadable
+from tailchain.monitor.results import Status
+from tailchain.store.fleet import Fleet
+from tailchain.store.redis import keys
+from tailchain.store.schema.formats import NewerStore
+from tailchain_workers.refit import refit_due, sweep
 from tests.store.steps import commission, in_loop, readings, take, total
-from workers.refit import refit_due, sweep
 
 ITS = keys.of("a")
 
@@ -174,4 +174,4 @@ async def test_the_list_of_assets_mends_itself(config, admin):
         admin.smove(keys.ASSETS, "elsewhere", "a")
         admin.sadd(keys.ASSETS, "never-created")
         await fleet.mend_index()
-        assert await fleet.index.names() == ["a"]
+        assert await fleet.registry.names() == ["a"]

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
-from app.monitor.readings import Readings
+from tailchain.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
+from tailchain.monitor.readings import Readings
 
 identities = st.lists(st.sampled_from([ALWAYS_NEW, 1, 3, 513, 1025, 2**64 - 1]), max_size=12)
 

@@ -9,17 +9,17 @@ import msgspec
 import numpy as np
 import pytest
 
-from app.api.asset_metrics import series_of
-from app.api.status import status_of
-from app.config import Config
-from app.errors import BadInput
-from app.monitor import actions
-from app.monitor.state import LIVE
-from app.store.codec import seal, unseal
-from app.store.fleet import Fleet
-from app.store.transfer import export_asset, import_asset, parse_export
+from tailchain.api.metrics.assets import series_of
+from tailchain.api.status import status_of
+from tailchain.errors import BadInput
+from tailchain.monitor import actions
+from tailchain.monitor.state import LIVE
+from tailchain.settings.config import Config
+from tailchain.store.fleet import Fleet
+from tailchain.store.schema.codec import seal, unseal
+from tailchain.store.transfer import export_asset, import_asset, parse_export
+from tailchain_workers.refit import refit_due
 from tests.store.steps import commission, in_loop, readings, take
-from workers.refit import refit_due
 
 FLOATS = (np.nan, np.inf, -np.inf, 1e308, 1e30, -1e30, 5e-324, -1.0, 0.0)
 INTEGERS = (-(2**63), 2**63 - 1, 2**59, 2**40, 10**6, 255, -1, 0)
@@ -31,7 +31,9 @@ def exported(redis_url):
         async with Fleet.open(Config(redis_url=redis_url)) as fleet:
             await commission(fleet, "source", 300)
             await take(fleet, readings(30, 300, flow=25), "source")
-            await fleet.run("source", lambda draft: draft.act(actions.Accept(episode=1)))
+            await fleet.run(
+                "source", lambda transaction: transaction.act(actions.Accept(episode=1))
+            )
             await refit_due(fleet)
             await take(fleet, readings(60, 330), "source")
             await take(fleet, readings(30, 390, current=25), "source")
@@ -100,9 +102,9 @@ async def exercise(fleet, config, content):
     assert "internal error" not in (overview.fitting.error or "")
     assert status_of(overview, config.mapping, 0).state != "damaged"
     assert list(series_of(overview, 0))
-    assert_finite(await fleet.run("a", lambda draft: draft.asset.model))
+    assert_finite(await fleet.run("a", lambda transaction: transaction.asset.model))
     with suppress(BadInput):
-        await fleet.run("a", lambda draft: draft.act(actions.Undo()))
+        await fleet.run("a", lambda transaction: transaction.act(actions.Undo()))
     await fleet.delete("a")
 
 

@@ -7,7 +7,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from app.store.formats import FORMAT
+from tailchain.store.schema.formats import FORMAT
 from tests.machine import Machine
 from tests.service import eventually, running_service
 

@@ -12,22 +12,22 @@ import msgspec
 import numpy as np
 import pytest
 
-from app.monitor.model import Model
-from app.monitor.state import Current, Ledger
-from app.monitor.summary import ModelSummary
-from app.monitor.window import Window
-from app.store import keys
-from app.store.backup import Stored
-from app.store.codec import decode, encode, unseal
-from app.store.formats import FORMAT, STAMP
-from app.store.head import Checkpoint, Fitting
+from tailchain.monitor.learning.model import Model
+from tailchain.monitor.learning.summary import ModelSummary
+from tailchain.monitor.learning.window import Window
+from tailchain.monitor.state import Archive, Current
+from tailchain.store.backup import Stored
+from tailchain.store.redis import keys
+from tailchain.store.schema.codec import decode, encode, unseal
+from tailchain.store.schema.formats import FORMAT, STAMP
+from tailchain.store.schema.record import Checkpoint, Fitting
 from tests.machine import rows
 from tests.service import running_service
 from tests.stored.make import ACCEPTED, FAULT, answers, command, machine
 
 HERE = Path(__file__).parent
 FOLDERS = sorted(HERE.glob("format-*"))
-KINDS = {"current": Current, "ledger": Ledger, "checkpoint": Checkpoint, "fitting": Fitting}
+KINDS = {"current": Current, "ledger": Archive, "checkpoint": Checkpoint, "fitting": Fitting}
 KINDS |= {"model": Model, "summary": ModelSummary}
 
 every_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda each: each.name)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import httpx
 from playwright.sync_api import expect
 
-from app.store import keys
+from tailchain.store.redis import keys
 from tests.machine import SENSORS, START, Machine, rows
 from tests.service import running_service
 from tests.web.browsing import (

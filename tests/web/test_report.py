@@ -10,14 +10,14 @@ import plotly.graph_objects as go
 import pytest
 from playwright.sync_api import expect
 
-from app.monitor.readings import SECOND, Readings
-from app.monitor.replay import Replay
-from app.monitor.results import RESULT, Results
-from app.monitor.run import run_recording
-from app.monitor.settings import AssetSettings
-from app.web.charts import Recording, draw
-from app.web.replay_report import render_replay_report
-from app.web.sentences import numbers
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.replay import Replay
+from tailchain.monitor.results import RESULT, Results
+from tailchain.monitor.run import run_recording
+from tailchain.monitor.settings import AssetSettings
+from tailchain.web.charts import Recording, draw
+from tailchain.web.replay_report import render_replay_report
+from tailchain.web.sentences import numbers
 from tests.machine import SENSORS, START, table
 from tests.service import tailchain
 from tests.web.browsing import MARKUP, drawn, fits_the_screen

@@ -1,7 +1,0 @@
-"""The one reader for files: wide or long; CSV, gzip, Parquet or xlsx."""
-
-from app.ingest.files.options import FileOptions
-from app.ingest.files.reader import open_table, read_table
-from app.ingest.files.table import SpooledTable, Table
-
-__all__ = ["FileOptions", "SpooledTable", "Table", "open_table", "read_table"]

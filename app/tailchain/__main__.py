@@ -1,0 +1,3 @@
+from tailchain.cli.main import cli
+
+cli()

@@ -1,0 +1,172 @@
+"""Routes for looking back: episodes, their snapshots, and the latest readings."""
+
+import asyncio
+import io
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from fastapi import APIRouter, Query, Response
+
+from tailchain.api.results import Result, result_views
+from tailchain.api.routes.depends import AssetName, FleetOf, json_response
+from tailchain.api.status import EpisodeView
+from tailchain.errors import NotFound
+from tailchain.monitor.episodes import Episode
+from tailchain.monitor.learning.model import Model
+from tailchain.monitor.results import Results
+from tailchain.monitor.state import State
+from tailchain.store.fleet import Fleet
+from tailchain.store.overview import Damaged, read_many, read_one
+from tailchain.store.redis import keys
+from tailchain.store.schema import snapshots
+from tailchain.store.schema.codec import reading
+from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows
+from tailchain.store.schema.record import AssetRecord
+from tailchain.store.write.transaction import Transaction
+
+router = APIRouter(prefix="/v1", tags=["Episodes"])
+
+_FIELDS = ("format", "current", "ledger")
+_MOST_ALIKE = 5
+_ALIKE_ENOUGH = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Readings, oldest first. `values` and `expected` hold one list for each sensor."""
+
+    results: list[Result]
+    values: dict[str, list[float | None]]
+    expected: dict[str, list[float | None]]  # under the current model; empty without one
+    alarm_distance: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeDetail:
+    episode: EpisodeView
+    snapshot: Series | None  # kept for the latest episodes and the latest confirmed faults
+    alike: list[EpisodeView]  # earlier confirmed faults of this asset, most alike first
+
+
+@router.get("/assets/{asset}/recent", response_model=Series)
+async def recent_readings(
+    asset: AssetName,
+    fleet: FleetOf,
+    limit: Annotated[int, Query(ge=1, le=20_000)] = HORIZON_ROWS,
+) -> Response:
+    """The latest readings with their results, as far back as the resend horizon."""
+    model, state, journal = await fleet.run(asset, look)
+    rows = journal.take(np.argsort(journal.results["time"], kind="stable")[-limit:])
+    return json_response(await asyncio.to_thread(_series, rows, state, model))
+
+
+@router.get("/assets/{asset}/episodes", response_model=list[EpisodeView])
+async def list_episodes(asset: AssetName, fleet: FleetOf) -> Response:
+    """The asset's remembered episodes, newest first."""
+    return json_response(await read_one(fleet.bulk, asset, _FIELDS, _episodes))
+
+
+@router.get("/assets/{asset}/episodes/{episode}", response_model=EpisodeDetail)
+async def get_episode(
+    asset: AssetName, episode: int, fleet: FleetOf, snapshot: bool = True
+) -> Response:
+    model, state, found, rows = await episode_rows(fleet, asset, episode)
+    series = None
+    if snapshot and rows is not None:
+        series = await asyncio.to_thread(_series, rows, state, model)
+    view = EpisodeView.of(asset, found)
+    faults = [each for each in state.episodes() if each.verdict == "fault" and each.id < episode]
+    alike = _alike(view, [EpisodeView.of(asset, each) for each in faults])
+    return json_response(EpisodeDetail(view, series, alike))
+
+
+@router.get("/episodes", response_model=list[EpisodeView])
+async def list_fleet_episodes(
+    fleet: FleetOf, limit: Annotated[int, Query(ge=1, le=100_000)] = 1000
+) -> Response:
+    """The fleet's latest episodes, newest first."""
+    return json_response((await _fleet_episodes(fleet))[:limit])
+
+
+@router.get(
+    "/episodes.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+)
+async def export_fleet_episodes(fleet: FleetOf) -> Response:
+    """Every remembered episode, newest first, as CSV that is safe in a spreadsheet."""
+    content = await asyncio.to_thread(_as_csv, await _fleet_episodes(fleet))
+    download = {"content-disposition": 'attachment; filename="episodes.csv"'}
+    return Response(content, media_type="text/csv", headers=download)
+
+
+async def episode_rows(
+    fleet: Fleet, asset: str, episode: int
+) -> tuple[Model | None, State, Episode, ScoredRows | None]:
+    """An episode and its snapshot, brought up to date from the journal."""
+    model, state, journal = await fleet.run(asset, look)
+    found = next((each for each in state.episodes() if each.id == episode), None)
+    if found is None:
+        raise NotFound(f"this asset has no episode {episode}")
+    stored = await fleet.bulk.call("HGET", keys.of(asset).head, snapshots.field_of(episode))
+    with reading(f"a snapshot of {asset!r}"):
+        rows = None if stored is None else snapshots.extended(decode_rows([stored]), journal, found)
+    return model, state, found, rows
+
+
+def look(transaction: Transaction) -> tuple[Model | None, State, ScoredRows]:
+    return transaction.asset.model, transaction.state, transaction.journal()
+
+
+def _series(rows: ScoredRows, state: State, model: Model | None) -> Series:
+    readings = rows.readings(state.current.sensors)
+    expected = {}
+    if model is not None and len(rows):
+        columns = model.expected(readings.sensors, readings.values).T.tolist()
+        expected = dict(zip(readings.sensors, columns, strict=True))
+    return Series(
+        result_views(Results(rows.results, rows.contributions, state.current.sensors)),
+        dict(zip(readings.sensors, readings.values.T.tolist(), strict=True)),
+        expected,
+        model.summary.alarm_distance if model else None,
+    )
+
+
+def _episodes(asset: str, head: AssetRecord) -> list[EpisodeView]:
+    state = State(current=head.current(), ledger=head.ledger())
+    return [EpisodeView.of(asset, each) for each in reversed(state.episodes())]
+
+
+async def _fleet_episodes(fleet: Fleet) -> list[EpisodeView]:
+    found = read_many(fleet.bulk, await fleet.registry.names(), _FIELDS, _episodes)
+    episodes = [each async for some in found if not isinstance(some, Damaged) for each in some]
+    return sorted(episodes, key=lambda each: each.start, reverse=True)
+
+
+def _alike(episode: EpisodeView, others: list[EpisodeView]) -> list[EpisodeView]:
+    """By how much of the blame falls on the same sensors, moving the same way."""
+
+    def blame(each: EpisodeView) -> dict[tuple[str, bool], float]:
+        return {(one.sensor, one.value > one.expected): one.share for one in each.contributors}
+
+    def overlap(other: EpisodeView) -> float:
+        return sum(min(share, own.get(move, 0)) for move, share in blame(other).items())
+
+    own = blame(episode)
+    close = [each for each in others if overlap(each) >= _ALIKE_ENOUGH * sum(own.values()) > 0]
+    return sorted(close, key=overlap, reverse=True)[:_MOST_ALIKE]
+
+
+def _as_csv(episodes: list[EpisodeView]) -> bytes:
+    from tailchain.ingest.csv_output import write_csv  # polars is slow to import
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return msgspec.json.encode(value).decode()
+        return msgspec.to_builtins(value) if isinstance(value, datetime) else value
+
+    names = [field.name for field in fields(EpisodeView)]
+    file = io.BytesIO()
+    write_csv({name: [cell(getattr(each, name)) for each in episodes] for name in names}, file)
+    return file.getvalue()

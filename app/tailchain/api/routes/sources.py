@@ -1,0 +1,83 @@
+"""Routes for senders that speak InfluxDB's or Prometheus's protocol.
+
+A bad line or sample is counted and shown in the status, and the reply is still 204: these senders
+either drop a whole batch after a 4xx or resend it for ever.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from tailchain.api.routes.depends import ConfigOf, FleetOf
+from tailchain.errors import BadInput
+from tailchain.ingest.assembly.pieces import Decoded
+from tailchain.ingest.formats.line_protocol import decode_lines
+from tailchain.ingest.formats.remote_write import decode_remote_write
+from tailchain.store.fleet import Fleet
+from tailchain.store.write.pieces import store_pieces
+from tailchain.store.write.writer import clock
+
+router = APIRouter(tags=["sources"])
+
+_THREAD_FROM_BYTES = 512 << 10  # a larger body would hold up other requests for too long
+
+
+def _body(media_type: str, example: str) -> dict[str, Any]:
+    content = {media_type: {"schema": {"type": "string"}, "example": example}}
+    return {"requestBody": {"content": content}}
+
+
+_LINES = _body("text/plain", "pump,asset=pump-7 pressure=2.71,current=1.32 1798876800000000000")
+
+
+@router.post("/write", status_code=204, openapi_extra=_LINES)
+@router.post("/api/v2/write", status_code=204, openapi_extra=_LINES)
+async def write_lines(
+    request: Request, fleet: FleetOf, config: ConfigOf, precision: str = "ns"
+) -> Response:
+    """Take InfluxDB line protocol. The database, organisation and bucket are ignored."""
+    body, source = await request.body(), "line protocol"
+    decoded = await _decode(
+        fleet, source, body, lambda: decode_lines(body, precision or "ns", config.mapping, clock())
+    )
+    await store_pieces(fleet, decoded, source, config.mapping)
+    return Response(status_code=204)
+
+
+@router.post("/api/v1/write", status_code=204, openapi_extra=_body("application/x-protobuf", ""))
+async def remote_write(request: Request, fleet: FleetOf, config: ConfigOf) -> Response:
+    """Take Prometheus remote write 1.0."""
+    # A 2.0 body would decode without an error, as empty.
+    _, _, message = request.headers.get("content-type", "").partition("proto=")
+    if message.partition(";")[0].strip('" ') not in ("", "prometheus.WriteRequest"):
+        error = "only remote write 1.0 is taken: set protobuf_message to prometheus.WriteRequest"
+        return JSONResponse({"error": error}, 415)
+    body, source = await request.body(), "remote write"
+    decoded = await _decode(fleet, source, body, lambda: decode_remote_write(body, config.mapping))
+    await store_pieces(fleet, decoded, source, config.mapping, patient=True)
+    return Response(status_code=204)
+
+
+@router.api_route("/ping", methods=["GET", "HEAD"], include_in_schema=False)
+async def ping() -> Response:
+    return Response(status_code=204)
+
+
+@router.post("/query", include_in_schema=False)
+async def query(request: Request) -> Response:
+    """Telegraf asks for its database to be created when it starts."""
+    asked = (await request.body())[:1000].lower() + request.url.query.lower().encode()
+    if b"q=create" not in asked:
+        raise BadInput("Tailchain takes InfluxDB's writes, but answers no queries")
+    return JSONResponse({"results": [{"statement_id": 0}]})
+
+
+async def _decode(fleet: Fleet, source: str, body: bytes, decode: Callable[[], Decoded]) -> Decoded:
+    try:
+        return decode() if len(body) < _THREAD_FROM_BYTES else await asyncio.to_thread(decode)
+    except BadInput as error:
+        await fleet.reject(None, source, [str(error)])
+        raise

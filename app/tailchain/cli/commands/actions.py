@@ -1,0 +1,108 @@
+"""An operator's actions, one command each."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from tailchain.cli.client import AssetArgument, Client, NoteOption, UrlOption
+from tailchain.errors import BadInput
+
+EpisodeArgument = Annotated[int, typer.Argument(help="Its number, from `tailchain episodes`.")]
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_ON_EPISODES = {
+    "acknowledge": "Stop paging for an episode, until it worsens.",
+    "confirm": "Confirm an episode as a fault, so that it is never learnt.",
+    "accept": "Accept an episode as normal, so that such behaviour no longer alarms.",
+}
+_ON_ASSETS = {
+    "freeze": "Stop all learning for an asset.",
+    "resume": "Let an asset learn again after a freeze.",
+    "undo": "Undo the last action that changed an asset's reference.",
+}
+
+
+def register(app: typer.Typer) -> None:
+    for action, text in _ON_EPISODES.items():
+        app.command(action, help=text)(_episode_command(action))
+    for action, text in _ON_ASSETS.items():
+        app.command(action, help=text)(_asset_command(action))
+
+    @app.command()
+    def accept_mode(
+        asset: AssetArgument,
+        mode: Annotated[int, typer.Argument(help="Its number, from `tailchain status ASSET`.")],
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Accept a suggested operating mode as normal."""
+        _act(url, asset, action="accept_mode", mode=mode, note=note)
+
+    @app.command()
+    def exclude(
+        asset: AssetArgument,
+        start: Annotated[str, typer.Argument(help="Such as 2027-01-02T08:00. UTC unless it says.")],
+        end: str,
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Keep a span of time out of an asset's reference."""
+        _act(url, asset, action="exclude", start=_moment(start), end=_moment(end), note=note)
+
+    @app.command()
+    def mute(
+        asset: AssetArgument,
+        duration: Annotated[str, typer.Argument(help="Such as 90m, 8h or 2d. 0 ends a mute.")],
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Page no one for a maintenance period."""
+        _act(url, asset, action="mute", seconds=_seconds(duration), note=note)
+
+    @app.command()
+    def overhaul(
+        asset: AssetArgument,
+        run_in: Annotated[str, typer.Option(help="Running time to wait before learning.")] = "1h",
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Mark an overhaul: close episodes, relearn and pin a new baseline."""
+        _act(url, asset, action="overhaul", run_in_seconds=_seconds(run_in), note=note)
+
+
+def _episode_command(action: str) -> Any:
+    def command(
+        asset: AssetArgument, episode: EpisodeArgument, note: NoteOption = "", url: UrlOption = None
+    ) -> None:
+        _act(url, asset, action=action, episode=episode, note=note)
+
+    return command
+
+
+def _asset_command(action: str) -> Any:
+    def command(asset: AssetArgument, note: NoteOption = "", url: UrlOption = None) -> None:
+        _act(url, asset, action=action, note=note)
+
+    return command
+
+
+def _act(url: str | None, asset: str, **action: Any) -> None:
+    with Client(url) as client:
+        print(client.post(client.asset_path(asset, "actions"), json=action)["summary"])
+
+
+def _seconds(duration: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd]?)", duration)
+    if match is None:
+        raise BadInput(f"{duration!r} is not a duration such as 45s, 90m, 8h or 2d")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def _moment(text: str) -> str:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise BadInput(f"{text!r} is not a time such as 2027-01-02T08:00") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()

@@ -1,0 +1,31 @@
+"""`tailchain mqtt`."""
+
+from typing import Annotated
+
+import typer
+
+from tailchain.cli.service_options import ConfigOption, RedisUrlOption
+
+
+def register(app: typer.Typer) -> None:
+    @app.command()
+    def mqtt(
+        broker: Annotated[
+            str | None, typer.Option(metavar="URL", help="mqtt://host:1883, or mqtts:// for TLS.")
+        ] = None,
+        topic: Annotated[
+            list[str] | None,
+            typer.Option(help="A topic such as 'plant/{asset}/{sensor}'. Repeatable."),
+        ] = None,
+        redis_url: RedisUrlOption = None,
+        config: ConfigOption = None,
+    ) -> None:
+        """Subscribe to an MQTT broker, for a service that uses the same Redis."""
+        from tailchain.runtime import prepare_process, run_until_stopped
+        from tailchain.settings.config import load_config
+        from tailchain_workers.mqtt import subscribe
+
+        given = {name: value for name, value in {"url": broker, "topics": topic}.items() if value}
+        settings = load_config(redis_url=redis_url, mqtt=given or None)
+        prepare_process()
+        run_until_stopped(subscribe(settings))

@@ -1,0 +1,1 @@
+"""Chain-based outlier detection."""

@@ -1,0 +1,74 @@
+"""Exact nearest neighbours, in float32."""
+
+import math
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, Ints
+from tailchain.detection.search.block_search import search
+from tailchain.detection.search.blocks import lay_out
+
+# Points are centred, then scaled to within 2**32 of zero, so that squares neither overflow nor
+# vanish. The centre is a median and the scale a power of two, so ties stay ties.
+_POINT_BITS = 32
+_CENTRE_SAMPLE = 32
+
+
+class Index:
+    """Finite points, searchable by distance. Of equally distant points, the earlier is nearer."""
+
+    def __init__(self, points: Floats, metric: str) -> None:
+        if metric not in ("euclidean", "manhattan"):
+            raise ValueError(f"unknown metric {metric!r}")
+        self.metric = metric
+        self.squared = metric == "euclidean"
+        self._count = len(points)
+        sample = np.sort(points[:: max(1, self._count // _CENTRE_SAMPLE)], axis=0)
+        self._centre: Floats = sample[len(sample) // 2].astype(np.float64)
+        centred = points - self._centre
+        extent = max(centred.max(initial=0.0), -centred.min(initial=0.0))
+        if not math.isfinite(extent):
+            raise ValueError("points must be finite")
+        self.scale: float = 2.0 ** min(_POINT_BITS - math.frexp(extent)[1], 500)
+        centred *= self.scale
+        self.layout = lay_out(centred)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def points(self) -> Floats:
+        """The points in their first order, rebuilt from the float32 blocks."""
+        return self._centred_points() + self._centre
+
+    def search(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        """Each query's k nearest points, nearest first. A query that is not finite gets NaN."""
+        return self._search(queries, self._centre, k, False)
+
+    def search_self(self, k: int) -> tuple[Floats, Ints]:
+        """Each point's k nearest among the other points."""
+        return self._search(self._centred_points(), np.zeros_like(self._centre), k, True)
+
+    def _centred_points(self) -> Floats:
+        blocks, _, rows, _ = self.layout
+        points = np.empty((len(rows), len(self._centre)))
+        points[rows] = blocks.transpose(0, 2, 1).reshape(points.shape)
+        points /= self.scale
+        return points[: self._count]
+
+    def _search(self, queries: Floats, centre: Floats, k: int, others: bool) -> tuple[Floats, Ints]:
+        queries = np.ascontiguousarray(queries, np.float64)
+        count, sensors = queries.shape
+        if sensors != len(centre) or not 0 < k <= self._count - others:
+            raise ValueError(
+                f"cannot find {k} neighbours in {sensors} dimensions "
+                f"among {self._count} points in {len(centre)}"
+            )
+        if not sensors:  # Every point is as near as any other.
+            ranks = np.tile(np.arange(k), (count, 1))
+            return np.zeros((count, k)), ranks + (others & (ranks >= np.arange(count)[:, None]))
+        if not queries.flags.writeable:
+            queries = queries.copy()  # Numba would compile a second kernel for a read-only array.
+        distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
+        search(*self.layout, centre, self.scale, self.squared, queries, others, distances, indices)
+        return distances, indices

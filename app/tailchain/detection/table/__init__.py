@@ -1,0 +1,1 @@
+"""Outliers in a plain table, with no order in time."""

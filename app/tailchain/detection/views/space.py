@@ -1,0 +1,54 @@
+"""The space in which distances are measured: readings whitened by their healthy covariance.
+
+Whitening makes units irrelevant and turns a broken correlation into a long distance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, kernel
+
+_RIDGE = 1e-4  # no direction counts as quieter than this share of a sensor's variance
+# A sensor that never moved has no unit, so any clear change in it counts the same, and is far.
+_CONSTANT_REACH = 40.0
+_FARTHEST = 1e30
+
+
+@dataclass(frozen=True)
+class Space:
+    unit: Floats  # each sensor's scale
+    reach: Floats  # how many units a sensor can count for
+    matrix: Floats  # from scaled readings to the space
+
+    def project(self, values: Floats) -> Floats:
+        """Exactly the same for a row whatever batch it is in, which BLAS does not promise."""
+        points = np.empty(values.shape)
+        _project(np.ascontiguousarray(values), self.unit, self.reach, self.matrix, points)
+        return points
+
+    def project_reference(self, values: Floats) -> Floats:
+        return values @ (self.matrix / self.unit[:, None])
+
+
+@kernel
+def _project(values: Floats, unit: Floats, reach: Floats, matrix: Floats, points: Floats) -> None:
+    sensors = len(unit)
+    for row in range(len(values)):
+        for axis in range(sensors):
+            points[row, axis] = 0.0
+        for sensor in range(sensors):
+            scaled = max(-reach[sensor], min(reach[sensor], values[row, sensor] / unit[sensor]))
+            for axis in range(sensors):
+                points[row, axis] += scaled * matrix[sensor, axis]
+
+
+def whitening(covariance: Floats, room: Floats, rows: int, resolution: Floats) -> Space:
+    """`covariance` was measured on `rows` rows; `room` is more that is allowed for."""
+    # With few rows for each sensor, the weakest directions look quieter than they are.
+    ridge = _RIDGE + (len(covariance) / rows) ** 4
+    covariance = covariance + np.diag(ridge * covariance.diagonal()) + room
+    unit = np.sqrt(covariance.diagonal())
+    strengths, axes = np.linalg.eigh(covariance / np.outer(unit, unit))
+    matrix = (axes / np.sqrt(np.maximum(strengths, 1e-12))) @ axes.T
+    return Space(unit, np.where(resolution > 0, _FARTHEST, _CONSTANT_REACH), matrix)

@@ -1,0 +1,1 @@
+"""Putting values that arrive in pieces together into readings."""

@@ -1,0 +1,206 @@
+"""The one assembler: pieces in, whole readings out. Pure, so that a commit can run it again.
+
+A vector closes when every known sensor has arrived, when a later one opens, or at its deadline.
+Pieces no newer than the last closed vector are resends or stragglers. Where they make a whole
+reading it is passed on, for the store to call a duplicate or late. Otherwise they are dropped:
+filled in a second time they could differ from the first, and so be counted twice.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tailchain.errors import BadInput, TooLarge
+from tailchain.ingest.assembly.grouping import Piece, group, in_time_order
+from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.assembly.pieces import Pieces
+from tailchain.ingest.assembly.timeline import Latest, Timeline, Vector, dump, load
+from tailchain.limits import MAX_VALUES
+from tailchain.monitor.readings import MAX_SENSORS, SECOND, Readings
+
+MAX_OPEN_VALUES = 16_384  # past this, the oldest vectors close early
+_CLOCK_STEP = 60 * SECOND
+_FORGET = 60 * 86400 * SECOND
+
+Row = tuple[int, dict[str, float]]
+
+
+class Assembled(NamedTuple):
+    pending: bytes
+    readings: Readings | None
+    deadline: int | None
+    dropped: dict[str, int]  # values that came after their vector had closed, by sensor
+
+
+def assemble(
+    pending: bytes, batches: Sequence[Pieces], now: int, mapping: Mapping, *, patient: bool = False
+) -> Assembled:
+    """With `patient`, for senders whose sensors overtake each other, a later time closes none."""
+    assembler = _Assembler(load(pending), mapping, now, patient)
+    readings = assembler.take(batches)
+    timeline = assembler.timeline
+    deadline = min((vector.deadline for vector in timeline.open), default=None)
+    return Assembled(dump(timeline), readings, deadline, assembler.dropped)
+
+
+def expire(pending: bytes, now: int, mapping: Mapping) -> tuple[bytes, Readings | None, int | None]:
+    """Close what is past its deadline."""
+    return assemble(pending, [], now, mapping, patient=True)[:3]
+
+
+def held_ages(pending: bytes, mapping: Mapping) -> dict[str, float]:
+    """How old each held value was in the newest assembled reading, in seconds."""
+    ages = load(pending).ages(round(mapping.hold_seconds * SECOND))
+    return {name: age / SECOND for name, age in ages.items()}
+
+
+class _Assembler:
+    def __init__(self, timeline: Timeline, mapping: Mapping, now: int, patient: bool) -> None:
+        self.timeline = timeline
+        self.dropped: dict[str, int] = {}
+        self._now = now
+        self._patient = patient
+        self._hold = round(mapping.hold_seconds * SECOND)
+        self._together = round(mapping.together_seconds * SECOND)
+        # A first reading cannot know that it is complete, and somebody is watching for it.
+        wait = mapping.wait_seconds / (1 if timeline.latest or patient else 3)
+        self._deadline = now + round(wait * SECOND)
+        self._rows: list[Row] = []
+
+    def take(self, batches: Sequence[Pieces]) -> Readings | None:
+        timeline = self.timeline
+        self._make_room({name for batch in batches for name in batch.readings.sensors})
+        if len(batches) == 1 and self._is_whole_and_new(batches[0].readings):
+            return self._pass_through(batches[0].readings)
+
+        pieces = in_time_order(batches, max([timeline.closed, *(v.end for v in timeline.open)]))
+        if pieces and self._clock_stepped_back(pieces[0][0], pieces[-1][0]):
+            self._close(len(timeline.open))
+            timeline.rewind(pieces[0][0])
+        self._take_old([piece for piece in pieces if piece[0] <= timeline.closed])
+        new = [piece for piece in pieces if piece[0] > timeline.closed]
+        group(timeline.open, new, self._together, self._deadline)
+        self._close_what_is_ready()
+        return _as_readings(self._rows)
+
+    def _make_room(self, names: set[str]) -> None:
+        timeline = self.timeline
+        names = names.union(*(vector.values for vector in timeline.open))
+        crowded = len(names | timeline.latest.keys()) > MAX_SENSORS
+        oldest = timeline.before - (self._hold if crowded else _FORGET)
+        timeline.latest = {name: s for name, s in timeline.latest.items() if s.time >= oldest}
+        if crowded and len(names | timeline.latest.keys()) > MAX_SENSORS:
+            raise BadInput(f"an asset has at most {MAX_SENSORS:,} sensors; check the mapping")
+
+    def _expected(self, time: int) -> set[str]:
+        oldest = time - max(self._hold, self._together)
+        return {name for name, sensor in self.timeline.latest.items() if sensor.time >= oldest}
+
+    def _is_whole_and_new(self, readings: Readings) -> bool:
+        timeline, times = self.timeline, readings.times
+        return bool(
+            not timeline.open
+            and (timeline.latest or (len(times) > 1 and not self._patient))
+            and times[0] > timeline.closed
+            and self._expected(timeline.closed).issubset(readings.sensors)
+            and (times[1:] > times[:-1]).all()
+            and not np.isnan(readings.values).all(axis=1).any()
+        )
+
+    def _pass_through(self, readings: Readings) -> Readings:
+        """The fast way, for rows that need nothing done to them."""
+        for row in sorted({0, max(len(readings) - 2, 0), len(readings) - 1}):
+            time = int(readings.times[row])
+            values = dict(zip(readings.sensors, readings.values[row].tolist(), strict=True))
+            self._remember(Vector(time, time, 0, values))
+        self.timeline.stall = None
+        return readings
+
+    def _clock_stepped_back(self, oldest: int, newest: int) -> bool:
+        """Whether old pieces are the start of new data, rather than resends."""
+        timeline = self.timeline
+        if newest > timeline.closed:
+            timeline.stall = None
+            return False
+        # No vector was ever closed before `since`, nor between the last two.
+        unvisited = newest < timeline.since or timeline.before < oldest
+        if unvisited and timeline.closed - newest > _CLOCK_STEP:
+            return True
+        timeline.stall = timeline.stall or (self._now, newest)
+        began, newest_then = timeline.stall
+        if self._now - began > _CLOCK_STEP and newest <= newest_then:
+            timeline.stall = (self._now, newest)
+        return self._now - began > _CLOCK_STEP and newest_then < oldest < timeline.before
+
+    def _take_old(self, pieces: list[Piece]) -> None:
+        vectors: list[Vector] = []
+        group(vectors, pieces, self._together, 0)
+        self._check_size(vectors)
+        latest = self.timeline.latest
+        for vector in vectors:
+            if self._expected(vector.time) <= vector.values.keys():
+                self._rows.append((vector.time, vector.values))
+                continue
+            for name, value in vector.values.items():
+                self.dropped[name] = self.dropped.get(name, 0) + 1
+                if name not in latest or latest[name].time < vector.time:
+                    latest[name] = Latest(vector.time, value, lags=True)
+
+    def _close_what_is_ready(self) -> None:
+        timeline = self.timeline
+        vectors = timeline.open
+        self._check_size(vectors)
+        reached = {name: at for at, vector in enumerate(vectors) for name in vector.values}
+        expected = self._expected(timeline.closed)
+        due = max((at + 1 for at, v in enumerate(vectors) if v.deadline <= self._now), default=0)
+        size = sum(len(vector.values) for vector in vectors[due:])
+        while size > MAX_OPEN_VALUES:
+            size -= len(vectors[due].values)
+            due += 1
+
+        def passed_by(names: set[str]) -> int:
+            return min((reached.get(name, -1) + 1 for name in names), default=len(vectors))
+
+        # Until a vector has closed, nobody knows which sensors there are.
+        if expected or (len(vectors) > 1 and not self._patient):
+            due = max(due, passed_by(expected | reached.keys()))
+        if not self._patient:
+            lagging = {name for name in expected if timeline.latest[name].lags}
+            due = max(due, min(len(vectors) - 1, passed_by(lagging)))
+        self._close(due)
+
+    def _check_size(self, vectors: list[Vector]) -> None:
+        names = set(self.timeline.latest).union(*(vector.values for vector in vectors))
+        if len(vectors) * len(names) > 2 * MAX_VALUES:
+            raise TooLarge(f"the request makes more than {2 * MAX_VALUES:,} values; send less")
+
+    def _close(self, count: int) -> None:
+        timeline = self.timeline
+        for vector in timeline.open[:count]:
+            if not all(map(math.isnan, vector.values.values())):
+                self._rows.append(
+                    (vector.time, timeline.held(vector.end, self._hold) | vector.values)
+                )
+            self._remember(vector)
+        del timeline.open[:count]
+
+    def _remember(self, vector: Vector) -> None:
+        timeline = self.timeline
+        for name, value in vector.values.items():
+            if sensor := timeline.latest.get(name):
+                sensor.time, sensor.value = vector.end, value
+            else:
+                timeline.latest[name] = Latest(vector.end, value)
+        if timeline.since < 0:
+            timeline.since = vector.time
+        timeline.before, timeline.closed = timeline.closed, max(timeline.closed, vector.end)
+
+
+def _as_readings(rows: list[Row]) -> Readings | None:
+    if not rows:
+        return None
+    sensors = tuple(dict.fromkeys(name for _, values in rows for name in values))
+    table = np.array([[values.get(name, math.nan) for name in sensors] for _, values in rows])
+    return Readings(sensors, np.array([time for time, _ in rows], np.int64), table)

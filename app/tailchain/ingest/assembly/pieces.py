@@ -1,0 +1,95 @@
+"""What every live decoder produces: some sensors' values at some times, by asset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats
+from tailchain.errors import BadInput
+from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.limits import check_name
+from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
+
+MAX_PIECES = 100_000  # lines, samples or objects in one request
+LATEST_TIME = 7_258_118_400 * SECOND  # the year 2200
+_REASONS_KEPT = 5
+_ASSETS_REPORTED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Pieces:
+    readings: Readings  # NaN says that a sensor has no value now, which ends its hold
+    timed: bool = True  # false where the times are those of arrival
+
+
+@dataclass
+class Decoded:
+    by_asset: dict[str, list[Pieces]] = field(default_factory=dict)
+    # By asset, or under None where it is unknown. Only the first few reasons are kept.
+    reasons: dict[str | None, list[str]] = field(default_factory=dict)
+    rejected: dict[str | None, int] = field(default_factory=dict)
+
+    def reject(self, asset: str | None, reason: str, count: int = 1) -> None:
+        if asset not in self.rejected and len(self.rejected) >= _ASSETS_REPORTED:
+            asset = None
+        self.rejected[asset] = self.rejected.get(asset, 0) + count
+        reasons = self.reasons.setdefault(asset, [])
+        if len(reasons) < _REASONS_KEPT:
+            reasons.append(reason[:300])
+
+    def add(
+        self,
+        asset: str,
+        sensors: tuple[str, ...],
+        times: Sequence[int],
+        columns: Sequence[Sequence[float | None]] | Floats,
+        *,
+        timed: bool = True,
+    ) -> None:
+        """Check a column of numbers for each sensor, and keep what is good."""
+        try:
+            check_name("asset", asset)
+        except BadInput as error:
+            return self.reject(None, str(error), len(times))
+        try:
+            if len(sensors) > MAX_SENSORS:
+                raise BadInput(f"{len(sensors):,} sensors at once; the limit is {MAX_SENSORS:,}")
+            if len({check_name("sensor", sensor) for sensor in sensors}) < len(sensors):
+                raise BadInput("two fields give the same sensor name")
+        except BadInput as error:
+            return self.reject(asset, str(error), len(times))
+
+        values = np.ascontiguousarray(np.array(columns, float).T)
+        if min(times) < 0 or max(times) >= LATEST_TIME:
+            good = [0 <= time < LATEST_TIME for time in times]
+            reason = "a timestamp is not between 1970 and 2200; check its precision"
+            self.reject(asset, reason, good.count(False))
+            times, values = [t for t in times if 0 <= t < LATEST_TIME], values[good]
+        huge = np.abs(values) > MAX_MAGNITUDE
+        if huge.any():
+            sensor = sensors[huge.any(axis=0).argmax()]
+            reason = f"{sensor!r} is beyond ±{MAX_MAGNITUDE:g}, so it counts as missing"
+            self.reject(asset, reason, int(huge.sum()))
+            values[huge] = np.nan
+        if len(times):
+            readings = Readings(sensors, np.array(times, np.int64), values)
+            self.by_asset.setdefault(asset, []).append(Pieces(readings, timed))
+
+
+def sensor_name(prefix: str, name: str) -> str:
+    """A field called `value` adds nothing to the name that came before it."""
+    if not prefix:
+        return name
+    return prefix if name == "value" else f"{prefix}.{name}"
+
+
+def measurement_names(
+    measurement: str, tags: dict[str, str], fields: Sequence[str], mapping: Mapping
+) -> tuple[str, tuple[str, ...]]:
+    """The asset and sensors of a point in InfluxDB's model, however it was spelt."""
+    tags = {**tags, "_measurement": measurement}
+    asset, prefix = mapping.asset_of(tags), mapping.sensor_of(tags)
+    if prefix or not asset:
+        return asset or measurement, tuple(sensor_name(prefix, name) for name in fields)
+    return asset, tuple(measurement if name == "value" else name for name in fields)

@@ -1,0 +1,49 @@
+"""What column names usually mean."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from tailchain.errors import BadInput
+
+Meaning = re.Pattern[str]
+
+TIME = re.compile(
+    r"(utc|local|unix|epoch|event|sample|record)?(date|time|datetime|timestamp|timestring|ts|epoch)"
+    r"(utc|local|s|ms|us|ns|sec|seconds)?|zeit|zeitstempel|datum"
+)
+TAG = re.compile(
+    r"(tag|var|variable|sensor|point|signal|channel|metric|item|parameter)(name|id|path)?|name|field"
+)
+ASSET = re.compile(r"(asset|machine|unit|device|equipment|engine|turbine)(id|name|no|number)?")
+VALUE = re.compile(r"(tag|var|sensor)?value|val|reading|wert")
+QUALITY = re.compile(r"(data|opc)?quality(code)?|validity|status(code)?")
+LABEL = re.compile(r"(is)?(anomaly|anomalous|outlier|label|changepoint|attack)(label)?")
+MAYBE_LABEL = re.compile(r"y|.*(class|target|fault|failure|label|anomal|broken|quality).*")
+COUNTER = re.compile(
+    r"(column|unnamed|indexlevel)\d+|index|idx|id|no|nr|record|row(id|no|number)?|"
+)
+
+
+def means(name: str, meaning: Meaning) -> bool:
+    return meaning.fullmatch(re.sub(r"[\W_]", "", name.casefold())) is not None
+
+
+def find(wanted: str, names: Sequence[str]) -> int | None:
+    """The position of a name that the user typed, perhaps in another case."""
+    if wanted in names:
+        return names.index(wanted)
+    folded = wanted.strip().casefold()
+    return next((i for i, name in enumerate(names) if name.casefold() == folded), None)
+
+
+def require(wanted: str, names: Sequence[str], option: str) -> int:
+    position = find(wanted, names)
+    if position is None:
+        raise BadInput(f"{option}: there is no column {wanted!r}. The file has {listed(names)}")
+    return position
+
+
+def listed(names: Iterable[str], most: int = 60) -> str:
+    every = list(names)
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(repr(name[:200]) for name in every[:most]) + rest

@@ -1,0 +1,1 @@
+"""A decoder for each wire format."""

@@ -1,0 +1,200 @@
+"""The JSON of the REST routes: one reading, or an array of them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import chain
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from pydantic_core import from_json
+
+from tailchain.detection.arrays import Floats, Ints
+from tailchain.errors import BadInput, TooLarge
+from tailchain.ingest.formats.uniform import FEWEST_RECORDS, read_uniform
+from tailchain.limits import MAX_NAME_LENGTH, MAX_VALUES, check_name
+from tailchain.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
+from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, Readings, from_datetime
+
+_EARLIEST, _LATEST = (from_datetime(datetime(year, 1, 1, tzinfo=UTC)) for year in (1900, 3000))
+
+_Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+_Values = dict[str, _Number | bool | None]
+
+
+class _Reading(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    values: Annotated[_Values, msgspec.Meta(min_length=1, max_length=MAX_SENSORS)]
+    timestamp: datetime | int | float | None = None
+    id: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)] | int | None = None
+
+
+_decode_clean = msgspec.json.Decoder(_Reading | list[_Reading]).decode
+_decode_one = msgspec.json.Decoder(_Reading).decode
+_decode_numbers = msgspec.json.Decoder(list[_Number | bool | None]).decode
+_decode_stamps = msgspec.json.Decoder(list[datetime | int | float]).decode
+
+# The start of an array: its first reading, if that has no escapes, and the comma after it.
+_OPENING = re.compile(rb"\[[ \t\r\n]*(\{[^{}\\]*\{[^{}\\]*\}[^{}\\]*\})([ \t\r\n]*,[ \t\r\n]*)")
+_MEMBER = re.compile(rb'"([^"]*)"\s*:\s*([^,{}\s]*)')
+_LONGEST_OPENING = 2**16
+_SPACE = b" \t\r\n"
+
+
+@dataclass(slots=True)
+class Batch:
+    readings: Readings  # the good rows
+    identities: Ints
+    errors: dict[int, str]  # the bad ones, by position in the request
+    single: bool
+
+
+def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
+    """Raises `BadInput` only if the body as a whole is unusable."""
+    if len(body) > MAX_VALUES:
+        _check_values(body.count(b",") - 3 * most_rows)
+    if (uniform := _decode_uniform(body)) is not None:
+        _check_rows(len(uniform), most_rows)
+        return Batch(uniform, identify(uniform), {}, single=False)
+    try:
+        parsed = _decode_clean(body)
+    except (ValueError, RecursionError):
+        parsed = _parse_loosely(body)
+    single = not isinstance(parsed, list)
+    rows: list[Any] = parsed if isinstance(parsed, list) else [parsed]
+    _check_rows(len(rows), most_rows)
+    good: list[_Reading] = []
+    times, errors = [], {}
+    layouts: dict[tuple[str, ...], None] = {}
+    layout: tuple[str, ...] = ()
+    for position, row in enumerate(rows):
+        try:
+            reading = row if type(row) is _Reading else _convert(row)
+            time = now if reading.timestamp is None else parse_time(reading.timestamp)
+            if (names := tuple(reading.values)) != layout:
+                _check_sensors(names)
+                layout, layouts[names] = names, None
+            times.append(time)
+            good.append(reading)
+        except BadInput as error:
+            errors[position] = str(error)
+    sensors, values = _table(good, list(layouts))
+    readings = Readings(sensors, np.array(times, np.int64), values)
+    identities = identify(readings)
+    for row, reading in enumerate(good):
+        if reading.id is not None:
+            identities[row] = identify_text(str(reading.id))
+        elif reading.timestamp is None:
+            identities[row] = ALWAYS_NEW
+    return Batch(readings, identities, errors, single)
+
+
+def compile_decoding() -> None:
+    """So that no request waits for a kernel. Line protocol uses the same ones."""
+    body = b",".join([b'{"timestamp":0,"values":{"a":1}}'] * 2 * FEWEST_RECORDS)
+    first_occurrences(decode_batch(b"[%b]" % body, 0, 2 * FEWEST_RECORDS).identities)
+
+
+def _check_values(values: int) -> None:
+    if values > MAX_VALUES:
+        raise TooLarge(f"a request holds at most {MAX_VALUES:,} values")
+
+
+def _check_rows(rows: int, most_rows: int) -> None:
+    if rows > most_rows:
+        raise TooLarge(f"a request holds at most {most_rows:,} readings, not {rows:,}")
+
+
+def _decode_uniform(body: bytes) -> Readings | None:
+    """The fast way, for many good readings that differ only in their values and timestamps."""
+    opening = _OPENING.match(body, 0, _LONGEST_OPENING)
+    if opening is None or len(body) < FEWEST_RECORDS * opening.end():
+        return None
+    first, comma = opening.groups()
+    inner, bracket, after = body[opening.start(1) :].rpartition(b"]")
+    if not bracket or after.strip(_SPACE):
+        return None
+    try:
+        sensors, members = tuple(_decode_one(first).values), list(_MEMBER.finditer(first))
+        _check_sensors(sensors)
+        keys = [member[1].decode() for member in members]
+        if keys not in (["timestamp", "values", *sensors], ["values", *sensors, "timestamp"]):
+            return None
+        edges = [0, *(edge for member in members if member[2] for edge in member.span(2)), None]
+        pattern = [first[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
+        pattern[-1] += comma
+        time_cell = 0 if keys[0] == "timestamp" else len(sensors)
+        records = inner.rstrip(_SPACE) + comma
+        found = read_uniform(records, pattern, time_cell, _decode_numbers, _decode_stamps)
+        if found is None or found[1].size > MAX_VALUES:
+            return None
+        return Readings(sensors, np.array(list(map(parse_time, found[0])), np.int64), found[1])
+    except (ValueError, RecursionError, BadInput):
+        return None
+
+
+def _parse_loosely(body: bytes) -> Any:
+    """Admits the NaN and Infinity that some encoders write, so that only their rows are lost."""
+    _check_values(body.count(b"[") + body.count(b"{"))
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise BadInput(f"the body is not valid JSON: {error}") from None
+
+
+def _convert(row: Any) -> _Reading:
+    if not isinstance(row, dict) or not isinstance(row.get("values"), dict):
+        raise BadInput('values: a reading is an object such as {"values": {"pressure": 2.7}}')
+    for sensor, value in row["values"].items():
+        if value is not None and not (
+            isinstance(value, int | float) and abs(value) <= MAX_MAGNITUDE
+        ):
+            raise BadInput(
+                f"values.{sensor[:60]}: {repr(value)[:40]} is not a number within "
+                f"±{MAX_MAGNITUDE:g}; send null for a missing value"
+            )
+    if not 0 < len(row["values"]) <= MAX_SENSORS:
+        raise BadInput(
+            f"values: a reading has 1 to {MAX_SENSORS} sensors, not {len(row['values'])}"
+        )
+    try:
+        return msgspec.convert(row, _Reading)
+    except msgspec.ValidationError as error:
+        cause, _, field = str(error).partition(" - at `$.")
+        raise BadInput(f"{field.rstrip('`')}: " * bool(field) + cause[:200]) from None
+
+
+@lru_cache(maxsize=256)
+def _check_sensors(sensors: tuple[str, ...]) -> None:
+    for sensor in sensors:
+        check_name("sensor", sensor)
+
+
+def parse_time(stamp: datetime | float) -> int:
+    time: float
+    if isinstance(stamp, datetime):
+        time = from_datetime(stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC))
+    elif abs(stamp) >= 1e17:  # any date since 1974 shows its unit by its size
+        time = stamp // 1000
+    else:
+        time = stamp * (1 if abs(stamp) >= 1e14 else 1000 if abs(stamp) >= 1e11 else 10**6)
+    if not _EARLIEST <= time < _LATEST:
+        raise BadInput(f"timestamp: {str(stamp)[:40]} is not between the years 1900 and 3000")
+    return round(time)
+
+
+def _table(rows: list[_Reading], layouts: list[tuple[str, ...]]) -> tuple[tuple[str, ...], Floats]:
+    cells: Iterable[Iterable[float | None]]
+    if len(layouts) == 1:
+        sensors, cells = layouts[0], [row.values.values() for row in rows]
+    else:
+        sensors = tuple(dict.fromkeys(chain.from_iterable(layouts)))
+        cells = (map(row.values.get, sensors) for row in rows)
+    if len(sensors) > MAX_SENSORS:
+        raise BadInput(f"an asset has at most {MAX_SENSORS} sensors, not {len(sensors)}")
+    if len(rows) * len(sensors) > MAX_VALUES:
+        raise TooLarge(f"a request holds at most {MAX_VALUES:,} values, absent ones included")
+    values = np.fromiter(chain.from_iterable(cells), np.float64, len(rows) * len(sensors))
+    return sensors, values.reshape(len(rows), len(sensors))

@@ -1,0 +1,103 @@
+"""What an operator can tell the monitor."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from tailchain.monitor.settings import Seconds
+
+
+class _Action(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    note: str = Field("", max_length=500)
+
+
+class Acknowledge(_Action):
+    """Stop paging for an episode, until it turns critical or gains a sensor."""
+
+    action: Literal["acknowledge"] = "acknowledge"
+    episode: int
+
+
+class Confirm(_Action):
+    """Confirm an episode as a fault. Its readings are never learnt."""
+
+    action: Literal["confirm"] = "confirm"
+    episode: int
+
+
+class Accept(_Action):
+    """Accept an episode as normal: it closes, and that behaviour no longer alarms."""
+
+    action: Literal["accept"] = "accept"
+    episode: int
+
+
+class AcceptMode(_Action):
+    """Accept a suggested operating mode, and with it the episodes it was seen in."""
+
+    action: Literal["accept_mode"] = "accept_mode"
+    mode: int
+
+
+class Exclude(_Action):
+    """Keep a span of time out of the reference and the baseline."""
+
+    action: Literal["exclude"] = "exclude"
+    start: AwareDatetime
+    end: AwareDatetime
+
+
+class Mute(_Action):
+    """Page no one for this long. Episodes are still recorded. Zero ends a mute."""
+
+    action: Literal["mute"] = "mute"
+    seconds: Seconds
+
+
+class Freeze(_Action):
+    """Stop all learning."""
+
+    action: Literal["freeze"] = "freeze"
+
+
+class Resume(_Action):
+    """Learn again after a freeze."""
+
+    action: Literal["resume"] = "resume"
+
+
+class Undo(_Action):
+    """Undo the last action that changed the reference."""
+
+    action: Literal["undo"] = "undo"
+
+
+class Overhaul(_Action):
+    """Close episodes, wait out the run-in, relearn and pin a new baseline."""
+
+    action: Literal["overhaul"] = "overhaul"
+    run_in_seconds: Seconds = 3600
+
+
+class Record(_Action):
+    """Log something done outside the monitor, such as a change of settings or an import."""
+
+    action: Literal["settings", "import"]
+    summary: str
+
+
+Action = Annotated[
+    Acknowledge
+    | Confirm
+    | Accept
+    | AcceptMode
+    | Exclude
+    | Mute
+    | Freeze
+    | Resume
+    | Undo
+    | Overhaul,
+    Field(discriminator="action"),
+]

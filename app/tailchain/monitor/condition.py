@@ -1,0 +1,126 @@
+"""An asset's condition, in the user's terms, from the small parts of its state."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from tailchain.detection.arrays import Records
+from tailchain.monitor.episodes import Episode
+from tailchain.monitor.learning.summary import ModelSummary
+from tailchain.monitor.readings import SECOND
+from tailchain.monitor.results import Status
+from tailchain.monitor.settings import MONTH_SECONDS, AssetSettings
+from tailchain.monitor.state import LIVE, Current
+from tailchain.monitor.transitions import serves
+
+_ENOUGH_TO_JUDGE = 1000
+_MOST_SMALL_P = 0.03
+# With no false alarm in three budget periods, the budget holds at 95% confidence.
+_PERIODS_TO_VERIFY = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    small_p_share: float | None  # of recent readings outside episodes; 0.01 is promised
+    holding: bool | None  # None until there are enough readings to tell
+    promised_per_month: float
+    measured_per_month: float | None  # episodes not confirmed as faults
+    months_watched: float
+    budget: Literal["not_yet_verified", "holding", "exceeded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    state: Literal["warming_up", "stopped", "normal", "unfamiliar", "warning", "critical"]
+    warm_up_progress: float  # 1 once a model serves
+    learning: Literal["free", "protected", "frozen"]
+    readings_total: int
+    scored_total: int
+    small_p_total: int
+    unchained_total: int
+    latest_time: int | None
+    distance: float | None
+    p_value: float | None
+    in_chain: bool | None
+    alarm: bool
+    drift: bool
+    episode: Episode | None
+    paging: bool  # an episode is open, and is not acknowledged, muted, shadowed or a backlog's
+    muted: bool
+    allowed_silence_seconds: float
+    missing_sensors: tuple[str, ...]
+    stuck_sensors: tuple[str, ...]
+    calibration: Calibration
+
+
+def describe(
+    live: Records, current: Current, summary: ModelSummary | None, settings: AssetSettings, now: int
+) -> Condition:
+    latest = dict(zip(LIVE.names or (), live.item(), strict=True))
+    serving, episode = serves(summary, current), current.episode
+    scored = latest["scored"] > 0 and math.isfinite(latest["p_value"])
+    muted = now < current.muted_until
+    hushed = muted or settings.shadow
+    gathered = (latest["seq"] - current.rules.start) / settings.warm_up_readings
+    silence = settings.silence_seconds
+    frozen = current.frozen or settings.frozen
+    return Condition(
+        state=_state(latest["status"], latest["unfamiliar"], serving, episode),
+        warm_up_progress=1.0 if serving else min(gathered, 0.99),
+        learning="frozen" if frozen else "protected" if current.rules.baseline else "free",
+        readings_total=latest["readings"],
+        scored_total=latest["scored"],
+        small_p_total=latest["small_p"],
+        unchained_total=latest["unchained"],
+        latest_time=latest["time"] if latest["readings"] else None,
+        distance=latest["distance"] if scored else None,
+        p_value=latest["p_value"] if scored else None,
+        in_chain=bool(latest["in_chain"]) if scored else None,
+        alarm=episode is not None,
+        drift=summary is not None and serving and summary.drift,
+        episode=episode,
+        paging=episode is not None
+        and not (hushed or episode.acknowledged or now < episode.pages_from),
+        muted=muted,
+        allowed_silence_seconds=max(300, 10 * latest["period"]) if silence is None else silence,
+        missing_sensors=current.missing,
+        stuck_sensors=current.stuck,
+        calibration=_calibration(latest, current, settings),
+    )
+
+
+def is_silent(condition: Condition, last_seen: int, now: int) -> bool:
+    """`last_seen` is when the latest reading arrived, whatever its timestamp said."""
+    return now - last_seen > condition.allowed_silence_seconds * SECOND
+
+
+def _state(
+    status: int, unfamiliar: bool, serving: bool, episode: Episode | None
+) -> Literal["warming_up", "stopped", "normal", "unfamiliar", "warning", "critical"]:
+    if episode is not None:
+        return episode.severity
+    if status == Status.stopped:
+        return "stopped"
+    if not serving:
+        return "warming_up"
+    return "unfamiliar" if unfamiliar else "normal"
+
+
+def _calibration(
+    latest: dict[str, float], current: Current, settings: AssetSettings
+) -> Calibration:
+    checked = latest["checked"]
+    share = latest["checked_small"] / checked if checked else None
+    months = latest["scored"] * latest["period"] / MONTH_SECONDS
+    allowed = months * settings.false_alarms_per_month
+    unconfirmed = current.episodes_total - current.confirmed_total
+    exceeded = unconfirmed > allowed + 3 * math.sqrt(allowed) + 2
+    verified = allowed >= _PERIODS_TO_VERIFY and unconfirmed <= allowed + math.sqrt(allowed)
+    return Calibration(
+        small_p_share=share,
+        holding=None if share is None or checked < _ENOUGH_TO_JUDGE else share <= _MOST_SMALL_P,
+        promised_per_month=settings.false_alarms_per_month,
+        measured_per_month=unconfirmed / months if months else None,
+        months_watched=months,
+        budget="exceeded" if exceeded else "holding" if verified else "not_yet_verified",
+    )

@@ -1,0 +1,89 @@
+"""What makes two readings the same reading, as a 64-bit hash. Stored, so it must never change."""
+
+from functools import lru_cache
+from hashlib import blake2b
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, Ints, kernel
+from tailchain.monitor.readings import Readings
+
+ALWAYS_NEW = 0  # the identity of a reading with neither an id nor a timestamp
+
+_NONE_KNOWN = np.empty(0, np.uint64)
+
+
+def identify_text(text: str) -> int:
+    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little") | 1
+
+
+def identify(readings: Readings) -> Ints:
+    """Hash each row's time and values. Sensor order, and null against absent, do not count."""
+    values = np.ascontiguousarray(readings.values)
+    return _hash_rows(np.ascontiguousarray(readings.times), values, _salts(readings.sensors))
+
+
+def first_occurrences(identities: Ints, known: Ints = _NONE_KNOWN) -> Ints:
+    """For each row, the first row with its identity: itself if it is new.
+
+    A match among the `known` identities, which came earlier, is a negative index into them.
+    """
+    return _first_occurrences(identities, known)
+
+
+@lru_cache(maxsize=256)
+def _salts(sensors: tuple[str, ...]) -> Ints:
+    return np.array([identify_text(name) for name in sensors], np.uint64)
+
+
+@kernel
+def _mix(bits: np.uint64) -> np.uint64:
+    """The finaliser of SplitMix64."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def _hash_rows(times: Ints, values: Floats, salts: Ints) -> Ints:
+    bits = values.view(np.uint64)
+    hashes = np.empty(len(times), np.uint64)
+    for row in range(len(times)):
+        total = _mix(np.uint64(times[row]))
+        for column in range(len(salts)):
+            if values[row, column] == 0:  # of either sign
+                total += _mix(salts[column])
+            elif not np.isnan(values[row, column]):
+                total += _mix(_mix(bits[row, column]) ^ salts[column])
+        hashes[row] = _mix(total) | np.uint64(1)
+    return hashes
+
+
+@kernel
+def _slot(table: Ints, identity: np.uint64) -> int:
+    mask = len(table) - 1
+    slot = int(np.int64(identity >> np.uint64(1))) & mask
+    while table[slot] != ALWAYS_NEW and table[slot] != identity:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _first_occurrences(identities: Ints, known: Ints) -> Ints:
+    size = 256
+    while size < (16 if len(identities) < 2**14 else 2) * len(identities):
+        size *= 2
+    table, first = np.zeros(size, np.uint64), np.empty(size, np.int64)
+    for row in range(len(identities) - 1, -1, -1):
+        slot = _slot(table, identities[row])
+        table[slot], first[slot] = identities[row], row
+    for row in range(len(known)):
+        slot = _slot(table, known[row])
+        if table[slot] != ALWAYS_NEW:
+            first[slot] = row - len(known)
+    found = np.arange(len(identities))
+    for row in range(len(identities)):
+        if identities[row] != ALWAYS_NEW:
+            found[row] = first[_slot(table, identities[row])]
+    return found

@@ -1,0 +1,52 @@
+"""Loading readings that the user vouches for as healthy."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tailchain.detection.views.curation import lone_spikes
+from tailchain.monitor.learning.window import HISTORY, HISTORY_SPIKE, Window, priorities, take
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.state import CLOCK, MAX_SPANS, State
+from tailchain.monitor.stream.tracking import copy_records, track, with_sensors
+from tailchain.monitor.transitions import with_current
+
+_OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
+
+
+def load_history(state: State, readings: Readings, settings: AssetSettings) -> tuple[State, Window]:
+    """Call it for each chunk, oldest first. The history becomes part of the pinned baseline."""
+    state = with_sensors(state, readings.sensors)
+    live, clock, trends = (copy_records(part) for part in (state.live, state.clock, state.trends))
+    if live["readings"][0]:  # The live readings keep their own clock and smoother.
+        clock, trends = np.zeros(1, CLOCK), np.zeros_like(trends)
+    tracked = track(clock, trends, state.current.sensors, readings, settings)
+    period = float(clock["period"][0]) / SECOND or state.current.rules.history_period
+    if not live["readings"][0]:
+        clock["after_history"] = 1
+        state = replace(state, clock=clock, trends=trends)
+        live["period"] = period
+
+    rows = np.flatnonzero(~tracked.rows["stopped"] & ~np.isnan(tracked.values).all(axis=1))
+    rules, first = state.current.rules, int(live["seq"][0])
+    end = first + len(rows)
+    seqs = np.arange(first, end)
+    history_rows = rules.history_rows + len(rows)
+    rate = _OVERSAMPLING * settings.window_rows / max(history_rows, 1)
+    # Starts and changes of mode are brief, so an even sample would miss them.
+    changing = np.isnan(tracked.smoothed[rows]).all(axis=1)
+    kept = priorities(seqs) < rate * np.where(changing, _OVERSAMPLING, 1)
+    origins = np.where(lone_spikes(tracked.values, rows[kept]), HISTORY_SPIKE, HISTORY)
+    window = take(tracked, readings.times, rows[kept], seqs[kept], origins)
+    live["seq"] = end
+    live["running_seconds"] = np.maximum(live["running_seconds"], 0)
+
+    baseline = rules.baseline
+    if baseline and baseline[-1][1] == first:
+        baseline = (*baseline[:-1], (baseline[-1][0], end))
+    elif len(rows):
+        baseline = (*baseline, (first, end))[-MAX_SPANS:]
+    rules = replace(rules, baseline=baseline, history_rows=history_rows, history_period=period)
+    revision = state.current.revision + 1
+    return with_current(replace(state, live=live), rules=rules, revision=revision), window

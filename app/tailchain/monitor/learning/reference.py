@@ -1,0 +1,108 @@
+"""From the window's healthy rows to the sample that a detector is fitted to."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.views.curation import curate, fill_holes
+from tailchain.detection.views.detector import Sample
+from tailchain.detection.views.training import fewest_rows
+from tailchain.errors import BadInput
+from tailchain.monitor.learning.eligibility import Sorted, best, within
+from tailchain.monitor.learning.window import HISTORY_SPIKE, Window
+from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.state import Current
+
+_RARE_SHARE = 0.125  # of the window's size, for modes that an even sample would lose
+_PRESENT_SHARE = 0.1  # of the reference, before a new sensor joins the model
+_FEWEST_REPEATS = 12
+_MOSTLY_STILL = 5
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Some of the window's sensors."""
+
+    window: Window
+    positions: Ints
+    names: tuple[str, ...]
+    context: Bools
+
+    def only(self, kept: Bools) -> "Columns":
+        names = tuple(name for name, wanted in zip(self.names, kept, strict=True) if wanted)
+        return Columns(self.window, self.positions[kept], names, self.context[kept])
+
+    def present(self, rows: Bools) -> Bools:
+        return ~np.isnan(self.window.values[rows][:, self.positions])
+
+    def complete(self, rows: Bools) -> Bools:
+        whole = rows.copy()
+        whole[rows] = self.present(rows).all(axis=1)
+        return whole
+
+    def sample(self, rows: Bools, regular: Bools | None = None) -> Sample:
+        values = self.window.values[rows][:, self.positions]
+        evenly = (rows if regular is None else regular)[rows]
+        return Sample(values, values + self.window.offsets[rows][:, self.positions], evenly)
+
+
+class Reference(NamedTuple):
+    columns: Columns
+    sample: Sample
+    # Masks over the window:
+    regular: Bools  # outliers included, so that each fit judges them afresh
+    extra: Bools  # rare and accepted modes
+
+    @property
+    def readings(self) -> int:
+        """How many readings it is spread over."""
+        return int(np.ptp(self.columns.window.seqs[self.regular]))
+
+    def stuck_after(self) -> Floats:
+        """Far more repeats than a sensor usually shows. One that mostly holds still is exempt."""
+        repeats = self.columns.window.repeats[self.regular][:, self.columns.positions]
+        usual, long = np.quantile(repeats * self.columns.present(self.regular), [0.5, 0.99], axis=0)
+        return np.where(usual < _MOSTLY_STILL, 6 * long + _FEWEST_REPEATS, np.inf)
+
+
+def choose_reference(
+    window: Window, rows: Sorted, current: Current, settings: AssetSettings
+) -> Reference:
+    regular, fewest = rows.sampled & rows.healthy, fewest_rows(settings.k)
+    if regular.sum() < fewest:  # Whatever healthy rows are left beat none.
+        regular = best(window.seqs, rows.healthy, settings.window_rows)
+    if regular.sum() < fewest:
+        raise BadInput(f"a model needs {fewest} healthy readings, and there are {regular.sum()}")
+    columns = _choose_sensors(window, regular, current.sensors, settings)
+
+    offered = rows.healthy | rows.accepted
+    pool = fill_holes(columns.sample(offered, regular))
+    kept = np.zeros_like(offered)
+    kept[offered] = curate(pool, settings.k, window.origins[offered] == HISTORY_SPIKE)
+    rare = best(window.seqs, kept & ~regular, int(_RARE_SHARE * settings.window_rows))
+    evenly, extra = kept & regular, rare | rows.accepted
+
+    # An accepted episode of a few readings is repeated until it can be its own k-th neighbour.
+    copies = (evenly | extra).astype(np.int64)
+    for span in current.rules.accepted:
+        own = rows.accepted & within(window.seqs, [span])
+        copies[own] = settings.k if own.sum() < 4 * settings.k else 1
+    picks = np.repeat(np.arange(len(pool)), copies[offered])
+    once = evenly[offered][picks] & (np.diff(picks, prepend=-1) > 0)
+    sample = Sample(pool.values[picks], pool.smoothed[picks], once)
+    return Reference(columns, sample, regular, extra)
+
+
+def _choose_sensors(
+    window: Window, regular: Bools, sensors: tuple[str, ...], settings: AssetSettings
+) -> Columns:
+    names = sensors[: window.values.shape[1]]
+    every = Columns(window, np.arange(len(names)), names, np.isin(names, settings.context))
+    needed = max(_PRESENT_SHARE * regular.sum(), min(100, regular.sum() / 2))
+    usable = every.present(regular).sum(axis=0) >= needed
+    columns = every.only(usable & ~np.isin(names, settings.ignore))
+    if columns.context.all():
+        raise BadInput("no sensor is left to watch: each is context, ignored or mostly missing")
+    return columns

@@ -1,0 +1,48 @@
+"""What a model says about itself. It is small, so a status never loads the model's arrays."""
+
+from dataclasses import dataclass
+
+from tailchain.monitor.results import Contributor
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """Readings held out of the window that form a chain of their own: a possible new mode."""
+
+    id: int  # that of its first episode
+    episodes: tuple[int, ...]
+    rows: int
+    differences: tuple[Contributor, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ChainSummary:
+    sizes: tuple[int, ...]  # of the largest few
+    count: int
+    outliers: int
+    gamma: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSummary:
+    version: int  # counts from 1
+    sensors: tuple[str, ...]
+    family: str  # one of the 17 candidates, or "empirical"
+    family_r2: float | None
+    alarm_distance: float
+    chains: ChainSummary
+    reference_rows: int
+    window_fill: float
+    window_seconds: float  # the running time that the reference is spread over
+    drift: bool
+    drift_level: float | None  # 1 is the threshold; None until a baseline is pinned
+    drift_sensors: tuple[Contributor, ...]
+    overhaul_changes: tuple[Contributor, ...] | None  # the new baseline against the old one
+    suggested_modes: tuple[Mode, ...]
+    # The state and settings it was fitted under, which decide when the next fit is due.
+    revision: int
+    start: int
+    seq: int
+    admitted: int
+    surprises: int
+    settings_digest: int

@@ -1,0 +1,79 @@
+"""What a user may set for an asset or a group of assets."""
+
+import re
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+
+from tailchain.monitor.readings import MAX_SENSORS
+
+MONTH_SECONDS = 30 * 86400
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Names = Annotated[tuple[Name, ...], Field(max_length=MAX_SENSORS)]
+Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
+LabelName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+
+_RULE = re.compile(r"(.*\S)\s*(?<![<>=!])(>=|<=|==|!=|>|<)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)")
+
+
+class RunningRule(NamedTuple):
+    sensor: str
+    comparison: str
+    limit: float
+
+
+def parse_rule(text: str) -> RunningRule:
+    match = _RULE.fullmatch(text.strip())
+    if match is None:
+        raise ValueError("write a sensor, a comparison and a number, such as 'speed > 100'")
+    return RunningRule(match[1], match[2], float(match[3]))
+
+
+class AssetSettings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    false_alarms_per_month: float = Field(1.0, ge=0.001, le=1000)
+    """False alarm episodes to tolerate for this asset in 30 days."""
+    context: Names = ()
+    """Sensors that describe the conditions (speed, load, ambient). They are never blamed."""
+    ignore: Names = ()
+    """Sensors to leave out, such as retired ones. Their place in the window is kept."""
+    running_when: Name | None = None
+    """A rule such as 'speed > 100'. While it is false the machine counts as stopped."""
+    settling_seconds: Seconds = 60
+    """How long after a start the machine still counts as stopped."""
+    silence_seconds: Seconds | None = None
+    """Silence to allow. By default ten sample periods, and at least five minutes."""
+    shadow: bool = False
+    """Record episodes without paging."""
+    frozen: bool = False
+    """Stop all learning after the first fit."""
+    labels: dict[LabelName, Name] = Field(default_factory=dict, max_length=8)
+    """Labels such as site and type, for dashboards and alert routing."""
+    k: int = Field(5, ge=1, le=50)
+    """Which neighbour's distance is measured."""
+    metric: Literal["euclidean", "manhattan"] = "euclidean"
+    """How distance is measured, after whitening."""
+    window_rows: int = Field(2048, ge=256, le=50_000)
+    """How many evenly spread readings the reference holds."""
+    window_seconds: Seconds = 14 * 86400
+    """How much running time those readings are spread over."""
+    warm_up_readings: int = Field(300, ge=50, le=50_000)
+    """Readings needed before the first model, when there is no history."""
+    learning_seconds: Seconds = 86400
+    """How long an asset without history learns everything it sees."""
+
+    @field_validator("running_when")
+    @classmethod
+    def _rule_parses(cls, text: str | None) -> str | None:
+        if text is not None:
+            parse_rule(text)
+        return text
+
+    @cached_property
+    def running_rule(self) -> RunningRule | None:
+        return None if self.running_when is None else parse_rule(self.running_when)

@@ -1,0 +1,1 @@
+"""A reading's way: clock, sensors, scoring, alarms, episodes."""

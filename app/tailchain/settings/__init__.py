@@ -1,0 +1,1 @@
+"""The service's settings, and how an asset inherits its own."""

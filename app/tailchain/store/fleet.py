@@ -1,0 +1,187 @@
+"""The store as the API and the subscribers use it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from functools import partial
+
+import numpy as np
+
+from tailchain.detection.arrays import Ints
+from tailchain.errors import BadInput, NotFound, TryAgain
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.results import Results
+from tailchain.settings import layers
+from tailchain.settings.config import Config
+from tailchain.store import rejections
+from tailchain.store.groups import Groups
+from tailchain.store.overview import OVERVIEW_FIELDS, Damaged, Overview, read_many, read_one
+from tailchain.store.redis import keys, scripts
+from tailchain.store.redis.link import Link
+from tailchain.store.registry import Registry
+from tailchain.store.schema.formats import FORMAT, NewerStore, check_store
+from tailchain.store.schema.record import Configuration, no_such_asset
+from tailchain.store.write.transaction import Assemble, Transaction
+from tailchain.store.write.writer import HEAVY_VALUES, AssetWriter, clock
+
+_SWEEP_CLAIM_SECONDS = 10
+_AT_ONCE = 100
+_FEW_ROWS = 100
+
+
+class Fleet:
+    def __init__(self, config: Config) -> None:
+        self.link = Link(*config.redis_address())
+        self.bulk = Link(*config.redis_address())  # so that long reads never hold up a commit
+        self.registry = Registry(self.link, config.max_assets)
+        self.groups = Groups(self.link, config)
+        self._writer = AssetWriter(
+            self.link, self.registry, self._first_configuration, config.cache_megabytes * 2**20
+        )
+        self.run = self._writer.run
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, config: Config) -> AsyncIterator["Fleet"]:
+        fleet = cls(config)
+        try:
+            yield fleet
+        finally:
+            await fleet.close()
+
+    async def close(self) -> None:
+        await self._writer.finish()
+        await self.link.close()
+        await self.bulk.close()
+
+    async def check_format(self) -> None:
+        """Stamp a new store with its format, or refuse one that a later release has written."""
+        stored = await self.link.call("HGET", keys.SERVICE, "format")
+        check_store(stored)
+        if stored is None:
+            await self.link.call("HSETNX", keys.SERVICE, "format", FORMAT)
+
+    async def refuse_newer_store(self) -> None:
+        """For a process that is starting, and that will wait for a Redis which is down."""
+        try:
+            await self.check_format()
+        except NewerStore:
+            raise
+        except TryAgain:
+            pass
+
+    async def mend_index(self) -> None:
+        """A crash can leave a name with no asset, and a failover an asset with no name."""
+        listed = set(await self.registry.names())
+        names = list(listed | self._writer.cached_names())
+        for start in range(0, len(names), _AT_ONCE):
+            some = names[start : start + _AT_ONCE]
+            found = await asyncio.gather(*(self.bulk.call("EXISTS", *keys.of(n)[:2]) for n in some))
+            for name, exists in zip(some, found, strict=True):
+                if bool(exists) != (name in listed):
+                    await self.registry.mend(name)
+
+    def take(self, asset: str, readings: Readings, identities: Ints) -> Awaitable[Results]:
+        values = readings.values.size
+        # Each lasting pattern of missing sensors may need a detector fitted for it.
+        if len(readings) > _FEW_ROWS and np.isnan(readings.values).any():
+            values += HEAVY_VALUES
+        return self.run(
+            asset,
+            lambda transaction: transaction.take(readings, identities),
+            creates=True,
+            values=values,
+        )
+
+    async def assemble(
+        self, asset: str, work: Assemble, *, values: int = 0, creates: bool = True
+    ) -> None:
+        """Store an asset's pending pieces together with the readings they complete."""
+        deadline = await self.run(
+            asset, lambda transaction: transaction.assemble(work), creates=creates, values=values
+        )
+        if deadline is not None:
+            await self.registry.set_deadline(asset, deadline / SECOND)
+
+    async def overdue(self, work: Assemble) -> None:
+        """Assemble each asset whose deadline has passed."""
+
+        async def close(asset: str, until: float) -> None:
+            try:
+                await self.assemble(asset, work, creates=False)
+            except NotFound:
+                pass
+            except BadInput as error:
+                await self.reject(asset, "assembly", [str(error)])
+            await self.registry.release(keys.DEADLINES, asset, until)
+
+        while True:
+            until = time.time() + _SWEEP_CLAIM_SECONDS
+            assets = await self.registry.claim(keys.DEADLINES, until, _AT_ONCE)
+            await asyncio.gather(*(close(asset, until) for asset in assets))
+            if len(assets) < _AT_ONCE:
+                return
+
+    async def reject(
+        self, asset: str | None, source: str, reasons: list[str], count: int | None = None
+    ) -> None:
+        if reasons:
+            await rejections.record(
+                self.link, asset, source, reasons, count or len(reasons), clock()
+            )
+
+    async def unattributed_rejections(self) -> tuple[int, list[rejections.Rejection]]:
+        return rejections.parse(*await self.bulk.call("HMGET", keys.SERVICE, *rejections.FIELDS))
+
+    async def overview(self, asset: str) -> Overview:
+        return await read_one(self.bulk, asset, OVERVIEW_FIELDS, Overview.of)
+
+    async def overviews(self) -> AsyncIterator[Overview | Damaged]:
+        names = await self.registry.names()
+        async for each in read_many(self.bulk, names, OVERVIEW_FIELDS, Overview.of):
+            yield each
+
+    async def configure(self, asset: str, patch: layers.Layer, note: str = "") -> Configuration:
+        """Change an asset's own settings. This creates the asset, so it can be set up first."""
+        groups = await self.groups.all()
+
+        def change(transaction: Transaction) -> Configuration:
+            own = layers.patched(transaction.configuration.own, patch, layers.AssetLayer)
+            transaction.configure(self.groups.configuration(asset, own, groups), note)
+            return transaction.configuration
+
+        return await self.run(asset, change, creates=True)
+
+    async def spread_settings(self, note: str = "") -> None:
+        """Bring every asset's stored settings in line with the defaults and the groups."""
+        groups = await self.groups.all()
+
+        def inherit(asset: str, transaction: Transaction) -> None:
+            transaction.configure(
+                self.groups.configuration(asset, transaction.configuration.own, groups), note
+            )
+
+        stale = []
+        async for each in self.overviews():
+            if isinstance(each, Overview):
+                old = each.configuration
+                if old != self.groups.configuration(each.name, old.own, groups):
+                    stale.append(each.name)
+        for start in range(0, len(stale), _AT_ONCE):
+            jobs = (self.run(name, partial(inherit, name)) for name in stale[start:][:_AT_ONCE])
+            for outcome in await asyncio.gather(*jobs, return_exceptions=True):
+                if isinstance(outcome, Exception) and not isinstance(outcome, BadInput):
+                    raise outcome
+        if groups != await self.groups.all():  # another change overlapped this one
+            await self.spread_settings(note)
+
+    async def delete(self, asset: str) -> None:
+        deleted = await self.link.run(scripts.DELETE, keys.of(asset))
+        await self.registry.mend(asset)
+        if not deleted:
+            raise no_such_asset(asset)
+
+    async def _first_configuration(self, asset: str) -> Configuration:
+        await self.check_format()
+        return await self.groups.first_configuration(asset)

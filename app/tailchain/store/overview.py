@@ -1,0 +1,99 @@
+"""Reads of many assets that load no model and no journal."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tailchain.errors import NotFound, Unreadable
+from tailchain.monitor.learning.schedule import due
+from tailchain.monitor.learning.summary import ModelSummary
+from tailchain.monitor.state import State
+from tailchain.store import damage, rejections
+from tailchain.store.redis import keys, scripts
+from tailchain.store.redis.link import Link
+from tailchain.store.rejections import Rejection
+from tailchain.store.schema.record import AssetRecord, Configuration, Fitting, LostModel
+
+Part = TypeVar("Part")
+
+OVERVIEW_FIELDS = (
+    *("format", "settings", "current", "summary", "fitting", "assembly"),
+    *(damage.STATE, damage.MODEL, *rejections.FIELDS),
+)
+
+_SLICE = 50  # assets read between chances for other requests to run
+_BLANK = State()
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    name: str
+    state: State  # its `live` and `current` only
+    configuration: Configuration
+    summary: ModelSummary | None
+    lost_model: str  # why there is no summary, if the model is damaged
+    fitting: Fitting
+    last_seen: int
+    assembly: bytes
+    rejected_total: int
+    rejections: list[Rejection]
+
+    @staticmethod
+    def of(name: str, head: AssetRecord) -> "Overview":
+        if noted := head.fields[damage.STATE]:
+            raise Unreadable(noted.decode())
+        try:
+            summary, lost_model = head.summary(), ""
+        except LostModel as error:
+            summary, lost_model = None, str(error)
+        return Overview(
+            name,
+            State(head.live, _BLANK.clock, _BLANK.trends, head.current()),
+            head.configuration(),
+            summary,
+            lost_model,
+            head.fitting(),
+            head.tip.last_seen,
+            head.fields["assembly"] or b"",
+            *rejections.parse(*(head.fields[field] for field in rejections.FIELDS)),
+        )
+
+    @property
+    def fit_due(self) -> bool:
+        return due(self.summary, self.state, self.configuration.effective)
+
+
+@dataclass(frozen=True, slots=True)
+class Damaged:
+    name: str
+    error: str
+
+
+async def read_one(
+    link: Link, name: str, fields: Sequence[str], parse: Callable[[str, AssetRecord], Part]
+) -> Part:
+    tip, values = await link.run(scripts.READ_HEAD, keys.of(name)[:2], *fields)
+    head = AssetRecord(name, tip, fields, values)
+    with head.reading():
+        return parse(name, head)
+
+
+async def read_many(
+    link: Link,
+    names: Sequence[str],
+    fields: Sequence[str],
+    parse: Callable[[str, AssetRecord], Part],
+) -> AsyncIterator[Part | Damaged]:
+    for start in range(0, len(names), _SLICE):
+        some = names[start : start + _SLICE]
+        reads = (read_one(link, name, fields, parse) for name in some)
+        for name, part in zip(
+            some, await asyncio.gather(*reads, return_exceptions=True), strict=True
+        ):
+            if isinstance(part, Unreadable):
+                yield Damaged(name, str(part))
+            elif not isinstance(part, BaseException):
+                yield part
+            elif not isinstance(part, NotFound):
+                raise part

@@ -1,0 +1,1 @@
+"""The connection, the keys, the scripts and the embedded server."""

@@ -1,0 +1,112 @@
+"""The atomic calls on one asset. KEYS are always its `AssetKeys`."""
+
+from tailchain.store.redis.link import Script
+
+_KEYS = "local head, journal, turns, window, lease = unpack(KEYS)\n"
+
+# A writer that dies with the turn holds the others up for this long.
+_TURN_MILLISECONDS = 3000
+
+# ARGV: the tip and fit token the writer worked from, its ticket or '', then its commands, each as
+# an argument count, a name, an index into KEYS and the arguments. Returns 1, or 0 for a conflict.
+_COMMIT = f"""{_KEYS}
+local turn = redis.call('LINDEX', turns, 0)
+local fresh = (redis.call('LINDEX', journal, -1) or '') == ARGV[1]
+    and (redis.call('HGET', head, 'fit_token') or '') == ARGV[2]
+if not fresh or (turn and turn ~= ARGV[3] and #ARGV > 3) then return 0 end
+redis.call('LLEN', window) -- fails now, not halfway, if the key has another type
+local at = 4
+while at <= #ARGV do
+    local last = at + 2 + tonumber(ARGV[at])
+    redis.call(ARGV[at + 1], KEYS[tonumber(ARGV[at + 2])], unpack(ARGV, at + 3, last))
+    at = last + 1
+end
+if turn == ARGV[3] then
+    redis.call('LPOP', turns)
+    redis.call('PEXPIRE', turns, {_TURN_MILLISECONDS})
+end
+return 1
+"""
+COMMIT = Script(_COMMIT)
+VERIFY = Script(_COMMIT, "allow-oom")  # a commit of nothing, which a full Redis can still do
+
+# ARGV: the tip and fit token already held, a ticket or '', then the head fields wanted.
+# Returns 0 while the ticket must wait. Otherwise: the journal's length, whether the elements
+# that follow continue from the tip held, those elements, the fields, and the model if it is new.
+LOAD = Script(
+    f"""{_KEYS}
+local held, ticket = ARGV[1], ARGV[3]
+redis.call('LLEN', window) -- an asset that could not be committed must not load either
+if ticket ~= '' then
+    if not redis.call('LPOS', turns, ticket) and redis.call('RPUSH', turns, ticket) == 1 then
+        redis.call('PEXPIRE', turns, {_TURN_MILLISECONDS})
+    end
+    if redis.call('LINDEX', turns, 0) ~= ticket then return 0 end
+end
+local length, first = redis.call('LLEN', journal), 0
+local tip = redis.call('LINDEX', journal, -1)
+if tip and #tip >= 8 and held ~= '' then
+    local behind = 2 * (struct.unpack('<I8', tip) - struct.unpack('<I8', held))
+    if behind >= 0 and behind < length and redis.call('LINDEX', journal, -1 - behind) == held then
+        first = length - behind
+    end
+end
+local refitted = redis.call('HGET', head, 'fit_token') ~= ARGV[2]
+return {{
+    length,
+    first > 0 and 1 or 0,
+    redis.call('LRANGE', journal, first, -1),
+    redis.call('HMGET', head, unpack(ARGV, 4)),
+    refitted and redis.call('HGET', head, 'model'),
+}}
+""",
+    "allow-oom",
+)
+
+# ARGV: the head fields wanted. Returns the tip and those fields. It needs only the first two keys.
+READ_HEAD = Script(
+    f"""{_KEYS}
+return {{redis.call('LINDEX', journal, -1), redis.call('HMGET', head, unpack(ARGV))}}
+""",
+    "no-writes",
+)
+
+# The same, and then the window.
+READ_WHOLE = Script(
+    f"""{_KEYS}
+return {{
+    redis.call('LINDEX', journal, -1),
+    redis.call('HMGET', head, unpack(ARGV)),
+    redis.call('LRANGE', window, 0, -1),
+}}
+""",
+    "no-writes",
+)
+
+# ARGV: the lease, fit token and fence the worker started with, the number of chunks it read,
+# the chunk that replaces them or '', then head fields and values. Returns whether it published.
+PUBLISH = Script(
+    f"""{_KEYS}
+local token, fence = unpack(redis.call('HMGET', head, 'fit_token', 'fence'))
+if redis.call('GET', lease) ~= ARGV[1] or token ~= ARGV[2] or fence ~= ARGV[3] then return 0 end
+if ARGV[5] ~= '' then
+    redis.call('LTRIM', window, ARGV[4], -1)
+    redis.call('LPUSH', window, ARGV[5])
+end
+redis.call('HSET', head, unpack(ARGV, 6))
+return 1
+"""
+)
+
+# ARGV: a holder, and the milliseconds it wants from now. Zero gives the lease up.
+HOLD_LEASE = Script(
+    f"""{_KEYS}
+if (redis.call('GET', lease) or ARGV[1]) ~= ARGV[1] then return 0 end
+if ARGV[2] == '0' then redis.call('DEL', lease)
+else redis.call('SET', lease, ARGV[1], 'PX', ARGV[2]) end
+return 1
+""",
+    "allow-oom",
+)
+
+DELETE = Script("return redis.call('UNLINK', unpack(KEYS))", "allow-oom")

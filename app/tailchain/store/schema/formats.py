@@ -1,0 +1,39 @@
+"""The version of everything stored, and the refusal of what this release would misread."""
+
+import zlib
+
+from tailchain.errors import TryAgain, Unreadable
+from tailchain.monitor.results import CONTRIBUTION, RESULT
+from tailchain.monitor.state import CLOCK, LIVE, TREND
+
+FORMAT = 1  # of the service's own keys, of each asset, of an export and of a backup
+
+# Records are stored as bare bytes, so an asset's stamp also names their layout. Should a dtype
+# change while FORMAT does not, old assets are refused rather than misread.
+_LAYOUT = repr([each.descr for each in (LIVE, CLOCK, TREND, RESULT, CONTRIBUTION)])
+STAMP = b"%d:%08x" % (FORMAT, zlib.crc32(_LAYOUT.encode()))
+
+
+class NewerStore(TryAgain):
+    """All of Redis is in a later format. Senders should keep their readings until an upgrade."""
+
+
+def check_format(number: int, what: str) -> None:
+    if number != FORMAT:
+        raise Unreadable(
+            f"{what} is in format {number}, and this release reads format {FORMAT}: "
+            "upgrade Tailchain"
+        )
+
+
+def check_stamp(stamp: bytes, what: str) -> None:
+    if stamp != STAMP:
+        check_format(int(stamp.partition(b":")[0]), what)
+        raise Unreadable(f"{what} was written by a build with another layout of its records")
+
+
+def check_store(number: bytes | None) -> None:
+    try:
+        check_format(int(number or FORMAT), "the data in Redis")
+    except (Unreadable, ValueError) as error:
+        raise NewerStore(str(error)) from None

@@ -1,0 +1,138 @@
+"""An asset's latest readings with their results.
+
+One copy does three jobs: it answers resends, it lets `catch_up` rebuild the part of the state
+that is not written with every commit, and it feeds charts.
+"""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import msgspec
+import numpy as np
+
+from tailchain.detection.arrays import Floats, Ints, Records
+from tailchain.limits import MAX_BATCH_ROWS, MAX_VALUES
+from tailchain.monitor.readings import Readings
+from tailchain.monitor.results import CONTRIBUTION, RESULT, Results, contributions_of
+from tailchain.store.schema.codec import seal, unseal
+
+# A commit stays while fewer than HORIZON_ROWS readings follow it. For senders of batches, it also
+# stays while fewer than HORIZON_COMMITS commits and two of the largest batches follow it.
+HORIZON_ROWS = 1500
+HORIZON_COMMITS = 32
+_MOST_COMMITS = 4096  # pieces of readings make commits with no rows
+
+_Part = tuple[int, bytes, bytes, bytes, bytes]
+_decode_parts = msgspec.msgpack.Decoder(list[_Part]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredRows:
+    identities: Ints
+    results: Records
+    values: Floats  # columns are the first so many of the asset's sensors
+    contributions: Records
+
+    @staticmethod
+    def of(identities: Ints, readings: Readings, results: Results) -> "ScoredRows":
+        values = readings.values
+        if readings.sensors != results.sensors:
+            column = {name: index for index, name in enumerate(readings.sensors)}
+            padded = np.column_stack([values, np.full(len(values), np.nan)])
+            values = padded[:, [column.get(name, -1) for name in results.sensors]]
+        return ScoredRows(identities, results.rows, values, results.contributions)
+
+    @staticmethod
+    def join(parts: Sequence["ScoredRows"]) -> "ScoredRows":
+        return _joined(_as_parts(parts))
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (self.identities, self.results, self.values, self.contributions)
+        return sum(each.nbytes for each in arrays)
+
+    def take(self, rows: Ints) -> "ScoredRows":
+        """The given rows in the given order. A row may repeat."""
+        rows = np.where(rows < 0, rows + len(self), rows)
+        contributions = contributions_of(self.contributions, rows)
+        return ScoredRows(
+            self.identities[rows], self.results[rows], self.values[rows], contributions
+        )
+
+    def readings(self, sensors: tuple[str, ...]) -> Readings:
+        return Readings(sensors[: self.values.shape[1]], self.results["time"].copy(), self.values)
+
+
+def encode_rows(parts: Sequence[ScoredRows]) -> bytes:
+    return seal(msgspec.msgpack.encode(_as_parts(parts)))
+
+
+def decode_rows(entries: Sequence[bytes]) -> ScoredRows:
+    return _joined([part for entry in entries for part in _decode_entry(entry)])
+
+
+def _decode_entry(entry: bytes) -> list[_Part]:
+    return _decode_parts(unseal(entry))
+
+
+def _as_parts(parts: Sequence[ScoredRows]) -> list[_Part]:
+    return [
+        (
+            part.values.shape[1],
+            part.identities.tobytes(),
+            part.results.tobytes(),
+            part.values.tobytes(),
+            part.contributions.tobytes(),
+        )
+        for part in parts
+    ]
+
+
+def _joined(parts: list[_Part]) -> ScoredRows:
+    identities = np.frombuffer(bytearray().join(part[1] for part in parts), np.uint64)
+    results = np.frombuffer(bytearray().join(part[2] for part in parts), RESULT)
+    contributions = np.frombuffer(bytearray().join(part[4] for part in parts), CONTRIBUTION)
+    sizes = np.array([len(part[1]) // 8 for part in parts], np.int32)
+    counts = np.array([len(part[4]) // CONTRIBUTION.itemsize for part in parts], np.int32)
+    contributions["row"] += np.repeat(np.cumsum(sizes) - sizes, counts)
+    values = np.full((len(results), max((part[0] for part in parts), default=0)), np.nan)
+    row = 0
+    for width, alike in groupby(parts, key=lambda part: part[0]):
+        run = list(alike)
+        count = sum(len(part[1]) for part in run) // 8
+        block = np.frombuffer(b"".join(part[3] for part in run))
+        values[row : row + count, :width] = block.reshape(count, width)
+        row += count
+    return ScoredRows(identities, results, values, contributions)
+
+
+class Horizon:
+    """All that a process keeps of a journal: the identities in it, and each commit's row count."""
+
+    __slots__ = ("identities", "sizes")
+
+    def __init__(self) -> None:
+        self.identities: Ints = np.empty(0, np.uint64)
+        self.sizes = array("i")
+
+    def extend(self, entries: Sequence[bytes]) -> None:
+        by_commit = [b"".join(part[1] for part in _decode_entry(entry)) for entry in entries]
+        self.sizes.extend(len(identities) // 8 for identities in by_commit)
+        added = np.frombuffer(b"".join(by_commit), np.uint64)
+        self.identities = np.concatenate([self.identities, added])
+
+    def commits_to_keep(self, added_rows: int, sensors: int) -> int:
+        """How many commits the horizon spans once one more is added."""
+        rows_after = np.cumsum([0, added_rows, *reversed(self.sizes)])[:-1]
+        largest_batch = min(MAX_BATCH_ROWS, MAX_VALUES // max(sensors, 1))
+        for_batches = min(HORIZON_COMMITS, int(np.sum(rows_after < 2 * largest_batch)))
+        return min(max(int(np.sum(rows_after < HORIZON_ROWS)), for_batches), _MOST_COMMITS)
+
+    def keep(self, commits: int) -> None:
+        self.identities = self.identities[sum(self.sizes[:-commits]) :]
+        del self.sizes[:-commits]

@@ -1,0 +1,84 @@
+"""An asset as one file. It holds the window and no model: the importing service fits its own."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from tailchain.limits import check_name
+from tailchain.monitor.actions import Record
+from tailchain.monitor.learning.window import Window
+from tailchain.monitor.state import LIVE, Current, State
+from tailchain.settings import layers
+from tailchain.store.fleet import Fleet
+from tailchain.store.redis import keys, scripts
+from tailchain.store.schema.codec import decode, encode, reading
+from tailchain.store.schema.formats import FORMAT, check_format
+from tailchain.store.schema.record import STATE_FIELDS, AssetRecord
+from tailchain.store.schema.vetting import vetted
+from tailchain.store.write.transaction import Transaction
+
+_MOST_STATE_BYTES = 4 * 2**20
+_LEARNT = ["seq", "period", "running_seconds"]  # the part of `live` that describes the window
+
+
+class _Envelope(msgspec.Struct):
+    """Parts are decoded one by one, each once its format and size are known to be right."""
+
+    tailchain_format: int
+    asset: str = ""
+    settings: bytes = b""
+    state: bytes = b""
+    window: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    asset: str
+    own_settings: layers.Layer
+    state: State
+    window: Window
+
+
+async def export_asset(fleet: Fleet, asset: str) -> bytes:
+    tip, values, chunks = await fleet.bulk.run(scripts.READ_WHOLE, keys.of(asset), *STATE_FIELDS)
+    head = AssetRecord(asset, tip, STATE_FIELDS, values)
+    with head.reading():
+        window = Window.concatenate([decode(chunk, Window) for chunk in chunks])
+        own = encode(head.configuration().own)
+        envelope = _Envelope(FORMAT, asset, own, encode(head.state()), encode(window))
+    return msgspec.msgpack.encode(envelope)
+
+
+def parse_export(content: bytes) -> Exported:
+    with reading("the export"):
+        envelope = msgspec.msgpack.decode(content, type=_Envelope)
+        check_format(envelope.tailchain_format, "the export")
+        if len(envelope.state) + len(envelope.settings) > _MOST_STATE_BYTES:
+            raise ValueError("its state is too large")
+        window = decode(envelope.window, Window)
+        state = vetted(decode(envelope.state, State), window)
+        own = layers.patched({}, decode(envelope.settings, layers.Layer), layers.AssetLayer)
+    return Exported(check_name("asset", envelope.asset), own, state, window)
+
+
+async def import_asset(
+    fleet: Fleet, asset: str, exported: Exported, *, sibling: bool, note: str
+) -> None:
+    """A sibling takes what was learnt, and none of the other machine's counts, episodes or log."""
+    state, summary = exported.state, f"Imported from {exported.asset}"
+    if sibling:
+        live = np.zeros(1, LIVE)
+        live[_LEARNT] = state.live[_LEARNT]
+        current = Current(state.current.sensors, rules=state.current.rules)
+        state = State(live, state.clock, state.trends, current)
+        summary = f"Started from its sibling {exported.asset}"
+    configuration = fleet.groups.configuration(
+        asset, exported.own_settings, await fleet.groups.all()
+    )
+
+    def adopt(transaction: Transaction) -> None:
+        transaction.adopt(state, exported.window, configuration)
+        transaction.act(Record(action="import", summary=summary, note=note))
+
+    await fleet.run(asset, adopt, creates=True)

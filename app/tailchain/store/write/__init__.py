@@ -1,0 +1,1 @@
+"""Changing an asset in one atomic call."""

@@ -1,0 +1,142 @@
+"""Turns a transaction into one atomic call that writes as little as it can."""
+
+import random
+from contextlib import suppress
+
+from tailchain.errors import Unreadable
+from tailchain.monitor.episodes import Episode
+from tailchain.store.redis import keys, scripts
+from tailchain.store.redis.link import Argument, Link
+from tailchain.store.schema import snapshots
+from tailchain.store.schema.codec import Tip, encode, reading
+from tailchain.store.schema.formats import STAMP
+from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows, encode_rows
+from tailchain.store.schema.record import Checkpoint, Fitting, fence, new_token
+from tailchain.store.write.transaction import Transaction
+
+_HEAD, _JOURNAL, _WINDOW = (
+    keys.AssetKeys._fields.index(part) + 1 for part in ("head", "journal", "window")
+)
+_CHECKPOINT_COMMITS = 128
+_CHECKPOINT_ROWS = 256
+_SNAPSHOT_ROWS = HORIZON_ROWS // 2  # an open episode is sampled before its rows leave the journal
+
+
+async def commit(link: Link, transaction: Transaction, ticket: bytes) -> bool:
+    """Write the transaction and fold it into its cached asset, or return False for a conflict.
+
+    A transaction with no change is checked too, as its answers may have come from a stale copy.
+    """
+    asset, state = transaction.asset, transaction.state
+    guard = (asset.stored_tip, asset.fit_token, ticket)
+    if not transaction.changed:
+        return bool(await link.run(scripts.VERIFY, keys.of(asset.name), *guard))
+
+    added = len(transaction.known) - len(asset.horizon.identities)
+    version = asset.tip.version + 1
+    fields = _changed_fields(transaction)
+    checkpoint = bool(fields) or transaction.edited or _checkpoint_is_due(transaction, added)
+    tip = Tip(
+        version,
+        random.getrandbits(32),
+        version % 2**32 if checkpoint else asset.tip.edition,
+        (asset.tip.appended + sum(map(len, transaction.windows))) % 2**32,
+        transaction.now if added else asset.tip.last_seen,
+    )
+    stored_tip = tip.pack(state.live)
+    commands: list[Argument] = [2, "RPUSH", _JOURNAL, encode_rows(transaction.rows), stored_tip]
+    if checkpoint:
+        fields["checkpoint"] = encode(Checkpoint(version, state.clock, state.trends))
+        keep = asset.horizon.commits_to_keep(added, len(state.current.sensors))
+        commands += [2, "LTRIM", _JOURNAL, -2 * keep, -1]
+    if transaction.assembly != asset.assembly:
+        fields["assembly"] = transaction.assembly
+    if episodes := _episodes_to_sample(transaction, added):
+        fields |= await _snapshots(link, transaction, episodes)
+    if state.ledger is not asset.state.ledger:
+        for number in snapshots.kept(asset.state) - snapshots.kept(state):
+            commands += [1, "HDEL", _HEAD, snapshots.field_of(number)]
+    if fields:
+        commands += [2 * len(fields), "HSET", _HEAD, *(x for pair in fields.items() for x in pair)]
+    for window in filter(len, transaction.windows):
+        commands += [1, "RPUSH", _WINDOW, encode(window)]
+    if not await link.run(scripts.COMMIT, keys.of(asset.name), *guard, *commands):
+        return False
+
+    asset.stored_tip, asset.tip, asset.state, asset.journal = stored_tip, tip, state, None
+    asset.fit_token = fields.get("fit_token", asset.fit_token)
+    asset.configuration, asset.assembly = transaction.configuration, transaction.assembly
+    asset.receipts, asset.horizon.identities = transaction.receipts, transaction.known
+    asset.horizon.sizes.append(added)
+    if checkpoint:
+        asset.checkpointed = version
+        asset.horizon.keep(keep)
+    return True
+
+
+def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
+    asset, state = transaction.asset, transaction.state
+    new = not asset.stored_tip
+    fields = {}
+    if new:
+        fields = {"format": STAMP, "fit_token": new_token(), "fitting": encode(Fitting())}
+    if new or transaction.configuration is not asset.configuration:
+        fields["settings"] = transaction.configuration.model_dump_json().encode()
+    if new or state.current is not asset.state.current:
+        fields["current"] = encode(state.current)
+    if fields:
+        fields["fence"] = fence(state.current, transaction.configuration.effective).encode()
+    if new or state.ledger is not asset.state.ledger:
+        fields["ledger"] = encode(state.ledger)
+    if new or transaction.receipts is not asset.receipts:
+        fields["receipts"] = encode(transaction.receipts)
+    return fields
+
+
+def _checkpoint_is_due(transaction: Transaction, added: int) -> bool:
+    asset = transaction.asset
+    if asset.tip.version + 1 - asset.checkpointed >= _CHECKPOINT_COMMITS:
+        return True
+    return _passes_multiple(transaction, added, _CHECKPOINT_ROWS)
+
+
+def _passes_multiple(transaction: Transaction, added: int, rows: int) -> bool:
+    return int(transaction.state.live["readings"][0]) % rows < added
+
+
+def _episodes_to_sample(transaction: Transaction, added: int) -> list[Episode]:
+    """Those that this transaction opens or closes and, now and then, those that stay open."""
+    before, after = transaction.asset.state, transaction.state
+    still_open = after.current.episode or after.current.backlog_episode
+    refresh = still_open is not None and _passes_multiple(transaction, added, _SNAPSHOT_ROWS)
+    if not transaction.asset.horizon.sizes and not added:
+        return []
+    if not refresh and after.current is before.current:
+        return []
+    ends = {episode.id: episode.end for episode in before.episodes()}
+    kept = snapshots.kept(after)
+    return [
+        episode
+        for episode in after.episodes()
+        if episode.id in kept
+        and (ends.get(episode.id, -1) != episode.end or (refresh and episode.end is None))
+    ]
+
+
+async def _snapshots(
+    link: Link, transaction: Transaction, episodes: list[Episode]
+) -> dict[str, bytes]:
+    journal = transaction.journal()
+    names = [snapshots.field_of(episode.id) for episode in episodes]
+    stored = await link.call("HMGET", keys.of(transaction.asset.name).head, *names)
+    return {
+        name: encode_rows([snapshots.extended(_earlier(snapshot), journal, episode)])
+        for name, snapshot, episode in zip(names, stored, episodes, strict=True)
+    }
+
+
+def _earlier(snapshot: bytes | None) -> ScoredRows:
+    """A damaged snapshot starts afresh, rather than keep its episode from closing."""
+    with suppress(Unreadable), reading("a snapshot"):
+        return decode_rows([snapshot] if snapshot else [])
+    return decode_rows([])

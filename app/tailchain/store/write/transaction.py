@@ -1,0 +1,153 @@
+"""Changes to one asset that are not committed yet. Nothing here waits or touches Redis.
+
+A transaction is thrown away after a conflict and its jobs run again, so a job must have no other
+effect. Each method either succeeds or raises before it has changed anything.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tailchain.detection.arrays import Ints
+from tailchain.errors import BadInput, TooLarge, TryAgain
+from tailchain.limits import MAX_VALUES
+from tailchain.monitor import actions
+from tailchain.monitor.apply import apply
+from tailchain.monitor.identity import first_occurrences, identify
+from tailchain.monitor.learning.history import load_history
+from tailchain.monitor.learning.window import Window
+from tailchain.monitor.readings import Readings
+from tailchain.monitor.results import Results, Status
+from tailchain.monitor.state import State
+from tailchain.monitor.stream.step import step
+from tailchain.store.schema.recent import ScoredRows
+from tailchain.store.schema.record import Configuration, unfitted_cap
+from tailchain.store.write.cached import CachedAsset
+
+# (pending bytes, now) -> (pending bytes, finished readings, next deadline)
+Assemble = Callable[[bytes, int], tuple[bytes, Readings | None, int | None]]
+
+_RECEIPTS = 256
+_MOST_CELLS = 2 * MAX_VALUES  # a journal row has a cell for every sensor, sent or not
+
+
+class JournalNeeded(Exception):
+    """Read the asset's journal, then run the jobs again."""
+
+
+class Transaction:
+    def __init__(self, asset: CachedAsset, now: int) -> None:
+        self.asset = asset
+        self.now = now
+        self.state = asset.state
+        self.configuration = asset.configuration
+        self.assembly = asset.assembly
+        self.receipts = asset.receipts
+        self.known = asset.horizon.identities
+        self.rows: list[ScoredRows] = []
+        self.windows: list[Window] = []
+        self.edited = False  # by something that `catch_up` could not repeat
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.rows) or self.edited or self.assembly != self.asset.assembly
+
+    def journal(self) -> ScoredRows:
+        if self.asset.journal is None:
+            raise JournalNeeded
+        return (
+            ScoredRows.join([self.asset.journal, *self.rows]) if self.rows else self.asset.journal
+        )
+
+    def take(self, readings: Readings, identities: Ints) -> Results:
+        """Step through the new readings. Each of the others gets its first result back."""
+        first = first_occurrences(identities, self.known)
+        new = first == np.arange(len(first))
+        if new.all():
+            return self._step(readings, identities)
+        earlier = self.journal()
+        fresh = np.flatnonzero(new)
+        if len(fresh):
+            self._step(readings[fresh], identities[fresh])
+        everything = ScoredRows.join([earlier, self.rows[-1]]) if len(fresh) else earlier
+        rank = np.cumsum(new) - 1
+        rows = everything.take(len(earlier) + np.where(first < 0, first, rank[first.clip(0)]))
+        rows.results["status"][~new] = Status.duplicate
+        return Results(rows.results, rows.contributions, self.state.current.sensors)
+
+    def score(self, readings: Readings) -> Results:
+        return step(self.asset.model, self.state, readings, self.configuration.effective)[0]
+
+    def assemble(self, work: Assemble) -> int | None:
+        assembly, readings, deadline = work(self.assembly, self.now)
+        if readings is not None and len(readings):
+            identities = identify(readings)
+            first = first_occurrences(identities, self.known)
+            fresh = np.flatnonzero(first == np.arange(len(first)))
+            if len(fresh):
+                self._step(readings[fresh], identities[fresh])
+        self.assembly = assembly
+        return deadline
+
+    def load_history(self, readings: Readings) -> bool:
+        """Returns False if these very readings are loaded already."""
+        receipt = int(identify(readings).sum()) ^ self.state.current.rules.start
+        if receipt in self.receipts:
+            return False
+        if self._window_is_full():
+            raise TryAgain("the refit worker has yet to take in the history sent before this")
+        self.state, window = load_history(self.state, readings, self.configuration.effective)
+        self.windows.append(window)
+        self._edit(receipt)
+        return True
+
+    def act(self, action: actions.Action | actions.Record, receipt: int | None = None) -> None:
+        if receipt not in self.receipts:
+            summary = self.asset.model.summary if self.asset.model else None
+            self.state = apply(self.state, action, summary, self.configuration.effective, self.now)
+            self._edit(receipt)
+
+    def configure(self, configuration: Configuration, note: str = "") -> None:
+        old, new = (
+            {**each.effective.model_dump(mode="json"), "group": each.group}
+            for each in (self.configuration, configuration)
+        )
+        changes = [
+            f"{name} to {value!r}"[:200] for name, value in new.items() if value != old[name]
+        ]
+        if changes:
+            summary = f"Set {', '.join(changes)}"
+            self.act(actions.Record(action="settings", summary=summary, note=note))
+        if configuration != self.configuration:
+            self.configuration, self.edited = configuration, True
+
+    def adopt(self, state: State, window: Window, configuration: Configuration) -> None:
+        if self.asset.stored_tip or self.changed:
+            raise BadInput(f"asset {self.asset.name!r} exists: delete it or choose another name")
+        self.state, self.configuration, self.edited = state, configuration, True
+        self.windows.append(window)
+
+    def _edit(self, receipt: int | None) -> None:
+        self.edited = True
+        if receipt is not None:
+            self.receipts = (*self.receipts, receipt)[-_RECEIPTS:]
+
+    def _step(self, readings: Readings, identities: Ints) -> Results:
+        width = len(self.state.current.sensors)
+        if len(readings) * width > _MOST_CELLS:
+            raise TooLarge(
+                f"an asset with {width} sensors takes {_MOST_CELLS // width} readings at a time"
+            )
+        results, self.state, window = step(
+            self.asset.model, self.state, readings, self.configuration.effective, self.now
+        )
+        self.rows.append(ScoredRows.of(identities, readings, results))
+        self.known = np.concatenate([self.known, identities])
+        # What a lost model could not judge may be a fault, so it is not learnt.
+        if window is not None and not (self._window_is_full() or self.asset.lost_model):
+            self.windows.append(window)
+        return results
+
+    def _window_is_full(self) -> bool:
+        waiting = (self.asset.tip.appended - self.asset.consumed) % 2**32
+        return waiting > unfitted_cap(self.configuration.effective)

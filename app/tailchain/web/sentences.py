@@ -1,0 +1,50 @@
+"""Findings in plain words, for the page and for the replay report alike."""
+
+import math
+from collections.abc import Sequence
+
+from tailchain.monitor.episodes import Episode
+from tailchain.monitor.results import Contributor
+
+_NAMED = 3
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def numbers(*values: float) -> list[str]:
+    """Three significant digits, or as many as it takes to tell the values apart."""
+    largest, gap = max(map(abs, values)), max(values) - min(values)
+    if not 1e-4 <= largest < 1e15:
+        return [f"{value:.3g}" for value in values]
+    places = 2 - math.floor(math.log10(largest))
+    if gap > 0:
+        places = max(places, min(1 - math.floor(math.log10(gap)), places + 12))
+    return [f"{value:z,.{max(places, 0)}f}" for value in values]
+
+
+def duration(seconds: float) -> str:
+    size, unit = next((each for each in _UNITS if seconds >= 2 * each[0]), _UNITS[-1])
+    return f"{seconds / size:,.0f} {unit}" if seconds >= 1 else "under 1 s"
+
+
+def differences(parts: Sequence[Contributor], verb: str = "is") -> str:
+    """Such as "flow is low (31.0, expected 40.2) and current is high (19.4, expected 18.0)"."""
+    clauses = []
+    for part in parts[:_NAMED]:
+        value, expected = numbers(part.value, part.expected)
+        side = "high" if part.value > part.expected else "low"
+        side = "unsteady" if value == expected else side
+        clauses.append(f"{part.sensor} {verb} {side} ({value}, expected {expected})")
+    if len(parts) > _NAMED:
+        clauses.append(f"{len(parts) - _NAMED} more moved too")
+    return " and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
+
+
+def what_is_wrong(episode: Episode) -> str:
+    if not episode.contributors:
+        return "The readings lay far from healthy ones, with no one sensor to blame."
+    lead = "At its worst so far" if episode.end is None else "At its worst"
+    return f"{lead}, {differences(episode.contributors, 'was')}."
