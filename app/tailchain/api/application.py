@@ -51,7 +51,7 @@ async def readyz(request: Request, fleet: FleetOf) -> dict[str, str]:
     return {"status": "ready"}
 
 
-_PARTS = (sources, readings, assets, episodes, operate, metrics, page_data, page)
+_PARTS = (sources, readings, assets, episodes, operate, collector, page_data, page)
 ROUTERS: tuple[APIRouter, ...] = (*(part.router for part in _PARTS), health)
 
 
