@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from tailchain.api.http.access import Access
 from tailchain.api.http.gate import Gate, error_body, http_status
+from tailchain.api.metrics import collector
 from tailchain.api.metrics.traffic import Traffic
 from tailchain.api.routes import assets, episodes, operate, page_data, readings, sources
 from tailchain.api.routes.depends import FleetOf
