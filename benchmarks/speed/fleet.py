@@ -2,7 +2,7 @@
 
 Most assets have days of readings behind them, as in a plant that has been running. Their next
 refit is hours away, so a few that are an hour old supply as many refits as a plant would have.
-All have a full journal.
+All have a full recent list.
 """
 
 import os

@@ -57,7 +57,7 @@ def copy_asset(redis, original, names):
     """Inside Redis: sending each asset days of readings would take hours."""
     source, copying = keys.of(original), redis.pipeline()
     for name in names:
-        for part in ("head", "journal", "window"):
+        for part in ("record", "recent", "window"):
             copying.copy(getattr(source, part), getattr(keys.of(name), part))
         copying.sadd(keys.ASSETS, name)
     copying.execute()

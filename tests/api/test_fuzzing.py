@@ -124,7 +124,7 @@ def test_wild_numbers_never_reach_a_model(service, new_machine, route):
     service.http.post(path, content=body).raise_for_status()
     service.wait_for_model(new_machine.name)
     with service.redis() as redis:
-        model = decode(redis.hget(keys.of(new_machine.name).head, "model"), Model)
+        model = decode(redis.hget(keys.of(new_machine.name).record, "model"), Model)
     assert model.summary.sensors == SENSORS
     assert (np.abs(model.detector.sample().values) < 100).all()
     assert all(0 <= each["p_value"] <= 1 for each in new_machine.run(20))

@@ -22,7 +22,7 @@ def holders(servers):
     found = {}
     for server in servers:
         with redis.Redis.from_url(server.url) as node:
-            if node.keys(keys.of("a").head):
+            if node.keys(keys.of("a").record):
                 found[node.role()[0]] = server
     return len(found) == 2 and (found[b"master"], found[b"slave"])
 

@@ -81,7 +81,7 @@ async def test_a_slow_writer_is_not_starved_by_quick_ones(config):
 
 
 @in_loop
-async def test_the_journal_is_bounded_and_little_is_logged(config, admin):
+async def test_the_recent_list_is_bounded_and_little_is_logged(config, admin):
     names = tuple(f"sensor_{number}" for number in range(16))
     values = np.random.default_rng(0).normal(size=(3000, 16))
     stream = Readings(names, readings(3000).times, values)
@@ -94,7 +94,7 @@ async def test_the_journal_is_bounded_and_little_is_logged(config, admin):
         for row in range(1000, 3000):
             await take(fleet, stream[row : row + 1], "pump-0001")
     assert (admin.info("persistence")["aof_current_size"] - before) / 2000 < 500
-    assert HORIZON_ROWS <= admin.llen(keys.of("pump-0001").journal) / 2 <= HORIZON_ROWS + 128
+    assert HORIZON_ROWS <= admin.llen(keys.of("pump-0001").recent) / 2 <= HORIZON_ROWS + 128
 
 
 @in_loop
@@ -148,7 +148,7 @@ async def test_a_full_redis_refuses_whole_commits_and_still_reads_and_deletes(co
             with pytest.raises(TryAgain, match="out of memory"):
                 await take(fleet, readings(5, 5))
             assert await total(fleet) == 5
-            assert len(await fleet.run("a", lambda transaction: transaction.journal())) == 5
+            assert len((await fleet.recent("a"))[-1]) == 5
             await fleet.delete("spare")
             assert await fleet.registry.names() == ["a"]
         finally:
@@ -165,7 +165,7 @@ async def test_the_cache_holds_about_what_it_is_allowed(config):
 
     async def visit(fleet, asset):
         await take(fleet, holed, asset)
-        await fleet.run(asset, lambda transaction: transaction.journal())
+        await fleet.recent(asset)
 
     async with Fleet.open(config.model_copy(update={"cache_megabytes": megabytes})) as fleet:
         for number in range(41):
@@ -196,13 +196,14 @@ async def test_decoded_readings_in_flight_are_bounded(config):
 @in_loop
 async def test_a_job_longer_than_the_patience_for_waiting_is_still_done(config, monkeypatch):
     def slow(transaction):
-        time.sleep(1.1 * (transaction.asset.journal is None))
-        return len(transaction.journal())
+        time.sleep(1.1 * (transaction.state.live["readings"][0] == 5))
+        return transaction.state.live["readings"][0]
 
-    async with Fleet.open(config) as fleet:
+    async with Fleet.open(config) as fleet, Fleet.open(config) as other:
         await take(fleet, readings(5))
+        await take(other, readings(1, 5))  # so the first run meets a conflict
         monkeypatch.setattr("tailchain.store.write.writer._PATIENCE_SECONDS", 1)
-        assert await fleet.run("a", slow) == 5
+        assert await fleet.run("a", slow) == 6
 
 
 @in_loop

@@ -23,7 +23,7 @@ def flipped(content):
 
 
 def flip_field(field):
-    return lambda admin: admin.hset(ITS.head, field, flipped(admin.hget(ITS.head, field)))
+    return lambda admin: admin.hset(ITS.record, field, flipped(admin.hget(ITS.record, field)))
 
 
 def flip_element(key, index):
@@ -31,7 +31,7 @@ def flip_element(key, index):
 
 
 def contents(admin):
-    return [admin.hgetall(ITS.head), *(admin.dump(key) for key in ITS[1:])]
+    return [admin.hgetall(ITS.record), *(admin.dump(key) for key in ITS[1:])]
 
 
 def writes(admin):
@@ -48,12 +48,12 @@ async def errors(fleet, config):
     "damage",
     [
         *map(flip_field, ("current", "ledger", "checkpoint", "receipts", "fitting")),
-        flip_element(ITS.journal, 0),
-        flip_element(ITS.journal, -1),
-        lambda admin: admin.hset(ITS.head, "settings", "{"),
-        lambda admin: admin.delete(ITS.journal),
-        lambda admin: admin.delete(ITS.head),
-        *(lambda admin, key=key: admin.set(key, "x") for key in (ITS.head, ITS.window)),
+        flip_element(ITS.recent, 0),
+        flip_element(ITS.recent, -1),
+        lambda admin: admin.hset(ITS.record, "settings", "{"),
+        lambda admin: admin.delete(ITS.recent),
+        lambda admin: admin.delete(ITS.record),
+        *(lambda admin, key=key: admin.set(key, "x") for key in (ITS.record, ITS.window)),
     ],
 )
 @in_loop
@@ -88,7 +88,7 @@ async def test_a_report_of_damage_ends_with_the_damage(config, admin):
 
 
 @pytest.mark.parametrize(
-    "damage", [flip_field("model"), lambda admin: admin.hdel(ITS.head, "model")]
+    "damage", [flip_field("model"), lambda admin: admin.hdel(ITS.record, "model")]
 )
 @in_loop
 async def test_a_damaged_model_is_reported_and_refitted(config, admin, damage):
@@ -128,7 +128,7 @@ async def test_damage_to_snapshots_or_rejections_is_written_over(config, admin):
     async with Fleet.open(config) as fleet:
         await commission(fleet)
         await take(fleet, readings(50, 1000, flow=25))
-        admin.hset(ITS.head, mapping=dict.fromkeys(("snapshot:1", "rejections"), "x"))
+        admin.hset(ITS.record, mapping=dict.fromkeys(("snapshot:1", "rejections"), "x"))
         assert not (await take(fleet, readings(200, 1050))).rows["alarm"][-1]
         await fleet.reject("a", "rest", ["a reason"])
         assert [each.reason for each in (await fleet.overview("a")).rejections] == ["a reason"]
@@ -139,7 +139,7 @@ async def test_damage_to_snapshots_or_rejections_is_written_over(config, admin):
 async def test_an_asset_in_another_format_is_refused_untouched(config, admin, stamp, words):
     async with Fleet.open(config) as fleet:
         await take(fleet, readings(400))
-    admin.hset(ITS.head, "format", stamp)
+    admin.hset(ITS.record, "format", stamp)
     before = contents(admin)
     async with Fleet.open(config) as fleet:
         with pytest.raises(Unreadable, match=words):

@@ -52,7 +52,7 @@ def live_a_life(service):
     last_rows[-1]["id"] = "the last"
     pump.request("POST", "/readings", json=last_rows[:-2])
     pump.act("acknowledge", episode=3)
-    for row in last_rows[-2:]:  # these two are in the journal, and not in the checkpoint
+    for row in last_rows[-2:]:  # these two are in the recent list, and not in the checkpoint
         pump.request("POST", "/readings", json=row)
     settled(pump)
     lines = "\n".join(f"m,asset=new/fan a={n},b=2 {START + n}" for n in range(5))

@@ -77,7 +77,9 @@ def pump_in(folder):
     with ZipFile(folder / "backup.zip") as archive:
         number = json.loads(archive.read("contents.json"))["assets"].index("pump")
         stored = msgspec.msgpack.decode(archive.read(str(number)), type=Stored)
-    return dict(zip(map(bytes.decode, stored.head[::2]), stored.head[1::2], strict=True)), stored
+    return dict(
+        zip(map(bytes.decode, stored.record[::2]), stored.record[1::2], strict=True)
+    ), stored
 
 
 def assert_remembers_what_is_normal(pump):
@@ -93,9 +95,9 @@ def assert_remembers_what_is_normal(pump):
 
 
 def test_no_stored_field_is_dropped_or_changed_in_reading():
-    head, stored = pump_in(HERE / f"format-{FORMAT}")
-    assert head["format"] == STAMP, "a stored dtype has changed, and FORMAT has not"
-    values = [(head[name], kind) for name, kind in KINDS.items()]
+    record, stored = pump_in(HERE / f"format-{FORMAT}")
+    assert record["format"] == STAMP, "a stored dtype has changed, and FORMAT has not"
+    values = [(record[name], kind) for name, kind in KINDS.items()]
     for content, kind in (*values, *((chunk, Window) for chunk in stored.window)):
         assert_kept(plain(content), plain(encode(decode(content, kind))), kind.__name__)
 
@@ -123,7 +125,7 @@ def test_a_stored_fleet_opens_whole(service, folder):
 
     if folder.name == f"format-{FORMAT}":
         with service.redis() as redis:
-            model = redis.hget(keys.of("pump").head, "model")
+            model = redis.hget(keys.of("pump").record, "model")
         assert_kept(array_types(plain(pump_in(folder)[0]["model"])), array_types(plain(model)))
 
 

@@ -255,7 +255,7 @@ def test_a_damaged_asset_is_listed_and_can_be_deleted(service, page):
     machine = Machine(service, "broken")
     machine.run(1)
     with service.redis() as redis:
-        redis.hset(keys.of("broken").head, "current", b"\xc1")
+        redis.hset(keys.of("broken").record, "current", b"\xc1")
     page.goto(service.url)
     expect(page.get_by_role("row").filter(has_text="broken")).to_contain_text("Damaged")
     follow(page, "broken")

@@ -19,26 +19,26 @@ from tailchain.store.schema.record import new_token
 
 _READ = Script(
     """
-local head, journal, _, window = unpack(KEYS)
+local record, recent, _, window = unpack(KEYS)
 return {
-    redis.call('HGETALL', head),
-    redis.call('LRANGE', journal, 0, -1),
+    redis.call('HGETALL', record),
+    redis.call('LRANGE', recent, 0, -1),
     redis.call('LRANGE', window, 0, -1),
 }
 """,
     "no-writes",
 )
 
-# ARGV: whether to replace, the lengths of the head and the journal, then those and the window.
+# ARGV: whether to replace, the lengths of the record and recent list, then those and the window.
 _WRITE = Script("""
-local head, journal, _, window = unpack(KEYS)
-if ARGV[1] == '0' and redis.call('EXISTS', head, journal) > 0 then return 0 end
+local record, recent, _, window = unpack(KEYS)
+if ARGV[1] == '0' and redis.call('EXISTS', record, recent) > 0 then return 0 end
 redis.call('UNLINK', unpack(KEYS))
 local last_field = 3 + ARGV[2]
 local last_entry = last_field + ARGV[3]
-for at = 4, last_field, 2 do redis.call('HSET', head, ARGV[at], ARGV[at + 1]) end
+for at = 4, last_field, 2 do redis.call('HSET', record, ARGV[at], ARGV[at + 1]) end
 for at = last_field + 1, #ARGV do
-    redis.call('RPUSH', at <= last_entry and journal or window, ARGV[at])
+    redis.call('RPUSH', at <= last_entry and recent or window, ARGV[at])
 end
 return 1
 """)
@@ -53,8 +53,8 @@ class _Contents(msgspec.Struct):
 
 
 class Stored(msgspec.Struct):
-    head: list[bytes]  # fields and values in turn
-    journal: list[bytes]
+    record: list[bytes] = msgspec.field(name="head")  # fields and values in turn
+    recent: list[bytes] = msgspec.field(name="journal")
     window: list[bytes]
 
 
@@ -68,7 +68,7 @@ async def back_up(fleet: Fleet, path: Path) -> tuple[int, list[str]]:
             except Unreadable:
                 unreadable.append(name)
                 continue
-            if stored.head:
+            if stored.record:
                 archive.writestr(str(len(contents.assets)), msgspec.msgpack.encode(stored))
                 contents.assets.append(name)
         archive.writestr(_CONTENTS, msgspec.json.encode(contents))
@@ -99,11 +99,11 @@ async def restore(
 
 
 async def _write(fleet: Fleet, name: str, stored: Stored, replace: bool) -> bool:
-    head = [*stored.head, b"fit_token", new_token()]  # which voids any fit under way
-    sizes = int(replace), len(head), len(stored.journal)
+    record = [*stored.record, b"fit_token", new_token()]  # which voids any fit under way
+    sizes = int(replace), len(record), len(stored.recent)
     await fleet.registry.add(name)
     written = await fleet.link.run(
-        _WRITE, keys.of(name), *sizes, *head, *stored.journal, *stored.window
+        _WRITE, keys.of(name), *sizes, *record, *stored.recent, *stored.window
     )
     await fleet.registry.add(name)  # in case a sweep came in between
     await fleet.registry.set_deadline(name, 0)  # for any pieces of readings that were waiting

@@ -1,4 +1,4 @@
-"""Damage that a status would not meet by itself, noted in the head by the process that found it."""
+"""Damage that a status would not meet by itself, noted by the process that found it."""
 
 from contextlib import suppress
 
@@ -31,6 +31,6 @@ log = structlog.get_logger()
 async def note(link: Link, asset: str, field: str, reason: str, fit_token: bytes = b"") -> None:
     """An empty reason clears the note. An asset in another format is left untouched."""
     with suppress(TailchainError):
-        head = keys.of(asset).head
-        if await link.run(_NOTE, [head], STAMP, fit_token, field, reason[:500]) and reason:
+        record = keys.of(asset).record
+        if await link.run(_NOTE, [record], STAMP, fit_token, field, reason[:500]) and reason:
             log.error("stored data is damaged", asset=asset, error=reason)

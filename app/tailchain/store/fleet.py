@@ -10,8 +10,10 @@ import numpy as np
 
 from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput, NotFound, TryAgain
+from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.results import Results
+from tailchain.monitor.state import State
 from tailchain.settings import layers
 from tailchain.settings.config import Config
 from tailchain.store import rejections
@@ -21,6 +23,7 @@ from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Link
 from tailchain.store.registry import Registry
 from tailchain.store.schema.formats import FORMAT, NewerStore, check_store
+from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, no_such_asset
 from tailchain.store.write.transaction import Assemble, Transaction
 from tailchain.store.write.writer import HEAVY_VALUES, AssetWriter, clock
@@ -92,6 +95,15 @@ class Fleet:
             lambda transaction: transaction.take(readings, identities),
             creates=True,
             values=values,
+            needs_recent=lambda horizon: horizon.holds_any(identities),  # for their first results
+        )
+
+    async def recent(self, asset: str) -> tuple[Model | None, State, ScoredRows]:
+        """The asset's model, state and latest readings, as of one commit."""
+        return await self.run(
+            asset,
+            lambda transaction: (transaction.asset.model, transaction.state, transaction.recent()),
+            needs_recent=lambda _: True,
         )
 
     async def assemble(

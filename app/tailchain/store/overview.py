@@ -1,4 +1,4 @@
-"""Reads of many assets that load no model and no journal."""
+"""Reads of many assets that load no model and no recent list."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -40,23 +40,23 @@ class Overview:
     rejections: list[Rejection]
 
     @staticmethod
-    def of(name: str, head: AssetRecord) -> "Overview":
-        if noted := head.fields[damage.STATE]:
+    def of(name: str, record: AssetRecord) -> "Overview":
+        if noted := record.fields[damage.STATE]:
             raise Unreadable(noted.decode())
         try:
-            summary, lost_model = head.summary(), ""
+            summary, lost_model = record.summary(), ""
         except LostModel as error:
             summary, lost_model = None, str(error)
         return Overview(
             name,
-            State(head.live, _BLANK.clock, _BLANK.trends, head.current()),
-            head.configuration(),
+            State(record.live, _BLANK.clock, _BLANK.trends, record.current()),
+            record.configuration(),
             summary,
             lost_model,
-            head.fitting(),
-            head.tip.last_seen,
-            head.fields["assembly"] or b"",
-            *rejections.parse(*(head.fields[field] for field in rejections.FIELDS)),
+            record.fitting(),
+            record.marker.last_seen,
+            record.fields["assembly"] or b"",
+            *rejections.parse(*(record.fields[field] for field in rejections.FIELDS)),
         )
 
     @property
@@ -73,10 +73,10 @@ class Damaged:
 async def read_one(
     link: Link, name: str, fields: Sequence[str], parse: Callable[[str, AssetRecord], Part]
 ) -> Part:
-    tip, values = await link.run(scripts.READ_HEAD, keys.of(name)[:2], *fields)
-    head = AssetRecord(name, tip, fields, values)
-    with head.reading():
-        return parse(name, head)
+    marker, values = await link.run(scripts.READ_RECORD, keys.of(name)[:2], *fields)
+    record = AssetRecord(name, marker, fields, values)
+    with record.reading():
+        return parse(name, record)
 
 
 async def read_many(

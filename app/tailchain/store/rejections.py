@@ -45,8 +45,8 @@ async def record(
 
     try:
         if asset and asset.isprintable():
-            head = keys.of(asset).head
-            if await link.run(_RECORD, [head], STAMP, count, *encoded("")):
+            record = keys.of(asset).record
+            if await link.run(_RECORD, [record], STAMP, count, *encoded("")):
                 return
     except BadInput:
         pass  # a damaged asset's rejections go with the fleet's

@@ -41,12 +41,12 @@ class Exported:
 
 
 async def export_asset(fleet: Fleet, asset: str) -> bytes:
-    tip, values, chunks = await fleet.bulk.run(scripts.READ_WHOLE, keys.of(asset), *STATE_FIELDS)
-    head = AssetRecord(asset, tip, STATE_FIELDS, values)
-    with head.reading():
+    marker, values, chunks = await fleet.bulk.run(scripts.READ_WHOLE, keys.of(asset), *STATE_FIELDS)
+    record = AssetRecord(asset, marker, STATE_FIELDS, values)
+    with record.reading():
         window = Window.concatenate([decode(chunk, Window) for chunk in chunks])
-        own = encode(head.configuration().own)
-        envelope = _Envelope(FORMAT, asset, own, encode(head.state()), encode(window))
+        own = encode(record.configuration().own)
+        envelope = _Envelope(FORMAT, asset, own, encode(record.state()), encode(window))
     return msgspec.msgpack.encode(envelope)
 
 

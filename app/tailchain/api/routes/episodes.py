@@ -25,7 +25,6 @@ from tailchain.store.schema import snapshots
 from tailchain.store.schema.codec import reading
 from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows
 from tailchain.store.schema.record import AssetRecord
-from tailchain.store.write.transaction import Transaction
 
 router = APIRouter(prefix="/v1", tags=["Episodes"])
 
@@ -58,8 +57,8 @@ async def recent_readings(
     limit: Annotated[int, Query(ge=1, le=20_000)] = HORIZON_ROWS,
 ) -> Response:
     """The latest readings with their results, as far back as the resend horizon."""
-    model, state, journal = await fleet.run(asset, look)
-    rows = journal.take(np.argsort(journal.results["time"], kind="stable")[-limit:])
+    model, state, recent = await fleet.recent(asset)
+    rows = recent.take(np.argsort(recent.results["time"], kind="stable")[-limit:])
     return json_response(await asyncio.to_thread(_series, rows, state, model))
 
 
@@ -104,19 +103,15 @@ async def export_fleet_episodes(fleet: FleetOf) -> Response:
 async def episode_rows(
     fleet: Fleet, asset: str, episode: int
 ) -> tuple[Model | None, State, Episode, ScoredRows | None]:
-    """An episode and its snapshot, brought up to date from the journal."""
-    model, state, journal = await fleet.run(asset, look)
+    """An episode and its snapshot, brought up to date from the recent list."""
+    model, state, recent = await fleet.recent(asset)
     found = next((each for each in state.episodes() if each.id == episode), None)
     if found is None:
         raise NotFound(f"this asset has no episode {episode}")
-    stored = await fleet.bulk.call("HGET", keys.of(asset).head, snapshots.field_of(episode))
+    stored = await fleet.bulk.call("HGET", keys.of(asset).record, snapshots.field_of(episode))
     with reading(f"a snapshot of {asset!r}"):
-        rows = None if stored is None else snapshots.extended(decode_rows([stored]), journal, found)
+        rows = None if stored is None else snapshots.extended(decode_rows([stored]), recent, found)
     return model, state, found, rows
-
-
-def look(transaction: Transaction) -> tuple[Model | None, State, ScoredRows]:
-    return transaction.asset.model, transaction.state, transaction.journal()
 
 
 def _series(rows: ScoredRows, state: State, model: Model | None) -> Series:
@@ -133,8 +128,8 @@ def _series(rows: ScoredRows, state: State, model: Model | None) -> Series:
     )
 
 
-def _episodes(asset: str, head: AssetRecord) -> list[EpisodeView]:
-    state = State(current=head.current(), ledger=head.ledger())
+def _episodes(asset: str, record: AssetRecord) -> list[EpisodeView]:
+    state = State(current=record.current(), ledger=record.ledger())
     return [EpisodeView.of(asset, each) for each in reversed(state.episodes())]
 
 

@@ -62,7 +62,9 @@ async def act(
 @router.get("/assets/{asset}/actions", response_model=list[LogView])
 async def action_log(asset: AssetName, fleet: FleetOf) -> Response:
     """The action log, newest first."""
-    log = await read_one(fleet.bulk, asset, ("format", "ledger"), lambda _, head: head.ledger().log)
+    log = await read_one(
+        fleet.bulk, asset, ("format", "ledger"), lambda _, record: record.ledger().log
+    )
     return json_response([LogView.of(entry) for entry in reversed(log)])
 
 

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Response
 
 from tailchain.api.diagnose import diagnostics_of
 from tailchain.api.routes.depends import AssetName, FleetOf, json_response
-from tailchain.api.routes.episodes import episode_rows, look
+from tailchain.api.routes.episodes import episode_rows
 from tailchain.errors import NotFound
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
@@ -43,8 +43,8 @@ class Charted:
 async def asset_charts(
     asset: AssetName, fleet: FleetOf, search: Search = "", page: Page = 0
 ) -> Response:
-    model, state, journal = await fleet.run(asset, look)
-    return await _view(model, state, journal, state.current.episode, search, page)
+    model, state, recent = await fleet.recent(asset)
+    return await _view(model, state, recent, state.current.episode, search, page)
 
 
 @router.get("/assets/{asset}/episodes/{episode}/charts")

@@ -15,14 +15,18 @@ SERVICE = "tc:service"  # hash: the format version, and rejections that name no 
 
 
 class AssetKeys(NamedTuple):
-    head: str  # hash of everything that changes now and then, the model included
-    journal: str  # list: for each recent commit, its rows and then its tip
+    record: str  # hash of everything that changes now and then, the model included
+    recent: str  # list: for each recent commit, its readings and then its marker
     turns: str  # list of writers that met a conflict, first come first
     window: str  # list of chunks
     lease: str  # held by the worker that is fitting
 
 
+# Part of every stored format. One letter each, since a commit logs its keys.
+_SUFFIXES = AssetKeys(record="h", recent="j", turns="t", window="w", lease="l")
+
+
 @lru_cache(maxsize=2**14)
 def of(asset: str) -> AssetKeys:
     prefix = f"tc:{{{quote(asset, safe='')}}}"
-    return AssetKeys(*(f"{prefix}:{part[0]}" for part in AssetKeys._fields))
+    return AssetKeys(*(f"{prefix}:{suffix}" for suffix in _SUFFIXES))

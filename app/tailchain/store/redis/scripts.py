@@ -2,17 +2,17 @@
 
 from tailchain.store.redis.link import Script
 
-_KEYS = "local head, journal, turns, window, lease = unpack(KEYS)\n"
+_KEYS = "local record, recent, turns, window, lease = unpack(KEYS)\n"
 
 # A writer that dies with the turn holds the others up for this long.
 _TURN_MILLISECONDS = 3000
 
-# ARGV: the tip and fit token the writer worked from, its ticket or '', then its commands, each as
-# an argument count, a name, an index into KEYS and the arguments. Returns 1, or 0 for a conflict.
+# ARGV: the marker and fit token the writer worked from, its ticket or '', then its commands, each
+# as an argument count, a name, an index into KEYS and the arguments. Returns 0 for a conflict.
 _COMMIT = f"""{_KEYS}
 local turn = redis.call('LINDEX', turns, 0)
-local fresh = (redis.call('LINDEX', journal, -1) or '') == ARGV[1]
-    and (redis.call('HGET', head, 'fit_token') or '') == ARGV[2]
+local fresh = (redis.call('LINDEX', recent, -1) or '') == ARGV[1]
+    and (redis.call('HGET', record, 'fit_token') or '') == ARGV[2]
 if not fresh or (turn and turn ~= ARGV[3] and #ARGV > 3) then return 0 end
 redis.call('LLEN', window) -- fails now, not halfway, if the key has another type
 local at = 4
@@ -30,9 +30,9 @@ return 1
 COMMIT = Script(_COMMIT)
 VERIFY = Script(_COMMIT, "allow-oom")  # a commit of nothing, which a full Redis can still do
 
-# ARGV: the tip and fit token already held, a ticket or '', then the head fields wanted.
-# Returns 0 while the ticket must wait. Otherwise: the journal's length, whether the elements
-# that follow continue from the tip held, those elements, the fields, and the model if it is new.
+# ARGV: the marker and fit token already held, a ticket or '', then the record fields wanted.
+# Returns 0 while the ticket must wait. Otherwise: the recent list's length, whether the elements
+# that follow continue from the marker held, those elements, the fields, and the model if it is new.
 LOAD = Script(
     f"""{_KEYS}
 local held, ticket = ARGV[1], ARGV[3]
@@ -43,30 +43,30 @@ if ticket ~= '' then
     end
     if redis.call('LINDEX', turns, 0) ~= ticket then return 0 end
 end
-local length, first = redis.call('LLEN', journal), 0
-local tip = redis.call('LINDEX', journal, -1)
-if tip and #tip >= 8 and held ~= '' then
-    local behind = 2 * (struct.unpack('<I8', tip) - struct.unpack('<I8', held))
-    if behind >= 0 and behind < length and redis.call('LINDEX', journal, -1 - behind) == held then
+local length, first = redis.call('LLEN', recent), 0
+local marker = redis.call('LINDEX', recent, -1)
+if marker and #marker >= 8 and held ~= '' then
+    local behind = 2 * (struct.unpack('<I8', marker) - struct.unpack('<I8', held))
+    if behind >= 0 and behind < length and redis.call('LINDEX', recent, -1 - behind) == held then
         first = length - behind
     end
 end
-local refitted = redis.call('HGET', head, 'fit_token') ~= ARGV[2]
+local refitted = redis.call('HGET', record, 'fit_token') ~= ARGV[2]
 return {{
     length,
     first > 0 and 1 or 0,
-    redis.call('LRANGE', journal, first, -1),
-    redis.call('HMGET', head, unpack(ARGV, 4)),
-    refitted and redis.call('HGET', head, 'model'),
+    redis.call('LRANGE', recent, first, -1),
+    redis.call('HMGET', record, unpack(ARGV, 4)),
+    refitted and redis.call('HGET', record, 'model'),
 }}
 """,
     "allow-oom",
 )
 
-# ARGV: the head fields wanted. Returns the tip and those fields. It needs only the first two keys.
-READ_HEAD = Script(
+# ARGV: the record fields wanted. Returns the marker and those. It needs only the first two keys.
+READ_RECORD = Script(
     f"""{_KEYS}
-return {{redis.call('LINDEX', journal, -1), redis.call('HMGET', head, unpack(ARGV))}}
+return {{redis.call('LINDEX', recent, -1), redis.call('HMGET', record, unpack(ARGV))}}
 """,
     "no-writes",
 )
@@ -75,8 +75,8 @@ return {{redis.call('LINDEX', journal, -1), redis.call('HMGET', head, unpack(ARG
 READ_WHOLE = Script(
     f"""{_KEYS}
 return {{
-    redis.call('LINDEX', journal, -1),
-    redis.call('HMGET', head, unpack(ARGV)),
+    redis.call('LINDEX', recent, -1),
+    redis.call('HMGET', record, unpack(ARGV)),
     redis.call('LRANGE', window, 0, -1),
 }}
 """,
@@ -84,16 +84,16 @@ return {{
 )
 
 # ARGV: the lease, fit token and fence the worker started with, the number of chunks it read,
-# the chunk that replaces them or '', then head fields and values. Returns whether it published.
+# the chunk that replaces them or '', then record fields and values. Returns whether it published.
 PUBLISH = Script(
     f"""{_KEYS}
-local token, fence = unpack(redis.call('HMGET', head, 'fit_token', 'fence'))
+local token, fence = unpack(redis.call('HMGET', record, 'fit_token', 'fence'))
 if redis.call('GET', lease) ~= ARGV[1] or token ~= ARGV[2] or fence ~= ARGV[3] then return 0 end
 if ARGV[5] ~= '' then
     redis.call('LTRIM', window, ARGV[4], -1)
     redis.call('LPUSH', window, ARGV[5])
 end
-redis.call('HSET', head, unpack(ARGV, 6))
+redis.call('HSET', record, unpack(ARGV, 6))
 return 1
 """
 )

@@ -21,25 +21,25 @@ _NONSENSE = (
     *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError),
     *(SyntaxError, struct.error),  # NumPy parses a dtype's name as Python
 )
-_TIP = struct.Struct("<QIIIq")
+_MARKER = struct.Struct("<QIIIq")
 
 
-class Tip(NamedTuple):
-    """The last element of a journal. With the packed `live` record, it ends every commit."""
+class CommitMarker(NamedTuple):
+    """Ends each commit in the recent list, followed by the `live` record as that commit left it."""
 
     version: int = 0  # counts commits
     nonce: int = 0  # tells commits of one version apart, after a failover or a restore
-    edition: int = 0  # changes whenever a commit rewrites part of the state in the head
+    checkpoint_version: int = 0  # of the last commit to rewrite the state, modulo 2**32
     appended: int = 0  # rows ever added to the window, modulo 2**32
     last_seen: int = 0  # when the latest reading arrived
 
     def pack(self, live: Records) -> bytes:
-        return seal(_TIP.pack(*self) + live.tobytes())
+        return seal(_MARKER.pack(*self) + live.tobytes())
 
 
-def unpack_tip(stored: bytes) -> tuple[Tip, Records]:
-    live = np.frombuffer(unseal(stored), LIVE, offset=_TIP.size).reshape(1).copy()
-    return Tip(*_TIP.unpack_from(stored)), live
+def unpack_marker(stored: bytes) -> tuple[CommitMarker, Records]:
+    live = np.frombuffer(unseal(stored), LIVE, offset=_MARKER.size).reshape(1).copy()
+    return CommitMarker(*_MARKER.unpack_from(stored)), live
 
 
 def seal(content: bytes) -> bytes:

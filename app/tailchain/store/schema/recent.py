@@ -14,6 +14,7 @@ import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, Records
 from tailchain.limits import MAX_BATCH_ROWS, MAX_VALUES
+from tailchain.monitor.identity import first_occurrences
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results, contributions_of
 from tailchain.store.schema.codec import seal, unseal
@@ -111,8 +112,8 @@ def _joined(parts: list[_Part]) -> ScoredRows:
     return ScoredRows(identities, results, values, contributions)
 
 
-class Horizon:
-    """All that a process keeps of a journal: the identities in it, and each commit's row count."""
+class ResendHorizon:
+    """All that a process keeps of a recent list: its identities, and each commit's row count."""
 
     __slots__ = ("identities", "sizes")
 
@@ -125,6 +126,9 @@ class Horizon:
         self.sizes.extend(len(identities) // 8 for identities in by_commit)
         added = np.frombuffer(b"".join(by_commit), np.uint64)
         self.identities = np.concatenate([self.identities, added])
+
+    def holds_any(self, identities: Ints) -> bool:
+        return bool(first_occurrences(identities, self.identities).min(initial=0) < 0)
 
     def commits_to_keep(self, added_rows: int, sensors: int) -> int:
         """How many commits the horizon spans once one more is added."""

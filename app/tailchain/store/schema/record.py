@@ -1,4 +1,4 @@
-"""The fields of an asset's head hash, and how each is read."""
+"""The fields of an asset's record hash, and how each is read."""
 
 import os
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import CLOCK, TREND, Archive, Current, State
 from tailchain.store import damage
-from tailchain.store.schema.codec import Value, decode, reading, unpack_tip
+from tailchain.store.schema.codec import Value, decode, reading, unpack_marker
 from tailchain.store.schema.formats import check_stamp
 
 STATE_FIELDS = ("format", "settings", "current", "ledger", "checkpoint", "fit_token", "fitting")
@@ -53,14 +53,14 @@ class Fitting:
     failures: int = 0
     failures_in_a_row: int = 0
     error: str | None = None
-    consumed: int = 0  # the tip's `appended` that the thinned window accounts for
+    consumed: int = 0  # the marker's `appended` that the thinned window accounts for
 
 
 def new_token() -> bytes:
     return os.urandom(8)
 
 
-def fence(current: Current, settings: AssetSettings) -> str:
+def fit_guard(current: Current, settings: AssetSettings) -> str:
     """What must be unchanged at the end of a fit for it to be published."""
     return f"{current.revision}:{current.frozen or settings.frozen}"
 
@@ -80,18 +80,18 @@ def _parse_configuration(stored: bytes) -> Configuration:
 
 
 class AssetRecord:
-    """Some of an asset's fields as read, with its tip. Use it inside `with head.reading()`."""
+    """Some of an asset's fields as read, with its marker. Use it inside `with record.reading()`."""
 
     def __init__(
-        self, name: str, tip: bytes | None, fields: Sequence[str], values: Sequence[Any]
+        self, name: str, marker: bytes | None, fields: Sequence[str], values: Sequence[Any]
     ) -> None:
-        if tip is None and not any(values):
+        if marker is None and not any(values):
             raise no_such_asset(name)
         self._name, self._what = name, f"the stored state of {name!r}"
         self.fields = dict(zip(fields, values, strict=True))
         with self.reading():
             check_stamp(self.fields["format"], self._what)
-            self.tip, self.live = unpack_tip(tip or b"")
+            self.marker, self.live = unpack_marker(marker or b"")
 
     def reading(self) -> AbstractContextManager[None]:
         return reading(self._what)

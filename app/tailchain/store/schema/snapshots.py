@@ -1,4 +1,4 @@
-"""A bounded sample of each episode's readings, kept after the journal has moved on."""
+"""A bounded sample of each episode's readings, kept after the recent list has moved on."""
 
 import numpy as np
 
@@ -24,9 +24,9 @@ def kept(state: State) -> set[int]:
     return {each.id for each in (*episodes[-_LATEST_KEPT:], *faults[-_FAULTS_KEPT:], *still_open)}
 
 
-def extended(snapshot: ScoredRows, journal: ScoredRows, episode: Episode) -> ScoredRows:
-    """Add what the journal holds of an episode, then thin its middle."""
-    rows = ScoredRows.join([snapshot, journal])
+def extended(snapshot: ScoredRows, recent: ScoredRows, episode: Episode) -> ScoredRows:
+    """Add what the recent list holds of an episode, then thin its middle."""
+    rows = ScoredRows.join([snapshot, recent])
     times, order = np.unique(rows.results["time"], return_index=True)
     start = int(np.searchsorted(times, episode.start))
     end = len(times) if episode.end is None else int(np.searchsorted(times, episode.end, "right"))
@@ -40,6 +40,6 @@ def extended(snapshot: ScoredRows, journal: ScoredRows, episode: Episode) -> Sco
         body = body[ranked[np.unique(spans[ranked], return_index=True)[1]]]
     before = np.arange(max(start - _EDGE_ROWS, 0), onset_end)
     after = np.arange(end, min(end + _EDGE_ROWS, len(times)))
-    if len(snapshot) and len(journal) and journal.results["time"].min() > times[max(end - 1, 0)]:
-        after = after[order[after] < len(snapshot)]  # the journal no longer touches the episode
+    if len(snapshot) and len(recent) and recent.results["time"].min() > times[max(end - 1, 0)]:
+        after = after[order[after] < len(snapshot)]  # the recent list no longer touches the episode
     return rows.take(order[np.concatenate([before, body, after])])

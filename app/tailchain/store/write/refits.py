@@ -52,20 +52,20 @@ class Refit:
 
     async def read(self) -> Inputs:
         its = keys.of(self._asset)
-        tip, values, chunks = await self._link.run(scripts.READ_WHOLE, its, *_FIELDS)
-        head = AssetRecord(self._asset, tip, _FIELDS, values)
-        with head.reading():
+        marker, values, chunks = await self._link.run(scripts.READ_WHOLE, its, *_FIELDS)
+        record = AssetRecord(self._asset, marker, _FIELDS, values)
+        with record.reading():
             model = None
             with suppress(LostModel):
-                model = head.model(head.fields["model"]) if head.summary() else None
+                model = record.model(record.fields["model"]) if record.summary() else None
             return Inputs(
                 chunks,
-                head.state(),
-                head.configuration().effective,
+                record.state(),
+                record.configuration().effective,
                 model,
-                head.fitting(),
-                head.tip.appended,
-                (bytes(head.fields["fit_token"]), bytes(head.fields["fence"])),
+                record.fitting(),
+                record.marker.appended,
+                (bytes(record.fields["fit_token"]), bytes(record.fields["fence"])),
             )
 
     async def publish(

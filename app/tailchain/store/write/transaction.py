@@ -28,11 +28,7 @@ from tailchain.store.write.cached import CachedAsset
 Assemble = Callable[[bytes, int], tuple[bytes, Readings | None, int | None]]
 
 _RECEIPTS = 256
-_MOST_CELLS = 2 * MAX_VALUES  # a journal row has a cell for every sensor, sent or not
-
-
-class JournalNeeded(Exception):
-    """Read the asset's journal, then run the jobs again."""
+_MOST_CELLS = 2 * MAX_VALUES  # a stored row has a cell for every sensor, sent or not
 
 
 class Transaction:
@@ -52,12 +48,15 @@ class Transaction:
     def changed(self) -> bool:
         return bool(self.rows) or self.edited or self.assembly != self.asset.assembly
 
-    def journal(self) -> ScoredRows:
-        if self.asset.journal is None:
-            raise JournalNeeded
-        return (
-            ScoredRows.join([self.asset.journal, *self.rows]) if self.rows else self.asset.journal
-        )
+    @property
+    def added(self) -> int:
+        """How many new readings it holds."""
+        return len(self.known) - len(self.asset.horizon.identities)
+
+    def recent(self) -> ScoredRows:
+        """This transaction's rows, after the stored ones if a job asked for those to be loaded."""
+        parts = self.rows if self.asset.recent is None else [self.asset.recent, *self.rows]
+        return parts[0] if len(parts) == 1 else ScoredRows.join(parts)
 
     def take(self, readings: Readings, identities: Ints) -> Results:
         """Step through the new readings. Each of the others gets its first result back."""
@@ -65,7 +64,7 @@ class Transaction:
         new = first == np.arange(len(first))
         if new.all():
             return self._step(readings, identities)
-        earlier = self.journal()
+        earlier = self.recent()
         fresh = np.flatnonzero(new)
         if len(fresh):
             self._step(readings[fresh], identities[fresh])
@@ -122,7 +121,7 @@ class Transaction:
             self.configuration, self.edited = configuration, True
 
     def adopt(self, state: State, window: Window, configuration: Configuration) -> None:
-        if self.asset.stored_tip or self.changed:
+        if self.asset.stored_marker or self.changed:
             raise BadInput(f"asset {self.asset.name!r} exists: delete it or choose another name")
         self.state, self.configuration, self.edited = state, configuration, True
         self.windows.append(window)
@@ -149,5 +148,5 @@ class Transaction:
         return results
 
     def _window_is_full(self) -> bool:
-        waiting = (self.asset.tip.appended - self.asset.consumed) % 2**32
+        waiting = (self.asset.marker.appended - self.asset.consumed) % 2**32
         return waiting > unfitted_cap(self.configuration.effective)

@@ -12,15 +12,13 @@ from tailchain.limits import MAX_VALUES_IN_FLIGHT, check_name
 from tailchain.monitor.learning.schedule import due
 from tailchain.monitor.readings import SECOND
 from tailchain.store import damage
-from tailchain.store.redis import keys
 from tailchain.store.redis.link import Link
 from tailchain.store.registry import Registry
-from tailchain.store.schema.codec import reading
-from tailchain.store.schema.recent import decode_rows
+from tailchain.store.schema.recent import ResendHorizon
 from tailchain.store.schema.record import Configuration, new_token, no_such_asset
-from tailchain.store.write.cached import CachedAsset, refreshed
-from tailchain.store.write.save import commit
-from tailchain.store.write.transaction import JournalNeeded, Transaction
+from tailchain.store.write.cached import CachedAsset, load_recent, refreshed
+from tailchain.store.write.commit import commit, episodes_to_sample
+from tailchain.store.write.transaction import Transaction
 
 Answer = TypeVar("Answer")
 
@@ -41,6 +39,7 @@ class _Job:
     work: Callable[[Transaction], Any]
     creates: bool
     values: int
+    needs_recent: Callable[[ResendHorizon], bool]
 
 
 _Waiting = tuple[_Job, asyncio.Future[Any]]
@@ -69,12 +68,16 @@ class AssetWriter:
         *,
         creates: bool = False,
         values: int = 0,
+        needs_recent: Callable[[ResendHorizon], bool] = lambda _: False,
     ) -> Answer:
-        """The work's answer, once what it did is stored. `values` is its size."""
+        """The work's answer, once what it did is stored. `values` is its size.
+
+        The stored recent readings are long, so they are loaded only if `needs_recent` says so.
+        """
         # A small body can decode to a large table, so a limit on bytes in flight is not enough.
         if self._values and self._values + values > MAX_VALUES_IN_FLIGHT:
             raise TryAgain("too many readings are in flight")
-        job = _Job(work, creates, values)
+        job = _Job(work, creates, values, needs_recent)
         self._values += values
         try:
             answer = await self._answer(name, job)
@@ -146,45 +149,38 @@ class AssetWriter:
                 asset = await self._refresh(CachedAsset(name), b"", give_up)
         ticket, conflicts = b"", 0
         while True:
-            if not asset.stored_tip:
+            if not asset.stored_marker:
                 asset.configuration = await self._first_configuration(name)
-            transaction, started, needs_journal = (
-                Transaction(asset, clock()),
-                time.monotonic(),
-                False,
-            )
-            try:
+            needs_recent = any(job.needs_recent(asset.horizon) for job in jobs)
+            if not needs_recent or await self._load_recent(asset, give_up):
+                transaction, started = Transaction(asset, clock()), time.monotonic()
                 answers = (
                     await asyncio.to_thread(_run, jobs, transaction)
                     if heavy
                     else _run(jobs, transaction)
                 )
-                if await self._commit(transaction, ticket):
+                if not ticket:  # Only waiting uses up patience, or a long job could never rerun.
+                    give_up += time.monotonic() - started
+                if await self._commit(transaction, ticket, give_up):
                     break
-            except JournalNeeded:
-                needs_journal = True
-            if not ticket:  # Only waiting uses up patience, or a long job could never run again.
-                give_up += time.monotonic() - started
-            if needs_journal:
-                async with self._long_reads:
-                    _check_patience(name, give_up)
-                    if await self._read_journal(asset):
-                        continue
             # One conflict is routine. After two, take turns, or a slow writer would starve.
             conflicts += 1
             if conflicts == 2:
                 ticket = new_token()
             asset = await self._refresh(asset, ticket, give_up)
-        if asset.stored_tip:
+        if asset.stored_marker:
             await self._ask_for_refit(transaction)
             self._remember(asset)
         return answers
 
-    async def _commit(self, transaction: Transaction, ticket: bytes) -> bool:
-        creates = not transaction.asset.stored_tip and transaction.changed
+    async def _commit(self, transaction: Transaction, ticket: bytes, give_up: float) -> bool:
+        sampled = episodes_to_sample(transaction)
+        if sampled and not await self._load_recent(transaction.asset, give_up):
+            return False
+        creates = not transaction.asset.stored_marker and transaction.changed
         if creates:
             await self._registry.add(transaction.asset.name)
-        committed = await commit(self._link, transaction, ticket)
+        committed = await commit(self._link, transaction, ticket, sampled)
         if creates and committed:
             await self._registry.add(transaction.asset.name)  # in case a delete came in between
         return committed
@@ -196,13 +192,12 @@ class AssetWriter:
                 return fresh
             await asyncio.sleep(_TURN_POLL_SECONDS)
 
-    async def _read_journal(self, asset: CachedAsset) -> bool:
-        elements = await self._link.call("LRANGE", keys.of(asset.name).journal, 0, -1)
-        if (elements[-1] if elements else b"") != asset.stored_tip:
-            return False
-        with reading(f"the journal of {asset.name!r}"):
-            asset.journal = decode_rows(elements[::2])
-        return True
+    async def _load_recent(self, asset: CachedAsset, give_up: float) -> bool:
+        if asset.recent is not None:
+            return True
+        async with self._long_reads:
+            _check_patience(asset.name, give_up)
+            return await load_recent(self._link, asset)
 
     async def _ask_for_refit(self, transaction: Transaction) -> None:
         asset = transaction.asset
@@ -233,7 +228,7 @@ def _run(jobs: list[_Job], transaction: Transaction) -> list[Any]:
     answers = []
     for job in jobs:
         try:
-            if not (job.creates or transaction.asset.stored_tip):
+            if not (job.creates or transaction.asset.stored_marker):
                 raise no_such_asset(transaction.asset.name)
             answers.append(job.work(transaction))
         except TailchainError as error:

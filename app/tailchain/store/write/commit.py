@@ -8,62 +8,74 @@ from tailchain.monitor.episodes import Episode
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Argument, Link
 from tailchain.store.schema import snapshots
-from tailchain.store.schema.codec import Tip, encode, reading
+from tailchain.store.schema.codec import CommitMarker, encode, reading
 from tailchain.store.schema.formats import STAMP
 from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows, encode_rows
-from tailchain.store.schema.record import Checkpoint, Fitting, fence, new_token
+from tailchain.store.schema.record import Checkpoint, Fitting, fit_guard, new_token
 from tailchain.store.write.transaction import Transaction
 
-_HEAD, _JOURNAL, _WINDOW = (
-    keys.AssetKeys._fields.index(part) + 1 for part in ("head", "journal", "window")
+_RECORD, _RECENT, _WINDOW = (
+    keys.AssetKeys._fields.index(part) + 1 for part in ("record", "recent", "window")
 )
 _CHECKPOINT_COMMITS = 128
 _CHECKPOINT_ROWS = 256
-_SNAPSHOT_ROWS = HORIZON_ROWS // 2  # an open episode is sampled before its rows leave the journal
+_SNAPSHOT_ROWS = HORIZON_ROWS // 2  # an open episode is sampled while its rows are recent
 
 
-async def commit(link: Link, transaction: Transaction, ticket: bytes) -> bool:
+async def commit(
+    link: Link, transaction: Transaction, ticket: bytes, sampled: list[Episode]
+) -> bool:
     """Write the transaction and fold it into its cached asset, or return False for a conflict.
 
     A transaction with no change is checked too, as its answers may have come from a stale copy.
     """
     asset, state = transaction.asset, transaction.state
-    guard = (asset.stored_tip, asset.fit_token, ticket)
+    guard = (asset.stored_marker, asset.fit_token, ticket)
     if not transaction.changed:
         return bool(await link.run(scripts.VERIFY, keys.of(asset.name), *guard))
 
-    added = len(transaction.known) - len(asset.horizon.identities)
-    version = asset.tip.version + 1
+    added = transaction.added
+    version = asset.marker.version + 1
     fields = _changed_fields(transaction)
-    checkpoint = bool(fields) or transaction.edited or _checkpoint_is_due(transaction, added)
-    tip = Tip(
+    checkpoint = bool(fields) or transaction.edited or _checkpoint_is_due(transaction)
+    marker = CommitMarker(
         version,
         random.getrandbits(32),
-        version % 2**32 if checkpoint else asset.tip.edition,
-        (asset.tip.appended + sum(map(len, transaction.windows))) % 2**32,
-        transaction.now if added else asset.tip.last_seen,
+        version % 2**32 if checkpoint else asset.marker.checkpoint_version,
+        (asset.marker.appended + sum(map(len, transaction.windows))) % 2**32,
+        transaction.now if added else asset.marker.last_seen,
     )
-    stored_tip = tip.pack(state.live)
-    commands: list[Argument] = [2, "RPUSH", _JOURNAL, encode_rows(transaction.rows), stored_tip]
+    stored_marker = marker.pack(state.live)
+    commands: list[Argument] = [2, "RPUSH", _RECENT, encode_rows(transaction.rows), stored_marker]
     if checkpoint:
         fields["checkpoint"] = encode(Checkpoint(version, state.clock, state.trends))
         keep = asset.horizon.commits_to_keep(added, len(state.current.sensors))
-        commands += [2, "LTRIM", _JOURNAL, -2 * keep, -1]
+        commands += [2, "LTRIM", _RECENT, -2 * keep, -1]
     if transaction.assembly != asset.assembly:
         fields["assembly"] = transaction.assembly
-    if episodes := _episodes_to_sample(transaction, added):
-        fields |= await _snapshots(link, transaction, episodes)
+    if sampled:
+        fields |= await _snapshots(link, transaction, sampled)
     if state.ledger is not asset.state.ledger:
         for number in snapshots.kept(asset.state) - snapshots.kept(state):
-            commands += [1, "HDEL", _HEAD, snapshots.field_of(number)]
+            commands += [1, "HDEL", _RECORD, snapshots.field_of(number)]
     if fields:
-        commands += [2 * len(fields), "HSET", _HEAD, *(x for pair in fields.items() for x in pair)]
+        commands += [
+            2 * len(fields),
+            "HSET",
+            _RECORD,
+            *(x for pair in fields.items() for x in pair),
+        ]
     for window in filter(len, transaction.windows):
         commands += [1, "RPUSH", _WINDOW, encode(window)]
     if not await link.run(scripts.COMMIT, keys.of(asset.name), *guard, *commands):
         return False
 
-    asset.stored_tip, asset.tip, asset.state, asset.journal = stored_tip, tip, state, None
+    asset.stored_marker, asset.marker, asset.state, asset.recent = (
+        stored_marker,
+        marker,
+        state,
+        None,
+    )
     asset.fit_token = fields.get("fit_token", asset.fit_token)
     asset.configuration, asset.assembly = transaction.configuration, transaction.assembly
     asset.receipts, asset.horizon.identities = transaction.receipts, transaction.known
@@ -76,7 +88,7 @@ async def commit(link: Link, transaction: Transaction, ticket: bytes) -> bool:
 
 def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
     asset, state = transaction.asset, transaction.state
-    new = not asset.stored_tip
+    new = not asset.stored_marker
     fields = {}
     if new:
         fields = {"format": STAMP, "fit_token": new_token(), "fitting": encode(Fitting())}
@@ -85,7 +97,7 @@ def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
     if new or state.current is not asset.state.current:
         fields["current"] = encode(state.current)
     if fields:
-        fields["fence"] = fence(state.current, transaction.configuration.effective).encode()
+        fields["fence"] = fit_guard(state.current, transaction.configuration.effective).encode()
     if new or state.ledger is not asset.state.ledger:
         fields["ledger"] = encode(state.ledger)
     if new or transaction.receipts is not asset.receipts:
@@ -93,23 +105,23 @@ def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
     return fields
 
 
-def _checkpoint_is_due(transaction: Transaction, added: int) -> bool:
+def _checkpoint_is_due(transaction: Transaction) -> bool:
     asset = transaction.asset
-    if asset.tip.version + 1 - asset.checkpointed >= _CHECKPOINT_COMMITS:
+    if asset.marker.version + 1 - asset.checkpointed >= _CHECKPOINT_COMMITS:
         return True
-    return _passes_multiple(transaction, added, _CHECKPOINT_ROWS)
+    return _passes_multiple(transaction, _CHECKPOINT_ROWS)
 
 
-def _passes_multiple(transaction: Transaction, added: int, rows: int) -> bool:
-    return int(transaction.state.live["readings"][0]) % rows < added
+def _passes_multiple(transaction: Transaction, rows: int) -> bool:
+    return int(transaction.state.live["readings"][0]) % rows < transaction.added
 
 
-def _episodes_to_sample(transaction: Transaction, added: int) -> list[Episode]:
+def episodes_to_sample(transaction: Transaction) -> list[Episode]:
     """Those that this transaction opens or closes and, now and then, those that stay open."""
     before, after = transaction.asset.state, transaction.state
     still_open = after.current.episode or after.current.backlog_episode
-    refresh = still_open is not None and _passes_multiple(transaction, added, _SNAPSHOT_ROWS)
-    if not transaction.asset.horizon.sizes and not added:
+    refresh = still_open is not None and _passes_multiple(transaction, _SNAPSHOT_ROWS)
+    if not transaction.asset.horizon.sizes and not transaction.added:
         return []
     if not refresh and after.current is before.current:
         return []
@@ -126,11 +138,11 @@ def _episodes_to_sample(transaction: Transaction, added: int) -> list[Episode]:
 async def _snapshots(
     link: Link, transaction: Transaction, episodes: list[Episode]
 ) -> dict[str, bytes]:
-    journal = transaction.journal()
+    recent = transaction.recent()
     names = [snapshots.field_of(episode.id) for episode in episodes]
-    stored = await link.call("HMGET", keys.of(transaction.asset.name).head, *names)
+    stored = await link.call("HMGET", keys.of(transaction.asset.name).record, *names)
     return {
-        name: encode_rows([snapshots.extended(_earlier(snapshot), journal, episode)])
+        name: encode_rows([snapshots.extended(_earlier(snapshot), recent, episode)])
         for name, snapshot, episode in zip(names, stored, episodes, strict=True)
     }
 
