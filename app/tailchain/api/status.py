@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 from tailchain.ingest.assembly.assembler import held_ages
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.monitor.condition import Calibration, Condition, describe, is_silent
-from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.summary import ChainSummary, Mode
 from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.results import Contributor
+from tailchain.python.episodes import EpisodeView
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.rejections import Rejection
 
@@ -19,45 +18,6 @@ CONCERNS = (
     *("normal", "stopped", "warming_up", "unfamiliar", "sensor_fault"),
     *("silent", "drift", "damaged", "warning", "critical"),
 )
-
-
-@dataclass(slots=True)
-class EpisodeView:
-    asset: str
-    id: int
-    start: datetime
-    end: datetime | None
-    severity: Literal["warning", "critical"]
-    sensors: tuple[str, ...]
-    contributors: tuple[Contributor, ...]
-    peak_time: datetime
-    peak_distance: float
-    peak_p_value: float
-    peak_level: float
-    past: bool
-    acknowledged: bool
-    verdict: Literal["fault", "normal"] | None
-    note: str
-
-    @staticmethod
-    def of(asset: str, each: Episode) -> "EpisodeView":
-        return EpisodeView(
-            asset=asset,
-            id=each.id,
-            start=to_datetime(each.start),
-            end=None if each.end is None else to_datetime(each.end),
-            severity=each.severity,
-            sensors=each.sensors,
-            contributors=each.contributors,
-            peak_time=to_datetime(each.peak_time),
-            peak_distance=each.peak_distance,
-            peak_p_value=each.peak_p_value,
-            peak_level=each.peak_level,
-            past=each.past or each.backlog,
-            acknowledged=each.acknowledged,
-            verdict=each.verdict,
-            note=each.note,
-        )
 
 
 @dataclass(slots=True)

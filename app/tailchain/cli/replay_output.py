@@ -1,10 +1,8 @@
-"""What `tailchain replay` prints and writes."""
+"""What `tailchain replay` prints."""
 
 from collections.abc import Iterator
 
-import msgspec
 import numpy as np
-import polars as pl
 
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.readings import to_datetime
@@ -12,28 +10,6 @@ from tailchain.monitor.results import Status
 from tailchain.monitor.run import Figures, Run
 
 _PRINTED_EPISODES = 50
-
-
-def result_frame(run: Run) -> pl.DataFrame:
-    rows = run.results.rows
-    contributors = pl.Series(dtype=pl.String).extend_constant(None, len(rows))
-    if unusual := run.results.contributors():
-        texts = [msgspec.json.encode(listed).decode() for listed in unusual.values()]
-        contributors = contributors.scatter(list(unusual), texts)
-    return pl.DataFrame(
-        {
-            "timestamp": rows["time"].astype("datetime64[us]"),
-            "status": pl.Series([status.name for status in Status]).gather(rows["status"]),
-            "distance": rows["distance"],
-            "p_value": rows["p_value"],
-            "in_chain": pl.Series(rows["in_chain"]).replace(-1, None).cast(pl.Boolean),
-            "alarm": rows["alarm"],
-            "drift": rows["drift"],
-            "unfamiliar": rows["unfamiliar"],
-            "contributors": contributors,
-            "model_version": pl.Series(rows["model_version"]).replace(0, None),
-        }
-    )
 
 
 def describe_run(run: Run, figures: Figures | None) -> Iterator[str]:

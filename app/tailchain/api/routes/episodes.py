@@ -12,12 +12,12 @@ from fastapi import APIRouter, Query, Response
 
 from tailchain.api.results import Result, result_views
 from tailchain.api.routes.depends import AssetName, FleetOf, json_response
-from tailchain.api.status import EpisodeView
 from tailchain.errors import NotFound
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import Results
 from tailchain.monitor.state import State
+from tailchain.python.episodes import EpisodeView
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged, read_many, read_one
 from tailchain.store.redis import keys

@@ -42,11 +42,11 @@ def replay(
 ) -> None:
     """Monitor a file as the service would, and print its episodes."""
     import polars as pl
-    from threadpoolctl import threadpool_limits
 
-    from tailchain.cli.replay_output import describe_run, result_frame
+    from tailchain.cli.replay_output import describe_run
     from tailchain.ingest.csv_output import write_csv
     from tailchain.monitor.run import measure
+    from tailchain.python.frames import result_frame
     from tailchain.settings.config import load_config
     from tailchain.settings.layers import resolve
 
@@ -61,7 +61,6 @@ def replay(
     )
     healthy = dict(files.read(history, companion=True).by_asset()) if history else {}
     whole = files.read(file)
-    threadpool_limits(1)  # as in the worker, so that both fit the same model
 
     runs, frames = [], []
     for asset, table in whole.by_asset():
@@ -77,7 +76,7 @@ def replay(
         say(describe_run(run, figures))
         runs.append((asset, run, table.labels))
         if out:
-            frame = result_frame(run)
+            frame = result_frame(run.results)
             frames.append(frame.with_columns(asset=pl.lit(asset)) if whole.assets else frame)
     if out:
         write_csv(pl.concat(frames).to_dict(), out)
@@ -88,18 +87,12 @@ def replay(
 
 
 def _run(history: list["Table"], table: "Table", settings: "AssetSettings") -> "Run":
-    from tailchain.monitor.replay import Replay
-    from tailchain.monitor.run import run_recording
+    from tailchain.python.monitor import Monitor
 
     if not len(table):
         raise BadInput("no reading is left after the history: lower --train-rows")
-    sensors, rule = set(table.readings.sensors), settings.running_rule
-    if unknown := {*settings.context, *([rule.sensor] if rule else [])} - sensors:
-        raise BadInput(f"the settings name {min(unknown)!r}, but the file has no such sensor")
-    monitor = Replay(settings)
-    for part in history:
-        if sensors.isdisjoint(part.readings.sensors):
-            raise BadInput("the history and the file have no sensor in common")
-        monitor.load_history(part.readings)
+    monitor = Monitor(settings)
+    if history:
+        monitor.fit_readings(*(part.readings for part in history))
     with progress_bar("Replaying", len(table), visible=len(table) >= _BAR_FROM_ROWS) as show:
-        return run_recording(monitor, table.readings, show)
+        return monitor.run_readings(table.readings, show)

@@ -39,15 +39,18 @@ def open_cells(
     if magic in (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         if max_bytes is not None:  # their libraries cannot be held to a limit on memory
             raise BadInput("only CSV can be uploaded; `tailchain send` reads Parquet and xlsx")
-        cells, rows = _parquet(file) if magic == b"PAR1" else _workbook(file, options, notes)
+        if magic == b"PAR1":
+            cells, rows = frame_cells(pl.scan_parquet(file), first_line=1)
+        else:
+            cells, rows = _workbook(file, options, notes)
         return cells, lambda line: line / max(rows, 1)
     stream = cast(IO[bytes], gzip.open(file)) if magic[:2] == b"\x1f\x8b" else file  # noqa: SIM115
     cells = delimited_cells(stream, options, max_bytes, notes)
     return cells, lambda _: 1.0 if file.closed else file.tell() / size
 
 
-def _parquet(file: IO[bytes]) -> tuple[Cells, int]:
-    scan = pl.scan_parquet(file)
+def frame_cells(scan: pl.LazyFrame, first_line: int) -> tuple[Cells, int]:
+    """The cells of typed columns, and how many rows there are."""
     schema = scan.collect_schema()
 
     def plain(position: int, kind: pl.DataType) -> pl.Expr:
@@ -56,6 +59,8 @@ def _parquet(file: IO[bytes]) -> tuple[Cells, int]:
             column = pl.lit(str(kind.base_type()).lower())
         elif kind == pl.Duration:
             column = column.dt.total_microseconds() / 1e6
+        elif kind.is_float():
+            column = column.fill_nan(None)
         elif not kind.is_numeric():
             column = column.cast(pl.String)
         return column.alias(key(position))
@@ -66,7 +71,8 @@ def _parquet(file: IO[bytes]) -> tuple[Cells, int]:
 
     def chunks() -> Iterator[pl.DataFrame]:
         for start in range(0, rows, step):
-            yield scan.slice(start, step).select(columns).with_row_index(LINE, start + 1).collect()
+            chunk = scan.slice(start, step).select(columns)
+            yield chunk.with_row_index(LINE, start + first_line).collect()
 
     return Cells(tuple(name.strip() for name in schema.names()), chunks()), rows
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import polars as pl
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.files import names
-from tailchain.ingest.files.cells import LINE
-from tailchain.ingest.files.containers import DAMAGE, open_cells
+from tailchain.ingest.files.cells import LINE, Cells
+from tailchain.ingest.files.containers import DAMAGE, frame_cells, open_cells
 from tailchain.ingest.files.header import MAX_COLUMNS
 from tailchain.ingest.files.layout import find_layout
 from tailchain.ingest.files.long import labelled, vouched, widen
@@ -64,7 +65,11 @@ def open_table(
             stack.enter_context(file)
             if not file.seekable():  # a pipe
                 file = io.BytesIO(file.read())
-            table = _read(file, options, need_times, progress, max_bytes, stack)
+            notes: list[str] = []
+            cells, share_read = open_cells(file, options, max_bytes, notes)
+            if progress:
+                cells = replace(cells, chunks=_reported(cells.chunks, share_read, progress))
+            table = _read(cells, options, need_times, max_bytes, notes, stack)
         except BadInput as error:
             raise type(error)(f"{prefix}{error}") from None
         except DAMAGE as error:
@@ -73,16 +78,29 @@ def open_table(
         yield table
 
 
+def read_frame(frame: pl.DataFrame, options: FileOptions) -> Table:
+    """A frame, read as a file of the same cells would be. Its `lines` count rows from 0."""
+    with ExitStack() as stack:
+        cells, _ = frame_cells(frame.lazy(), first_line=0)
+        return _read(cells, options, True, None, [], stack).whole()
+
+
+def _reported(
+    chunks: Iterator[pl.DataFrame], share_read: Callable[[int], float], progress: Progress
+) -> Iterator[pl.DataFrame]:
+    for chunk in filter(len, chunks):
+        yield chunk
+        progress(min(share_read(chunk[LINE][-1]), 1.0))
+
+
 def _read(
-    file: IO[bytes],
+    cells: Cells,
     options: FileOptions,
     need_times: bool,
-    progress: Progress | None,
     max_bytes: int | None,
+    notes: list[str],
     stack: ExitStack,
 ) -> SpooledTable:
-    notes: list[str] = []
-    cells, share_read = open_cells(file, options, max_bytes, notes)
     first = next(filter(len, cells.chunks), None)
     if first is None:
         raise BadInput("the file has a header but no data rows")
@@ -93,8 +111,6 @@ def _read(
     spool = stack.enter_context(closing(Spool(len(layout.values), max_bytes)))
     for chunk in itertools.chain([first], cells.chunks):
         spool.append(reader.read(chunk))
-        if progress:
-            progress(min(share_read(chunk[LINE][-1]), 1.0))
     rows = reader.finish()
     outline, newest_first = outline_of(rows, options, notes)
     words = {cells.names[position]: found for position, found in reader.numbers.words.items()}

@@ -32,9 +32,9 @@ def choose_sensors(
             continue
         found = words.get(name, Words())
         counts = _counts_rows(sample[:, i])
-        if not spool.numbers[i] + spool.switches[i] and not found.counts:
+        if i not in kept and not spool.numbers[i] + spool.switches[i] and not found.counts:
             left_out["as empty"].append(name)
-        elif _is_text(found, spool.numbers[i] + spool.switches[i]):
+        elif found.counts and _is_text(found, spool.numbers[i] + spool.switches[i]):
             left_out[f"as text, such as {next(iter(found.counts))[:40]!r}"].append(name)
         elif i not in kept and names.means(name, names.LABEL) and spool.two_valued[i]:
             left_out["as a label, not a sensor (see --label and --keep)"].append(name)

@@ -1,0 +1,48 @@
+"""An episode as users see it, in Python and in the API."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from tailchain.monitor.episodes import Episode
+from tailchain.monitor.readings import to_datetime
+from tailchain.monitor.results import Contributor
+
+
+@dataclass(slots=True)
+class EpisodeView:
+    asset: str
+    id: int
+    start: datetime
+    end: datetime | None
+    severity: Literal["warning", "critical"]
+    sensors: tuple[str, ...]
+    contributors: tuple[Contributor, ...]
+    peak_time: datetime
+    peak_distance: float
+    peak_p_value: float
+    peak_level: float
+    past: bool
+    acknowledged: bool
+    verdict: Literal["fault", "normal"] | None
+    note: str
+
+    @staticmethod
+    def of(asset: str, each: Episode) -> "EpisodeView":
+        return EpisodeView(
+            asset=asset,
+            id=each.id,
+            start=to_datetime(each.start),
+            end=None if each.end is None else to_datetime(each.end),
+            severity=each.severity,
+            sensors=each.sensors,
+            contributors=each.contributors,
+            peak_time=to_datetime(each.peak_time),
+            peak_distance=each.peak_distance,
+            peak_p_value=each.peak_p_value,
+            peak_level=each.peak_level,
+            past=each.past or each.backlog,
+            acknowledged=each.acknowledged,
+            verdict=each.verdict,
+            note=each.note,
+        )

@@ -1,0 +1,232 @@
+"""`tailchain.Monitor`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from html import escape
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+from threadpoolctl import ThreadpoolController
+
+from tailchain.errors import BadInput
+from tailchain.ingest.files import FileOptions, Table
+from tailchain.ingest.files.names import listed
+from tailchain.ingest.files.spans import parse_moment
+from tailchain.monitor import actions
+from tailchain.monitor.learning.summary import ModelSummary
+from tailchain.monitor.readings import Readings, to_datetime
+from tailchain.monitor.replay import Replay
+from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
+from tailchain.monitor.run import Run
+from tailchain.monitor.settings import AssetSettings
+from tailchain.python.episodes import EpisodeView
+from tailchain.python.frames import as_polars, in_python_terms, result_frame, same_kind, table_of
+from tailchain.python.runs import Runs
+from tailchain.settings.layers import explain
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import plotly.graph_objects as go
+    import polars as pl
+
+Frame = TypeVar("Frame", "pl.DataFrame", "pd.DataFrame")
+Time = datetime | str
+
+_ACTION: TypeAdapter[actions.Action] = TypeAdapter(actions.Action)
+_OPTIONS = TypeAdapter(FileOptions)
+
+
+class Monitor:
+    """Watches one asset as the service would, in memory.
+
+    >>> monitor = Monitor(context=["speed"]).fit(history)
+    >>> results = monitor.run(readings)
+    >>> monitor.episodes
+
+    The keywords are an asset's settings. A frame is pandas or polars, with a column for each
+    sensor, and the times in a column or in a `DatetimeIndex`.
+    """
+
+    def __init__(
+        self, settings: AssetSettings | None = None, /, *, asset: str = "", **changes: Any
+    ) -> None:
+        with _explained("setting"):
+            given = settings.model_dump() if settings else {}
+            self.settings = AssetSettings.model_validate(given | changes)
+        self.asset = asset
+        self.notes: tuple[str, ...] = ()
+        """How the latest frame was read: which columns were used, and which left out."""
+        self._options: dict[str, Any] = {}
+        self._threads = ThreadpoolController()
+        self._replay = Replay(self.settings)
+        self._runs = Runs(self._replay)
+        self._sensors: tuple[str, ...] = ()
+
+    def fit(self, history: "pl.DataFrame | pd.DataFrame", **options: Any) -> Self:
+        """Start afresh from healthy readings.
+
+        `options` say how to read the frame, such as `time_column="when"`, and `run` reuses them.
+        """
+        table = self._read(history, options, ())
+        self._check_named_sensors(table.readings)
+        self.fit_readings(table.readings)
+        self._options = options
+        return self
+
+    def run(self, readings: Frame, **options: Any) -> Frame:
+        """Score the next readings and learn from the healthy ones. Gives a result for each."""
+        if len(frame := as_polars(readings)):
+            table = self._read(frame, self._options | options, self._sensors)
+            results, rows = self.run_readings(table.readings).results, table.lines
+        else:
+            results = Results(np.empty(0, RESULT), np.empty(0, CONTRIBUTION), ())
+            rows = np.arange(0)
+        return cast(Frame, same_kind(result_frame(results), rows, readings))
+
+    def fit_readings(self, *history: Readings) -> None:
+        """`fit`, for arrays. If it fails, the monitor is as it was."""
+        replay = Replay(self.settings)
+        with self._one_thread():
+            for part in history:
+                replay.load_history(part)
+            replay.refit_if_due()
+        if replay.model is None:
+            raise BadInput("the history holds no reading of the machine while it runs")
+        self._replay, self._runs = replay, Runs(replay)
+        self._sensors = tuple(dict.fromkeys(name for part in history for name in part.sensors))
+
+    def run_readings(
+        self, readings: Readings, progress: Callable[[int], None] = lambda done: None
+    ) -> Run:
+        """`run`, for arrays."""
+        self._check_named_sensors(readings)
+        if self._sensors and set(self._sensors).isdisjoint(readings.sensors):
+            raise BadInput(
+                f"the readings have no sensor in common with those learnt: {listed(self._sensors)}"
+            )
+        self._sensors = tuple(dict.fromkeys(self._sensors + readings.sensors))
+        with self._one_thread():
+            return self._runs.add(readings, progress)
+
+    @property
+    def episodes(self) -> Sequence[EpisodeView]:
+        """Every alarm episode so far, oldest first."""
+        return [EpisodeView.of(self.asset, each) for each in self._replay.episodes]
+
+    @property
+    def model(self) -> ModelSummary | None:
+        """What the current model says of itself, such as its sensors and any drift."""
+        return self._replay.summary
+
+    def acknowledge(self, episode: int, note: str = "") -> None:
+        """Mark an episode as seen."""
+        self._act("acknowledge", note, episode=episode)
+
+    def confirm(self, episode: int, note: str = "") -> None:
+        """Confirm an episode as a fault. Its readings are never learnt."""
+        self._act("confirm", note, episode=episode)
+
+    def accept(self, episode: int, note: str = "") -> None:
+        """Accept an episode as normal: it closes, and that behaviour no longer alarms."""
+        self._act("accept", note, episode=episode)
+
+    def accept_mode(self, mode: int, note: str = "") -> None:
+        """Accept one of `model.suggested_modes`, and the episodes it was seen in."""
+        self._act("accept_mode", note, mode=mode)
+
+    def exclude(self, start: Time, end: Time, note: str = "") -> None:
+        """Keep a span of time out of what is learnt."""
+        self._act("exclude", note, start=self._moment(start), end=self._moment(end))
+
+    def freeze(self, note: str = "") -> None:
+        """Stop all learning."""
+        self._act("freeze", note)
+
+    def resume(self, note: str = "") -> None:
+        """Learn again after `freeze`."""
+        self._act("resume", note)
+
+    def overhaul(self, run_in_seconds: float | None = None, note: str = "") -> None:
+        """Close episodes, wait out the run-in (an hour by default) and learn the machine anew."""
+        details = {} if run_in_seconds is None else {"run_in_seconds": run_in_seconds}
+        self._act("overhaul", note, **details)
+
+    def undo(self, note: str = "") -> None:
+        """Undo the last action that changed what is learnt."""
+        self._act("undo", note)
+
+    def plot(self, sensors: Sequence[str] | None = None) -> "go.Figure":
+        """Chart the scores and episodes, and some sensors: by default, the responsible ones."""
+        from tailchain.python.picture import picture
+
+        return picture(self._whole_run(), [sensors] if isinstance(sensors, str) else sensors)
+
+    def report(self) -> str:
+        """The HTML page that `tailchain replay --report` writes."""
+        from tailchain.web.replay_report import render_replay_report
+
+        run = self._whole_run()
+        return render_replay_report(self.asset or "a frame", self.notes, [(self.asset, run, None)])
+
+    def _repr_html_(self) -> str | None:
+        if self._runs.latest_time is None:
+            return None
+        # The frame keeps the report's styles and scripts apart from the notebook's.
+        frame = 'sandbox="allow-scripts" title="Tailchain" style="width:100%;height:48em;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.report())}"></iframe>'
+
+    def __repr__(self) -> str:
+        model = f"model {self.model.version}" if self.model else "no model yet"
+        return f"<Monitor: {model}, {len(self._sensors)} sensors, {len(self.episodes)} episodes>"
+
+    def _read(self, frame: object, given: dict[str, Any], sensors: tuple[str, ...]) -> Table:
+        """Known sensors are kept, since a few rows can make one look empty or like a label."""
+        options = _file_options(given)
+        table = table_of(frame, replace(options, keep=(*options.keep, *sensors)))
+        self.notes = tuple(map(in_python_terms, table.notes))
+        return table
+
+    def _check_named_sensors(self, readings: Readings) -> None:
+        rule = self.settings.running_rule
+        named = {*self.settings.context, *([rule.sensor] if rule else [])}
+        if unknown := named - set(readings.sensors):
+            raise BadInput(
+                f"the settings name {min(unknown)!r}, but there is no such sensor among "
+                f"{listed(readings.sensors)}"
+            )
+
+    def _one_thread(self) -> Any:
+        """As in the worker, so that both fit the same model."""
+        return self._threads.limit(limits=1)
+
+    def _moment(self, time: Time) -> datetime:
+        return to_datetime(parse_moment(str(time), "exclude", _file_options(self._options)))
+
+    def _act(self, action: str, note: str, **details: Any) -> None:
+        with _explained("action"):
+            checked = _ACTION.validate_python({"action": action, "note": note, **details})
+        self._replay.apply(checked, self._runs.latest_time or 0)
+
+    def _whole_run(self) -> Run:
+        run = self._runs.whole()
+        if run is None:
+            raise BadInput("there is nothing to show until `run` has been given readings")
+        return run
+
+
+def _file_options(given: dict[str, Any]) -> FileOptions:
+    if unknown := given.keys() - FileOptions.__dataclass_fields__.keys():
+        raise BadInput(f"{min(unknown)!r} is not an option for reading a frame")
+    with _explained("option"):
+        return _OPTIONS.validate_python(given)
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise BadInput(f"bad {what}: {explain(error.errors())}") from None
