@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check bench bench-detection bench-papers secrets dashboards pins
+.PHONY: demo test check bench bench-detection bench-papers secrets dashboards fixture pins
 
 demo: .venv/installed
 	$(BIN)/tailchain demo
@@ -28,6 +28,9 @@ secrets:
 
 dashboards: .venv/installed-test
 	$(BIN)/python -m docker.dashboards
+
+fixture: .venv/installed-test
+	$(BIN)/python -m tests.stored.make
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 \

@@ -99,7 +99,7 @@ def test_replicas_share_one_redis_and_take_new_settings(tmp_path):
                 assert two.metrics()["tailchain_workers"] == 1
 
         with redis.Redis.from_url(url, password="hush") as admin:
-            admin.hset("tc:service", "format", 2)
+            admin.hset("tc:service", "format", 99)
         assert "upgrade Tailchain" in tailchain("serve", "--port", 0, env=env).stderr
         assert "upgrade Tailchain" in tailchain("worker", env=env).stderr
 

@@ -10,7 +10,7 @@ from tailchain.errors import Unreadable
 from tailchain.monitor.results import Status
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
-from tailchain.store.schema.formats import NewerStore
+from tailchain.store.schema.formats import FORMAT, NewerStore
 from tailchain_workers.refit import refit_due, sweep
 from tests.store.steps import commission, in_loop, readings, take, total
 
@@ -134,7 +134,10 @@ async def test_damage_to_snapshots_or_rejections_is_written_over(config, admin):
         assert [each.reason for each in (await fleet.overview("a")).rejections] == ["a reason"]
 
 
-@pytest.mark.parametrize(("stamp", "words"), [("2", "format 2"), ("1:0", "another layout")])
+@pytest.mark.parametrize(
+    ("stamp", "words"),
+    [("99:0", "format 99"), ("1:0", "another layout"), (f"{FORMAT}:0", "another layout")],
+)
 @in_loop
 async def test_an_asset_in_another_format_is_refused_untouched(config, admin, stamp, words):
     async with Fleet.open(config) as fleet:
@@ -152,7 +155,7 @@ async def test_an_asset_in_another_format_is_refused_untouched(config, admin, st
 
 @in_loop
 async def test_a_newer_store_is_refused_untouched(config, admin):
-    admin.hset(keys.SERVICE, "format", 2)
+    admin.hset(keys.SERVICE, "format", FORMAT + 1)
     before = writes(admin)
     async with Fleet.open(config) as fleet:
         for attempt in (

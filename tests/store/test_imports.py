@@ -150,6 +150,6 @@ def test_a_file_damaged_in_transit_is_refused(exported):
 
 
 def test_a_newer_export_is_refused(exported):
-    newer = msgspec.msgpack.decode(exported) | {"tailchain_format": 2}
-    with pytest.raises(BadInput, match="format 2"):
+    newer = msgspec.msgpack.decode(exported) | {"tailchain_format": 99}
+    with pytest.raises(BadInput, match="format 99"):
         parse_export(msgspec.msgpack.encode(newer))

@@ -1,6 +1,6 @@
-"""Writes the fixture of the current format: `python -m tests.stored.make`.
+"""Writes the fixture of the current format: `make fixture`.
 
-Run it once for each new format. The folder of a released format must never change.
+Run it after each change to the stored layout. The folder of a released format must never change.
 """
 
 import json
@@ -10,7 +10,9 @@ from pathlib import Path
 from tailchain.store.schema.formats import FORMAT
 from tests.machine import Machine
 from tests.service import eventually, running_service
+from tests.stored.layout import layout
 
+RELEASED_FORMAT = 1
 START = 4_000_000_000  # so that no reading will count as a backlog for a long time
 ACCEPTED, FAULT = {"flow": 25}, {"vibration": 25}
 
@@ -83,6 +85,7 @@ def answers(service):
 
 
 def main():
+    assert FORMAT > RELEASED_FORMAT, "this format is released: raise FORMAT and add a migration"
     target = Path(__file__).parent / f"format-{FORMAT}"
     target.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, running_service(folder) as service:
@@ -92,6 +95,7 @@ def main():
         command(service, "backup", target / "backup.zip").check_returncode()
         service.cli("export", "pump", target / "pump.tailchain").check_returncode()
     (target / "known.json").write_text(json.dumps(known, separators=(",", ":")) + "\n")
+    (target / "layout.json").write_text(json.dumps(layout(), separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,10 @@
 """Every release must open, whole, what each earlier format wrote.
 
-If a change to a stored type fails these tests, do not make the fixture again: give the new field
-a default, or raise `FORMAT`, convert the old data as it is read, and add a fixture beside this one.
+After a change to a stored type, extend the migration to this format and run `make fixture`.
 """
 
 import json
-from pathlib import Path
-from zipfile import ZipFile
 
-import msgspec
 import numpy as np
 import pytest
 
@@ -16,16 +12,17 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.state import Archive, Current
-from tailchain.store.backup import Stored
 from tailchain.store.redis import keys
-from tailchain.store.schema.codec import decode, encode, unseal
-from tailchain.store.schema.formats import FORMAT, STAMP
+from tailchain.store.schema.codec import decode, encode
+from tailchain.store.schema.formats import FORMAT, is_outdated
+from tailchain.store.schema.migrations.chain import migrated_asset
 from tailchain.store.schema.record import Checkpoint, Fitting
 from tests.machine import rows
 from tests.service import running_service
+from tests.stored.fixtures import HERE, assert_kept, assets_in, plain
+from tests.stored.layout import layout
 from tests.stored.make import ACCEPTED, FAULT, answers, command, machine
 
-HERE = Path(__file__).parent
 FOLDERS = sorted(HERE.glob("format-*"))
 KINDS = {"current": Current, "ledger": Archive, "checkpoint": Checkpoint, "fitting": Fitting}
 KINDS |= {"model": Model, "summary": ModelSummary}
@@ -48,38 +45,12 @@ def service(running):
     return running
 
 
-def assert_kept(old, new, path=""):
-    """The new may have more fields, but none of the old may be gone or changed."""
-    if isinstance(old, dict):
-        for name in old:
-            assert name in new, f"{path}.{name} is lost"
-            assert_kept(old[name], new[name], f"{path}.{name}")
-    elif isinstance(old, list):
-        for at, pair in enumerate(zip(old, new, strict=True)):
-            assert_kept(*pair, f"{path}[{at}]")
-    else:
-        assert old == new, path
-
-
-def plain(stored):
-    return msgspec.msgpack.decode(unseal(stored))
-
-
 def array_types(value):
     """The dtype and number of dimensions of each array in a decoded value."""
     if isinstance(value, dict):
         return {name: array_types(part) for name, part in value.items()}
     is_array = isinstance(value, list) and value and isinstance(value[-1], bytes)
     return [value[0], len(value[1])] if is_array else None
-
-
-def pump_in(folder):
-    with ZipFile(folder / "backup.zip") as archive:
-        number = json.loads(archive.read("contents.json"))["assets"].index("pump")
-        stored = msgspec.msgpack.decode(archive.read(str(number)), type=Stored)
-    return dict(
-        zip(map(bytes.decode, stored.record[::2]), stored.record[1::2], strict=True)
-    ), stored
 
 
 def assert_remembers_what_is_normal(pump):
@@ -94,10 +65,17 @@ def assert_remembers_what_is_normal(pump):
     assert pump.run(30, **FAULT)[-1]["alarm"]
 
 
-def test_no_stored_field_is_dropped_or_changed_in_reading():
-    record, stored = pump_in(HERE / f"format-{FORMAT}")
-    assert record["format"] == STAMP, "a stored dtype has changed, and FORMAT has not"
-    values = [(record[name], kind) for name, kind in KINDS.items()]
+def test_the_fixture_of_this_format_has_todays_layout():
+    made_under = json.loads((HERE / f"format-{FORMAT}" / "layout.json").read_text())
+    assert layout() == made_under, "extend the migration, then run `make fixture`"
+
+
+@every_format
+def test_no_stored_field_is_dropped_or_changed_in_reading(folder):
+    stored = assets_in(folder)["pump"]
+    if is_outdated(stored.fields()["format"]):
+        stored = migrated_asset("pump", stored)
+    values = [(stored.fields()[name], kind) for name, kind in KINDS.items()]
     for content, kind in (*values, *((chunk, Window) for chunk in stored.window)):
         assert_kept(plain(content), plain(encode(decode(content, kind))), kind.__name__)
 
@@ -126,7 +104,8 @@ def test_a_stored_fleet_opens_whole(service, folder):
     if folder.name == f"format-{FORMAT}":
         with service.redis() as redis:
             model = redis.hget(keys.of("pump").record, "model")
-        assert_kept(array_types(plain(pump_in(folder)[0]["model"])), array_types(plain(model)))
+        made = assets_in(folder)["pump"].fields()["model"]
+        assert_kept(array_types(plain(made)), array_types(plain(model)))
 
 
 @every_format

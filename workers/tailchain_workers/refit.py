@@ -35,9 +35,15 @@ async def work(config: Config) -> None:
         await fleet.refuse_newer_store()
         await asyncio.gather(
             repeat(lambda: heartbeat.beat(fleet.link), heartbeat.BEAT_SECONDS),
-            repeat(lambda: sweep(fleet), _SWEEP_SECONDS),
+            _keep_sweeping(fleet),
             repeat(lambda: refit_due(fleet), _POLL_SECONDS),
         )
+
+
+async def _keep_sweeping(fleet: Fleet) -> None:
+    with suppress(TryAgain):  # a sweep would migrate them too, but in step with other workers
+        await fleet.migrator.migrate_all()
+    await repeat(lambda: sweep(fleet), _SWEEP_SECONDS)
 
 
 async def refit_due(fleet: Fleet) -> None:

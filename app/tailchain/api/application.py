@@ -65,6 +65,7 @@ def create_app(config: Config) -> Gate:
         async def settle() -> None:
             if not app.state.settled:
                 await fleet.check_format()
+                await fleet.migrator.migrate_all()
                 await fleet.spread_settings("The service's settings changed")
                 app.state.settled = True
 

@@ -1,10 +1,12 @@
 """The whole store as one zip file, which any Redis or Redis Cluster can take back.
 
-Each asset is read, and restored, in one atomic call, so the service may go on running.
+Each asset is read, and restored, in one atomic call, so the service may go on running. An asset
+is restored in the format it was saved in, and then migrated like any other.
 """
 
 import zlib
 from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
@@ -13,35 +15,10 @@ import msgspec
 from tailchain.errors import BadInput, NotFound, Unreadable
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
-from tailchain.store.redis.link import Script
 from tailchain.store.schema.formats import FORMAT, check_format
 from tailchain.store.schema.record import new_token
-
-_READ = Script(
-    """
-local record, recent, _, window = unpack(KEYS)
-return {
-    redis.call('HGETALL', record),
-    redis.call('LRANGE', recent, 0, -1),
-    redis.call('LRANGE', window, 0, -1),
-}
-""",
-    "no-writes",
-)
-
-# ARGV: whether to replace, the lengths of the record and recent list, then those and the window.
-_WRITE = Script("""
-local record, recent, _, window = unpack(KEYS)
-if ARGV[1] == '0' and redis.call('EXISTS', record, recent) > 0 then return 0 end
-redis.call('UNLINK', unpack(KEYS))
-local last_field = 3 + ARGV[2]
-local last_entry = last_field + ARGV[3]
-for at = 4, last_field, 2 do redis.call('HSET', record, ARGV[at], ARGV[at + 1]) end
-for at = last_field + 1, #ARGV do
-    redis.call('RPUSH', at <= last_entry and recent or window, ARGV[at])
-end
-return 1
-""")
+from tailchain.store.schema.stored import StoredAsset
+from tailchain.store.write.whole import read_whole, write_whole
 
 _CONTENTS = "contents.json"
 
@@ -52,19 +29,13 @@ class _Contents(msgspec.Struct):
     assets: list[str] = []  # each is the member named by its position
 
 
-class Stored(msgspec.Struct):
-    record: list[bytes] = msgspec.field(name="head")  # fields and values in turn
-    recent: list[bytes] = msgspec.field(name="journal")
-    window: list[bytes]
-
-
 async def back_up(fleet: Fleet, path: Path) -> tuple[int, list[str]]:
     """Gives the number of assets saved, and those whose keys are too damaged to copy."""
     contents, unreadable = _Contents(FORMAT, await fleet.groups.stored()), []
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name in await fleet.registry.names():
             try:
-                stored = Stored(*await fleet.bulk.run(_READ, keys.of(name)))
+                stored = await read_whole(fleet.bulk, name)
             except Unreadable:
                 unreadable.append(name)
                 continue
@@ -92,19 +63,18 @@ async def restore(
                 await fleet.link.call("HSET" if replace else "HSETNX", keys.GROUPS, group, layer)
             for number, name in enumerate(contents.assets):
                 if not only or name in only:
-                    stored = msgspec.msgpack.decode(archive.read(str(number)), type=Stored)
+                    stored = msgspec.msgpack.decode(archive.read(str(number)), type=StoredAsset)
                     yield name, await _write(fleet, name, stored, replace)
     except (BadZipFile, KeyError, msgspec.DecodeError, zlib.error) as error:
         raise BadInput(f"{path} is damaged, or is not a Tailchain backup: {error}") from None
 
 
-async def _write(fleet: Fleet, name: str, stored: Stored, replace: bool) -> bool:
-    record = [*stored.record, b"fit_token", new_token()]  # which voids any fit under way
-    sizes = int(replace), len(record), len(stored.recent)
+async def _write(fleet: Fleet, name: str, stored: StoredAsset, replace: bool) -> bool:
+    stored.record += [b"fit_token", new_token()]  # which voids any fit under way
     await fleet.registry.add(name)
-    written = await fleet.link.run(
-        _WRITE, keys.of(name), *sizes, *record, *stored.recent, *stored.window
-    )
+    written = await write_whole(fleet.link, name, stored, over="anything" if replace else "nothing")
     await fleet.registry.add(name)  # in case a sweep came in between
     await fleet.registry.set_deadline(name, 0)  # for any pieces of readings that were waiting
-    return bool(written)
+    with suppress(Unreadable):  # it was saved damaged, and its status says so
+        await fleet.migrator.migrate(name)
+    return written

@@ -18,19 +18,32 @@ from tailchain.settings import layers
 from tailchain.settings.config import Config
 from tailchain.store import rejections
 from tailchain.store.groups import Groups
-from tailchain.store.overview import OVERVIEW_FIELDS, Damaged, Overview, read_many, read_one
+from tailchain.store.overview import OVERVIEW_FIELDS, Damaged, Overview, RecordReader
 from tailchain.store.redis import keys, scripts
-from tailchain.store.redis.link import Link
+from tailchain.store.redis.link import Link, Script
 from tailchain.store.registry import Registry
 from tailchain.store.schema.formats import FORMAT, NewerStore, check_store
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, no_such_asset
+from tailchain.store.write.migrator import Migrator
 from tailchain.store.write.transaction import Assemble, Transaction
 from tailchain.store.write.writer import HEAVY_VALUES, AssetWriter, clock
 
 _SWEEP_CLAIM_SECONDS = 10
 _AT_ONCE = 100
 _FEW_ROWS = 100
+
+# Gives the format that it found.
+_RAISE_FORMAT = Script(
+    """
+local found = redis.call('HGET', KEYS[1], 'format')
+if not found or (tonumber(found) or math.huge) < tonumber(ARGV[1]) then
+    redis.call('HSET', KEYS[1], 'format', ARGV[1])
+end
+return found
+""",
+    "allow-oom",
+)
 
 
 class Fleet:
@@ -39,8 +52,14 @@ class Fleet:
         self.bulk = Link(*config.redis_address())  # so that long reads never hold up a commit
         self.registry = Registry(self.link, config.max_assets)
         self.groups = Groups(self.link, config)
+        self.migrator = Migrator(self.bulk, self.registry)
+        self.records = RecordReader(self.bulk, self.registry, self.migrator)
         self._writer = AssetWriter(
-            self.link, self.registry, self._first_configuration, config.cache_megabytes * 2**20
+            self.link,
+            self.registry,
+            self.migrator,
+            self._first_configuration,
+            config.cache_megabytes * 2**20,
         )
         self.run = self._writer.run
 
@@ -59,11 +78,8 @@ class Fleet:
         await self.bulk.close()
 
     async def check_format(self) -> None:
-        """Stamp a new store with its format, or refuse one that a later release has written."""
-        stored = await self.link.call("HGET", keys.SERVICE, "format")
-        check_store(stored)
-        if stored is None:
-            await self.link.call("HSETNX", keys.SERVICE, "format", FORMAT)
+        """Stamp the store, so that earlier releases keep off it, or refuse a later release's."""
+        check_store(await self.link.run(_RAISE_FORMAT, [keys.SERVICE], FORMAT))
 
     async def refuse_newer_store(self) -> None:
         """For a process that is starting, and that will wait for a Redis which is down."""
@@ -147,12 +163,10 @@ class Fleet:
         return rejections.parse(*await self.bulk.call("HMGET", keys.SERVICE, *rejections.FIELDS))
 
     async def overview(self, asset: str) -> Overview:
-        return await read_one(self.bulk, asset, OVERVIEW_FIELDS, Overview.of)
+        return await self.records.one(asset, OVERVIEW_FIELDS, Overview.of)
 
-    async def overviews(self) -> AsyncIterator[Overview | Damaged]:
-        names = await self.registry.names()
-        async for each in read_many(self.bulk, names, OVERVIEW_FIELDS, Overview.of):
-            yield each
+    def overviews(self) -> AsyncIterator[Overview | Damaged]:
+        return self.records.every(OVERVIEW_FIELDS, Overview.of)
 
     async def configure(self, asset: str, patch: layers.Layer, note: str = "") -> Configuration:
         """Change an asset's own settings. This creates the asset, so it can be set up first."""

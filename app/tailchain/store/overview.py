@@ -12,10 +12,13 @@ from tailchain.monitor.state import State
 from tailchain.store import damage, rejections
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Link
+from tailchain.store.registry import Registry
 from tailchain.store.rejections import Rejection
 from tailchain.store.schema.record import AssetRecord, Configuration, Fitting, LostModel
+from tailchain.store.write.migrator import Migrator
 
 Part = TypeVar("Part")
+Parse = Callable[[str, AssetRecord], Part]
 
 OVERVIEW_FIELDS = (
     *("format", "settings", "current", "summary", "fitting", "assembly"),
@@ -70,30 +73,31 @@ class Damaged:
     error: str
 
 
-async def read_one(
-    link: Link, name: str, fields: Sequence[str], parse: Callable[[str, AssetRecord], Part]
-) -> Part:
-    marker, values = await link.run(scripts.READ_RECORD, keys.of(name)[:2], *fields)
-    record = AssetRecord(name, marker, fields, values)
-    with record.reading():
-        return parse(name, record)
+class RecordReader:
+    def __init__(self, link: Link, registry: Registry, migrator: Migrator) -> None:
+        self._link, self._registry, self._migrator = link, registry, migrator
 
+    async def one(self, name: str, fields: Sequence[str], parse: Parse[Part]) -> Part:
+        async def read() -> Part:
+            marker, values = await self._link.run(scripts.READ_RECORD, keys.of(name)[:2], *fields)
+            record = AssetRecord(name, marker, fields, values)
+            with record.reading():
+                return parse(name, record)
 
-async def read_many(
-    link: Link,
-    names: Sequence[str],
-    fields: Sequence[str],
-    parse: Callable[[str, AssetRecord], Part],
-) -> AsyncIterator[Part | Damaged]:
-    for start in range(0, len(names), _SLICE):
-        some = names[start : start + _SLICE]
-        reads = (read_one(link, name, fields, parse) for name in some)
-        for name, part in zip(
-            some, await asyncio.gather(*reads, return_exceptions=True), strict=True
-        ):
-            if isinstance(part, Unreadable):
-                yield Damaged(name, str(part))
-            elif not isinstance(part, BaseException):
-                yield part
-            elif not isinstance(part, NotFound):
-                raise part
+        return await self._migrator.current(name, read)
+
+    async def every(
+        self, fields: Sequence[str], parse: Parse[Part]
+    ) -> AsyncIterator[Part | Damaged]:
+        names = await self._registry.names()
+        for start in range(0, len(names), _SLICE):
+            some = names[start : start + _SLICE]
+            reads = (self.one(name, fields, parse) for name in some)
+            parts = await asyncio.gather(*reads, return_exceptions=True)
+            for name, part in zip(some, parts, strict=True):
+                if isinstance(part, Unreadable):
+                    yield Damaged(name, str(part))
+                elif not isinstance(part, BaseException):
+                    yield part
+                elif not isinstance(part, NotFound):
+                    raise part

@@ -14,7 +14,9 @@ from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys, scripts
 from tailchain.store.schema.codec import decode, encode, reading
 from tailchain.store.schema.formats import FORMAT, check_format
+from tailchain.store.schema.migrations.chain import migrated_export
 from tailchain.store.schema.record import STATE_FIELDS, AssetRecord
+from tailchain.store.schema.stored import Export
 from tailchain.store.schema.vetting import vetted
 from tailchain.store.write.transaction import Transaction
 
@@ -22,18 +24,8 @@ _MOST_STATE_BYTES = 4 * 2**20
 _LEARNT = ["seq", "period", "running_seconds"]  # the part of `live` that describes the window
 
 
-class _Envelope(msgspec.Struct):
-    """Parts are decoded one by one, each once its format and size are known to be right."""
-
-    tailchain_format: int
-    asset: str = ""
-    settings: bytes = b""
-    state: bytes = b""
-    window: bytes = b""
-
-
 @dataclass(frozen=True, slots=True)
-class Exported:
+class ParsedExport:
     asset: str
     own_settings: layers.Layer
     state: State
@@ -41,29 +33,31 @@ class Exported:
 
 
 async def export_asset(fleet: Fleet, asset: str) -> bytes:
+    await fleet.migrator.migrate(asset)
     marker, values, chunks = await fleet.bulk.run(scripts.READ_WHOLE, keys.of(asset), *STATE_FIELDS)
     record = AssetRecord(asset, marker, STATE_FIELDS, values)
     with record.reading():
         window = Window.concatenate([decode(chunk, Window) for chunk in chunks])
         own = encode(record.configuration().own)
-        envelope = _Envelope(FORMAT, asset, own, encode(record.state()), encode(window))
+        envelope = Export(FORMAT, asset, own, encode(record.state()), encode(window))
     return msgspec.msgpack.encode(envelope)
 
 
-def parse_export(content: bytes) -> Exported:
+def parse_export(content: bytes) -> ParsedExport:
     with reading("the export"):
-        envelope = msgspec.msgpack.decode(content, type=_Envelope)
+        envelope = msgspec.msgpack.decode(content, type=Export)
         check_format(envelope.tailchain_format, "the export")
         if len(envelope.state) + len(envelope.settings) > _MOST_STATE_BYTES:
             raise ValueError("its state is too large")
+        envelope = migrated_export(envelope)
         window = decode(envelope.window, Window)
         state = vetted(decode(envelope.state, State), window)
         own = layers.patched({}, decode(envelope.settings, layers.Layer), layers.AssetLayer)
-    return Exported(check_name("asset", envelope.asset), own, state, window)
+    return ParsedExport(check_name("asset", envelope.asset), own, state, window)
 
 
 async def import_asset(
-    fleet: Fleet, asset: str, exported: Exported, *, sibling: bool, note: str
+    fleet: Fleet, asset: str, exported: ParsedExport, *, sibling: bool, note: str
 ) -> None:
     """A sibling takes what was learnt, and none of the other machine's counts, episodes or log."""
     state, summary = exported.state, f"Imported from {exported.asset}"

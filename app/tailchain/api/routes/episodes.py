@@ -19,7 +19,7 @@ from tailchain.monitor.results import Results
 from tailchain.monitor.state import State
 from tailchain.python.episodes import EpisodeView
 from tailchain.store.fleet import Fleet
-from tailchain.store.overview import Damaged, read_many, read_one
+from tailchain.store.overview import Damaged
 from tailchain.store.redis import keys
 from tailchain.store.schema import snapshots
 from tailchain.store.schema.codec import reading
@@ -65,7 +65,7 @@ async def recent_readings(
 @router.get("/assets/{asset}/episodes", response_model=list[EpisodeView])
 async def list_episodes(asset: AssetName, fleet: FleetOf) -> Response:
     """The asset's remembered episodes, newest first."""
-    return json_response(await read_one(fleet.bulk, asset, _FIELDS, _episodes))
+    return json_response(await fleet.records.one(asset, _FIELDS, _episodes))
 
 
 @router.get("/assets/{asset}/episodes/{episode}", response_model=EpisodeDetail)
@@ -134,7 +134,7 @@ def _episodes(asset: str, record: AssetRecord) -> list[EpisodeView]:
 
 
 async def _fleet_episodes(fleet: Fleet) -> list[EpisodeView]:
-    found = read_many(fleet.bulk, await fleet.registry.names(), _FIELDS, _episodes)
+    found = fleet.records.every(_FIELDS, _episodes)
     episodes = [each async for some in found if not isinstance(some, Damaged) for each in some]
     return sorted(episodes, key=lambda each: each.start, reverse=True)
 

@@ -14,7 +14,6 @@ from tailchain.monitor.identity import identify_text
 from tailchain.monitor.readings import to_datetime
 from tailchain.monitor.state import LogEntry
 from tailchain.settings.layers import Layer
-from tailchain.store.overview import read_one
 from tailchain.store.schema.record import Configuration
 from tailchain.store.write.transaction import Transaction
 
@@ -62,8 +61,8 @@ async def act(
 @router.get("/assets/{asset}/actions", response_model=list[LogView])
 async def action_log(asset: AssetName, fleet: FleetOf) -> Response:
     """The action log, newest first."""
-    log = await read_one(
-        fleet.bulk, asset, ("format", "ledger"), lambda _, record: record.ledger().log
+    log = await fleet.records.one(
+        asset, ("format", "ledger"), lambda _, record: record.ledger().log
     )
     return json_response([LogView.of(entry) for entry in reversed(log)])
 

@@ -83,12 +83,12 @@ return {{
     "no-writes",
 )
 
-# ARGV: the lease, fit token and fence the worker started with, the number of chunks it read,
+# ARGV: the lease, fit token and guard the worker started with, the number of chunks it read,
 # the chunk that replaces them or '', then record fields and values. Returns whether it published.
 PUBLISH = Script(
     f"""{_KEYS}
-local token, fence = unpack(redis.call('HMGET', record, 'fit_token', 'fence'))
-if redis.call('GET', lease) ~= ARGV[1] or token ~= ARGV[2] or fence ~= ARGV[3] then return 0 end
+local token, guard = unpack(redis.call('HMGET', record, 'fit_token', 'fit_guard'))
+if redis.call('GET', lease) ~= ARGV[1] or token ~= ARGV[2] or guard ~= ARGV[3] then return 0 end
 if ARGV[5] ~= '' then
     redis.call('LTRIM', window, ARGV[4], -1)
     redis.call('LPUSH', window, ARGV[5])

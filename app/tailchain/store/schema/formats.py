@@ -1,4 +1,4 @@
-"""The version of everything stored, and the refusal of what this release would misread."""
+"""The version of everything stored. What is older is migrated, and what is newer refused."""
 
 import zlib
 
@@ -6,7 +6,7 @@ from tailchain.errors import TryAgain, Unreadable
 from tailchain.monitor.results import CONTRIBUTION, RESULT
 from tailchain.monitor.state import CLOCK, LIVE, TREND
 
-FORMAT = 1  # of the service's own keys, of each asset, of an export and of a backup
+FORMAT = 2  # of the service's own keys, of each asset, of an export and of a backup
 
 # Records are stored as bare bytes, so an asset's stamp also names their layout. Should a dtype
 # change while FORMAT does not, old assets are refused rather than misread.
@@ -18,17 +18,31 @@ class NewerStore(TryAgain):
     """All of Redis is in a later format. Senders should keep their readings until an upgrade."""
 
 
+class Outdated(TryAgain):
+    """An asset is in an earlier format, and can be read once it is migrated."""
+
+
+def format_of(stamp: bytes) -> int:
+    return int(stamp.partition(b":")[0])
+
+
+def is_outdated(stamp: bytes | None) -> bool:
+    return (stamp or b"").startswith(tuple(b"%d:" % number for number in range(1, FORMAT)))
+
+
 def check_format(number: int, what: str) -> None:
-    if number != FORMAT:
+    if not 1 <= number <= FORMAT:
         raise Unreadable(
-            f"{what} is in format {number}, and this release reads format {FORMAT}: "
+            f"{what} is in format {number}, and this release reads formats 1 to {FORMAT}: "
             "upgrade Tailchain"
         )
 
 
 def check_stamp(stamp: bytes, what: str) -> None:
     if stamp != STAMP:
-        check_format(int(stamp.partition(b":")[0]), what)
+        check_format(format_of(stamp), what)
+        if is_outdated(stamp):
+            raise Outdated(f"{what} is being upgraded")
         raise Unreadable(f"{what} was written by a build with another layout of its records")
 
 

@@ -17,6 +17,9 @@ from tailchain.limits import MAX_BATCH_ROWS, MAX_VALUES
 from tailchain.monitor.identity import first_occurrences
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results, contributions_of
+from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.state import State
+from tailchain.monitor.stream.step import catch_up
 from tailchain.store.schema.codec import seal, unseal
 
 # A commit stays while fewer than HORIZON_ROWS readings follow it. For senders of batches, it also
@@ -75,6 +78,17 @@ def encode_rows(parts: Sequence[ScoredRows]) -> bytes:
 
 def decode_rows(entries: Sequence[bytes]) -> ScoredRows:
     return _joined([part for entry in entries for part in _decode_entry(entry)])
+
+
+def caught_up(
+    state: State, entries: Sequence[bytes], behind: int, settings: AssetSettings
+) -> State:
+    """Bring a clock and trends that are so many commits behind up to the last of the entries."""
+    if not 0 <= behind <= len(entries):
+        raise ValueError("its recent list does not reach back to its checkpoint")
+    if behind and len(rows := decode_rows(entries[-behind:])):
+        return catch_up(state, rows.readings(state.current.sensors), settings)
+    return state
 
 
 def _decode_entry(entry: bytes) -> list[_Part]:

@@ -16,8 +16,9 @@ from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import CLOCK, TREND, Archive, Current, State
 from tailchain.store import damage
-from tailchain.store.schema.codec import Value, decode, reading, unpack_marker
+from tailchain.store.schema.codec import Value, decode, reading
 from tailchain.store.schema.formats import check_stamp
+from tailchain.store.schema.marker import unpack_marker
 
 STATE_FIELDS = ("format", "settings", "current", "ledger", "checkpoint", "fit_token", "fitting")
 
@@ -125,7 +126,7 @@ class AssetRecord:
             return None
         try:
             with reading(f"the stored model of {self._name!r}"):
-                return decode(stored or b"", kind)
+                return decode(stored or b"", kind | None)  # type: ignore[arg-type]
         except Unreadable as error:
             raise LostModel(f"{error}. Readings go unscored until a refit replaces it") from None
 

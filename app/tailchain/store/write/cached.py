@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from tailchain.errors import NotFound
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.state import State
-from tailchain.monitor.stream.step import catch_up
 from tailchain.store import damage
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Link
-from tailchain.store.schema.codec import CommitMarker, decode, reading
-from tailchain.store.schema.recent import ResendHorizon, ScoredRows, decode_rows
+from tailchain.store.schema.codec import decode, reading
+from tailchain.store.schema.marker import CommitMarker
+from tailchain.store.schema.recent import ResendHorizon, ScoredRows, caught_up, decode_rows
 from tailchain.store.schema.record import STATE_FIELDS, AssetRecord, Configuration, LostModel
 
 _FIELDS = (*STATE_FIELDS, "assembly", "receipts", damage.STATE, damage.MODEL)
@@ -93,13 +93,8 @@ def _restore_state(
         asset.state, asset.configuration = record.state(), record.configuration()
         asset.receipts = decode(record.fields["receipts"], tuple[int, ...])
         held_version = asset.checkpointed = record.checkpoint().version
-    asset.state = replace(asset.state, live=record.live)
-    behind = record.marker.version - held_version
-    if not 0 <= behind <= len(entries):
-        raise ValueError("its recent list does not reach back to its checkpoint")
-    if behind and len(rows := decode_rows(entries[-behind:])):
-        readings = rows.readings(asset.state.current.sensors)
-        asset.state = catch_up(asset.state, readings, asset.configuration.effective)
+    state, behind = replace(asset.state, live=record.live), record.marker.version - held_version
+    asset.state = caught_up(state, entries, behind, asset.configuration.effective)
 
 
 def _restore_model(asset: CachedAsset, record: AssetRecord, stored: bytes | None) -> None:

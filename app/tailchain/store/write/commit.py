@@ -8,8 +8,9 @@ from tailchain.monitor.episodes import Episode
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Argument, Link
 from tailchain.store.schema import snapshots
-from tailchain.store.schema.codec import CommitMarker, encode, reading
+from tailchain.store.schema.codec import encode, reading
 from tailchain.store.schema.formats import STAMP
+from tailchain.store.schema.marker import CommitMarker
 from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows, encode_rows
 from tailchain.store.schema.record import Checkpoint, Fitting, fit_guard, new_token
 from tailchain.store.write.transaction import Transaction
@@ -97,7 +98,7 @@ def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
     if new or state.current is not asset.state.current:
         fields["current"] = encode(state.current)
     if fields:
-        fields["fence"] = fit_guard(state.current, transaction.configuration.effective).encode()
+        fields["fit_guard"] = fit_guard(state.current, transaction.configuration.effective).encode()
     if new or state.ledger is not asset.state.ledger:
         fields["ledger"] = encode(state.ledger)
     if new or transaction.receipts is not asset.receipts:

@@ -22,7 +22,7 @@ from tailchain.store.schema.record import (
 
 LEASE_SECONDS = 10
 
-_FIELDS = (*STATE_FIELDS, "fence", "model", "summary", damage.MODEL)
+_FIELDS = (*STATE_FIELDS, "fit_guard", "model", "summary", damage.MODEL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class Refit:
                 model,
                 record.fitting(),
                 record.marker.appended,
-                (bytes(record.fields["fit_token"]), bytes(record.fields["fence"])),
+                (bytes(record.fields["fit_token"]), bytes(record.fields["fit_guard"])),
             )
 
     async def publish(

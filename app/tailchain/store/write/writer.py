@@ -18,6 +18,7 @@ from tailchain.store.schema.recent import ResendHorizon
 from tailchain.store.schema.record import Configuration, new_token, no_such_asset
 from tailchain.store.write.cached import CachedAsset, load_recent, refreshed
 from tailchain.store.write.commit import commit, episodes_to_sample
+from tailchain.store.write.migrator import Migrator
 from tailchain.store.write.transaction import Transaction
 
 Answer = TypeVar("Answer")
@@ -50,10 +51,12 @@ class AssetWriter:
         self,
         link: Link,
         registry: Registry,
+        migrator: Migrator,
         first_configuration: Callable[[str], Awaitable[Configuration]],
         cache_bytes: int,
     ) -> None:
         self._link, self._registry, self._first_configuration = link, registry, first_configuration
+        self._migrator = migrator
         self._cache: OrderedDict[str, tuple[CachedAsset, int]] = OrderedDict()  # and its size
         self._spare_bytes, self._values = cache_bytes, 0
         self._queues: dict[str, deque[_Waiting]] = {}
@@ -138,7 +141,10 @@ class AssetWriter:
                     answered.set_result(answer)
         del self._queues[name]
 
-    async def _settle(self, name: str, jobs: list[_Job]) -> list[Any]:
+    def _settle(self, name: str, jobs: list[_Job]) -> Awaitable[list[Any]]:
+        return self._migrator.current(name, lambda: self._run_until_committed(name, jobs))
+
+    async def _run_until_committed(self, name: str, jobs: list[_Job]) -> list[Any]:
         heavy = jobs[0].values > HEAVY_VALUES
         # The copy stays out of the cache until it is known to match Redis again.
         asset, size = self._cache.pop(name, (None, 0))

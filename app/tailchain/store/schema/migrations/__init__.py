@@ -1,0 +1,1 @@
+"""Earlier formats, and the steps that bring each to the next."""

@@ -1,0 +1,158 @@
+"""From format 1 to format 2, with one function for each stored part.
+
+Each takes what `format_1` reads, and gives plain values with the field names of format 2. Until
+format 2 is released its record types are the working ones; then they are frozen as format 1's are.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tailchain.detection.arrays import Records
+from tailchain.monitor.results import CONTRIBUTION, RESULT
+from tailchain.monitor.state import CLOCK, LIVE, TREND
+from tailchain.store.schema.codec import decode, encode
+from tailchain.store.schema.marker import CommitMarker
+from tailchain.store.schema.migrations import format_1
+from tailchain.store.schema.recent import ScoredRows, encode_rows
+from tailchain.store.schema.stored import EARLIER_FIT, Export, StoredAsset
+
+Plain = dict[str, Any]
+
+_EPISODE_FIELDS = ("episode", "backlog_episode", "last_episode", "last_past_episode")
+_UNCHANGED_FIELDS = ("receipts", "rejected_total", "rejections", "lost_model")
+
+
+def live(old: Records) -> Records:
+    return _carried(old, format_1.LIVE, LIVE)
+
+
+def clock(old: Records) -> Records:
+    return _carried(old, format_1.CLOCK, CLOCK)
+
+
+def trends(old: Records) -> Records:
+    return _carried(old, format_1.TREND, TREND)
+
+
+def rows(old: format_1.Rows) -> ScoredRows:
+    results = _carried(old.results, format_1.RESULT, RESULT)
+    contributions = _carried(old.contributions, format_1.CONTRIBUTION, CONTRIBUTION)
+    return ScoredRows(old.identities, results, old.values, contributions)
+
+
+def episode(old: format_1.Episode) -> Plain:
+    return {**old}
+
+
+def rules(old: format_1.Rules) -> Plain:
+    return {**old}
+
+
+def current(old: format_1.Current) -> Plain:
+    new: Plain = {**old, "rules": rules(old["rules"])}
+    return new | {name: episode(new[name]) for name in _EPISODE_FIELDS if new[name]}
+
+
+def ledger(old: format_1.Ledger) -> Plain:
+    return {
+        "episodes": [episode(each) for each in old["episodes"]],
+        "log": old["log"],
+        "undo": [{**step, "rules": rules(step["rules"])} for step in old["undo"]],
+    }
+
+
+def window(old: format_1.Window) -> Plain:
+    return {**old}
+
+
+def settings(old: Plain) -> Plain:
+    """All of an asset's settings, or only those that it was given."""
+    return {**old}
+
+
+def configuration(old: format_1.Configuration) -> Plain:
+    return {**old, "own": settings(old["own"]), "effective": settings(old["effective"])}
+
+
+def checkpoint(old: format_1.Checkpoint) -> Plain:
+    return {**old, "clock": clock(old["clock"]), "trends": trends(old["trends"])}
+
+
+def fitting(old: format_1.Fitting) -> Plain:
+    return {**old}
+
+
+def assembly(old: bytes) -> bytes:
+    """Half-assembled readings, whose first byte is a version of their own."""
+    return old
+
+
+def marker(old: format_1.Marker) -> bytes:
+    return CommitMarker(*old[:-1]).pack(live(old.live))
+
+
+def asset(old: StoredAsset) -> StoredAsset:
+    """It has no model: the end of the chain fits one."""
+    fields = old.fields()
+    if fields["format"] != format_1.STAMP:
+        raise ValueError("it was written by a build with another layout of its records")
+    new = {name: fields[name] for name in _UNCHANGED_FIELDS if name in fields}
+    new |= {
+        "settings": msgspec.json.encode(
+            configuration(format_1.read_configuration(fields["settings"]))
+        ),
+        "current": encode(current(decode(fields["current"], format_1.Current))),
+        "ledger": encode(ledger(decode(fields["ledger"], format_1.Ledger))),
+        "checkpoint": encode(checkpoint(decode(fields["checkpoint"], format_1.Checkpoint))),
+        "fitting": encode(fitting(decode(fields["fitting"], format_1.Fitting))),
+        "assembly": assembly(fields.get("assembly", b"")),
+    }
+    # Damage to a summary or a snapshot never stopped an asset, and does not now.
+    with suppress(KeyError, ValueError):
+        new[EARLIER_FIT] = encode(decode(fields["summary"], format_1.Summary))
+    for name in fields:
+        if name.startswith("snapshot:"):
+            with suppress(ValueError):
+                new[name] = _entry(fields[name])
+    # Only the last marker is ever unpacked.
+    recent = [element for entry in old.recent[::2] for element in (_entry(entry), b"")]
+    recent[-1] = marker(format_1.read_marker(old.recent[-1]))
+    return StoredAsset.of(new, recent, [_chunk(each) for each in old.window])
+
+
+def export(old: Export) -> Export:
+    state = decode(old.state, format_1.State)
+    new_state = {
+        "live": live(state["live"]),
+        "clock": clock(state["clock"]),
+        "trends": trends(state["trends"]),
+        "current": current(state["current"]),
+        "ledger": ledger(state["ledger"]),
+    }
+    own = settings(decode(old.settings, Plain))
+    return Export(2, old.asset, encode(own), encode(new_state), _chunk(old.window))
+
+
+def _entry(stored: bytes) -> bytes:
+    return encode_rows([rows(part) for part in format_1.read_rows(stored)])
+
+
+def _chunk(stored: bytes) -> bytes:
+    return encode(window(decode(stored, format_1.Window)))
+
+
+def _carried(
+    old: Records, was: np.dtype[Any], becomes: np.dtype[Any], without: Collection[str] = ()
+) -> Records:
+    """Copy each field by name. New ones are zero, and one that is gone must be in `without`."""
+    if old.dtype != was:
+        raise ValueError("its records have the wrong type")
+    new = np.zeros(old.shape, becomes)
+    for name in was.names or ():
+        if name not in without:
+            new[name] = old[name]
+    return new
