@@ -55,6 +55,7 @@ async def refit_due(fleet: Fleet) -> None:
         asset = claimed[0]
         refit = Refit(fleet.link, asset)
         try:
+            await fleet.migrator.migrate(asset)
             if not await refit.hold_lease():
                 continue
             try:
