@@ -17,6 +17,10 @@ MAX_BYTES_IN_FLIGHT = 384 * 2**20
 MAX_VALUES_IN_FLIGHT = 16_000_000
 BODY_SECONDS = 60
 
+# Every decoder takes the same times: microseconds since 1970, from the first up to the second.
+EARLIEST_TIME, LATEST_TIME = -2_208_988_800 * 10**6, 7_258_118_400 * 10**6
+VALID_YEARS = "between the years 1900 and 2200"
+
 
 def check_name(kind: str, name: str) -> str:
     # A browser or proxy would resolve a name made of dots as part of the path.

@@ -41,6 +41,7 @@ def healthy(kind, rng, rows, sensors):
 
 @pytest.mark.parametrize("gamma", [1.1, 1.6, 3.6])
 @pytest.mark.parametrize("sensors", [2, 9])
+@pytest.mark.kernel
 def test_chains_match_the_slow_twin(gamma, sensors):
     points = healthy("modes", np.random.default_rng(sensors), 400, sensors)
     graph = Index(points, "euclidean").search_self(10)
@@ -69,6 +70,7 @@ def test_new_healthy_readings_join_and_far_ones_never_do(kind, sensors):
     assert np.mean(shares) >= 0.98
 
 
+@pytest.mark.kernel
 def test_identical_points_make_a_chain_that_nothing_else_joins():
     index = Index(np.vstack([np.zeros((100, 2)), [[5.0, 5.0]]]), "euclidean")
     chains = find_chains(*index.search_self(CHAIN_K), 3.6)
@@ -77,6 +79,7 @@ def test_identical_points_make_a_chain_that_nothing_else_joins():
     assert (ratios <= 3.6).tolist() == [True, False, False]
 
 
+@pytest.mark.kernel
 def test_a_point_with_no_chained_neighbour_has_an_infinite_ratio():
     ratios = link_ratios(np.array([0.0, 2.0]), np.array([[0.0], [3.0]]), np.array([[0], [1]]))
     assert ratios.tolist() == [np.inf, 1.5]

@@ -25,6 +25,7 @@ def in_space(view, values):
 
 
 @pytest.mark.parametrize(("metric", "order"), [("euclidean", 2), ("manhattan", 1)])
+@pytest.mark.kernel
 def test_the_distance_is_the_larger_of_two_kth_neighbour_distances(metric, order):
     detector, values, smoothed = fitted(metric), noise(40, 5, 2), noise(40, 5, 3) / 3
     table = detector.score(values, smoothed).table
@@ -38,6 +39,7 @@ def test_the_distance_is_the_larger_of_two_kth_neighbour_distances(metric, order
     assert (table[:, DISTANCE] == table[:, [INSTANT, SMOOTHED]].max(axis=1)).all()
 
 
+@pytest.mark.kernel
 def test_each_blamed_sensor_shortens_the_distance_most():
     detector = fitted("euclidean")
     values = noise(20, 5, 2) @ MIXING + np.array([0, 30, 0, -15, 0])

@@ -22,6 +22,7 @@ def slow_search(points, queries, k, metric, others=False):
     ("rows", "sensors", "k"),
     [(2, 1, 1), (64, 3, 63), (65, 2, 64), (700, 40, 15), (300, 5, 130), (9000, 2, 5)],
 )
+@pytest.mark.kernel
 def test_distances_match_the_slow_search(metric, rows, sensors, k):
     rng = np.random.default_rng(rows)
     points, queries = rng.normal(size=(rows, sensors)), 2 * rng.normal(size=(77, sensors))
@@ -32,7 +33,10 @@ def test_distances_match_the_slow_search(metric, rows, sensors, k):
     np.testing.assert_allclose(distances, actual, atol=2e-5)
 
 
-@pytest.mark.parametrize(("rows", "levels", "k"), [(500, 3, 10), (200, 1, 70), (4500, 12, 7)])
+@pytest.mark.parametrize(
+    ("rows", "levels", "k"),
+    [pytest.param(500, 3, 10, marks=pytest.mark.kernel), (200, 1, 70), (4500, 12, 7)],
+)
 def test_ties_go_to_the_earlier_point_and_a_point_is_not_its_own_neighbour(metric, rows, levels, k):
     points = np.random.default_rng(0).integers(levels, size=(rows, 3)).astype(float)
     distances, indices = Index(points, metric).search_self(k)
@@ -41,6 +45,7 @@ def test_ties_go_to_the_earlier_point_and_a_point_is_not_its_own_neighbour(metri
     np.testing.assert_allclose(distances, slow_distances)
 
 
+@pytest.mark.kernel
 def test_a_result_does_not_depend_on_its_batch(metric):
     rng = np.random.default_rng(1)
     index, queries = Index(rng.normal(size=(1000, 19)), metric), rng.normal(size=(101, 19))
@@ -50,6 +55,7 @@ def test_a_result_does_not_depend_on_its_batch(metric):
         np.testing.assert_array_equal(together[part], np.vstack([one[part] for one in alone]))
 
 
+@pytest.mark.kernel
 def test_huge_queries_get_finite_growing_distances(metric):
     index = Index(np.random.default_rng(2).normal(size=(300, 8)), metric)
     sizes = 10.0 ** np.arange(2, 200)
@@ -59,6 +65,7 @@ def test_huge_queries_get_finite_growing_distances(metric):
 
 
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1.0), (0.0, 1e-30), (0.0, 1e30)])
+@pytest.mark.kernel
 def test_offsets_and_units_lose_nothing(metric, offset, unit):
     points = np.random.default_rng(3).normal(size=(200, 4))
     index = Index(points * unit + offset, metric)
@@ -67,6 +74,7 @@ def test_offsets_and_units_lose_nothing(metric, offset, unit):
     np.testing.assert_allclose((index.points - offset) / unit, points, atol=1e-5)
 
 
+@pytest.mark.kernel
 def test_a_query_that_is_not_finite_spoils_only_itself(metric):
     index = Index(np.arange(10.0)[:, None], metric)
     distances, indices = index.search(np.array([[np.nan], [2.0], [np.inf]]), 2)

@@ -111,6 +111,7 @@ def test_ccod_matches_the_paper(sensors, metric, k, gamma, width, seed):
     assert not pool.taken.any()
 
 
+@pytest.mark.kernel
 def test_ccod_merges_a_pre_chain_of_like_density():
     # One short link splits a line of ten points into two parts, each smaller than k.
     points = np.cumsum([0, 1, 1.01, 1.02, 1.03, 0.1, 1.04, 1.05, 1.06, 1.07, 50])[:, None]
@@ -121,12 +122,14 @@ def test_ccod_merges_a_pre_chain_of_like_density():
     assert normal == set(range(10))
 
 
+@pytest.mark.kernel
 def test_ccod_takes_repeated_points_as_normal():
     points = np.vstack([np.repeat(np.eye(3), 30, axis=0), [[9.0, 9, 9]]])
     chains = cascade_chains(make_pool(Index(points, "euclidean"), 12), 10, 3.6)
     assert chained(chains) == set(range(90))
 
 
+@pytest.mark.kernel
 def test_the_repair_flags_far_points_that_the_published_method_takes_as_normal():
     rng = np.random.default_rng(0)
     angles = np.linspace(0, 2 * np.pi, 15, endpoint=False)

@@ -38,6 +38,7 @@ def test_usual_json_takes_the_fast_way(body):
     assert len(rest_json._decode_uniform(body.encode())) == len(ROWS)
 
 
+@pytest.mark.kernel
 def test_usual_lines_take_the_fast_way():
     body = b"m,asset=p a=1.5,b=2.7100000381469727 1700000000\n" * 12
     assert line_protocol._decode_uniform(body, 10**9, Mapping()).by_asset.keys() == {"p"}
@@ -63,6 +64,7 @@ def test_the_fast_way_agrees_with_the_json_parser(body, position, cut, token, ev
         assert fast == outcome(body)
 
 
+@pytest.mark.kernel
 def test_numbers_are_read_to_the_last_bit():
     random = np.random.default_rng(0)
     numbers = random.normal(size=20_000) * 10.0 ** random.integers(-8, 17, 20_000)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ def identity(time=0, **values):
 
 
 @given(identities, identities)
+@pytest.mark.kernel
 def test_first_occurrences_match_a_plain_search(known, new):
     found = first_occurrences(np.array(new, np.uint64), np.array(known, np.uint64))
     for row, (each, first) in enumerate(zip(new, found, strict=True)):
@@ -25,12 +27,14 @@ def test_first_occurrences_match_a_plain_search(known, new):
             assert first == (row if each == ALWAYS_NEW else new.index(each))
 
 
+@pytest.mark.kernel
 def test_only_the_time_and_named_values_count():
     assert identity(a=0.0, b=2) == identity(b=2, c=np.nan, a=-0.0)
     others = [identity(a=2, b=0), identity(1, a=0, b=2), identity(b=2), identity(a=0, c=2)]
     assert len({identity(a=0, b=2), *others}) == 5
 
 
+@pytest.mark.kernel
 def test_stored_identities_keep_their_meaning():
     assert (identity(5, a=1.5), identify_text("batch-7")) == (
         0x590EBF8DCB81B0E1,

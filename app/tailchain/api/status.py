@@ -1,14 +1,15 @@
 """An asset's status and episodes, as the API gives them."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, fields, make_dataclass
 from datetime import datetime
+from typing import Any, get_type_hints
 
 from tailchain.ingest.assembly.assembler import held_ages
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.monitor.condition import Calibration, Condition, describe, is_silent
-from tailchain.monitor.learning.summary import ChainSummary, Mode
+from tailchain.monitor.condition import Condition, describe, is_silent
+from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
-from tailchain.monitor.results import Contributor
 from tailchain.python.episodes import EpisodeView
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.rejections import Rejection
@@ -31,55 +32,54 @@ class RejectionView:
         return RejectionView(to_datetime(each.time), each.source, each.reason)
 
 
+def _fields_of(source: Any, *, but: Collection[str]) -> Any:
+    """A base class with a dataclass's fields, so that a new one reaches the API by itself."""
+    kinds = get_type_hints(source)
+    shown = [(each.name, kinds[each.name]) for each in fields(source) if each.name not in but]
+    return make_dataclass(f"{source.__name__}Fields", shown, slots=True)
+
+
+def _values_for(base: Any, source: object) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in base.__dataclass_fields__}
+
+
+# Left out is what the status gives in another form, and what only the refits or the metrics need.
+_FROM_SUMMARY = _fields_of(
+    ModelSummary,
+    but={"version", "drift"}
+    | {"revision", "start", "seq", "admitted", "surprises", "settings_digest"},
+)
+_FROM_CONDITION = _fields_of(
+    Condition,
+    but={"latest_time", "episode", "muted", "allowed_silence_seconds"}
+    | {"scored_total", "small_p_total", "unchained_total"},
+)
+
+
 @dataclass(slots=True)
-class ModelView:
+class ModelView(_FROM_SUMMARY):  # type: ignore[misc,valid-type]
     fitted_at: datetime
     age_seconds: float
     fit_seconds: float
-    sensors: tuple[str, ...]
-    family: str
-    family_r2: float | None
-    alarm_distance: float
-    chains: ChainSummary
-    reference_rows: int
-    window_fill: float
-    window_seconds: float
-    drift_level: float | None
-    drift_sensors: tuple[Contributor, ...]
-    overhaul_changes: tuple[Contributor, ...] | None
-    suggested_modes: tuple[Mode, ...]
 
 
 @dataclass(slots=True)
-class AssetStatus:
+class AssetStatus(_FROM_CONDITION):  # type: ignore[misc,valid-type]
     asset: str
-    state: str
     concern: str
     rank: int
     group: str | None
     labels: dict[str, str]
     model_version: int | None
-    readings_total: int
-    warm_up_progress: float
-    learning: str
     timestamp: datetime | None
     last_seen: datetime | None
     silent: bool
-    distance: float | None
-    p_value: float | None
-    in_chain: bool | None
-    alarm: bool
-    drift: bool
-    paging: bool
     shadow: bool
     muted_until: datetime | None
     episode: EpisodeView | None
     episodes_total: int
     sensors: tuple[str, ...]
-    missing_sensors: tuple[str, ...]
-    stuck_sensors: tuple[str, ...]
     held_seconds: dict[str, float]
-    calibration: Calibration
     model: ModelView | None
     fit_due: bool
     fit_error: str | None
@@ -126,34 +126,22 @@ def status_of(
     condition, current = condition_of(overview, now), overview.state.current
     concern = concern_of(overview, condition, now)
     return AssetStatus(
+        **_values_for(_FROM_CONDITION, condition),
         asset=overview.name,
-        state=condition.state,
         concern=concern,
         rank=CONCERNS.index(concern),
         group=overview.configuration.group,
         labels=overview.configuration.effective.labels,
         model_version=overview.summary.version if overview.summary else None,
-        readings_total=condition.readings_total,
-        warm_up_progress=condition.warm_up_progress,
-        learning=condition.learning,
         timestamp=None if condition.latest_time is None else to_datetime(condition.latest_time),
         last_seen=to_datetime(overview.last_seen) if overview.last_seen else None,
         silent=_silent(overview, condition, now),
-        distance=condition.distance,
-        p_value=condition.p_value,
-        in_chain=condition.in_chain,
-        alarm=condition.alarm,
-        drift=condition.drift,
-        paging=condition.paging,
         shadow=overview.configuration.effective.shadow,
         muted_until=to_datetime(current.muted_until) if condition.muted else None,
         episode=EpisodeView.of(overview.name, condition.episode) if condition.episode else None,
         episodes_total=current.episodes_total,
         sensors=current.sensors,
-        missing_sensors=condition.missing_sensors,
-        stuck_sensors=condition.stuck_sensors,
         held_seconds=held_ages(overview.assembly, mapping) if overview.assembly else {},
-        calibration=condition.calibration,
         model=_model_view(overview, now),
         fit_due=overview.fit_due,
         fit_error=overview.fitting.error,
@@ -171,19 +159,8 @@ def _model_view(overview: Overview, now: int) -> ModelView | None:
     if summary is None:
         return None
     return ModelView(
+        **_values_for(_FROM_SUMMARY, summary),
         fitted_at=to_datetime(fitting.fitted_at),
         age_seconds=(now - fitting.fitted_at) / SECOND,
         fit_seconds=fitting.seconds,
-        sensors=summary.sensors,
-        family=summary.family,
-        family_r2=summary.family_r2,
-        alarm_distance=summary.alarm_distance,
-        chains=summary.chains,
-        reference_rows=summary.reference_rows,
-        window_fill=summary.window_fill,
-        window_seconds=summary.window_seconds,
-        drift_level=summary.drift_level,
-        drift_sensors=summary.drift_sensors,
-        overhaul_changes=summary.overhaul_changes,
-        suggested_modes=summary.suggested_modes,
     )

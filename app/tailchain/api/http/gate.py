@@ -1,6 +1,6 @@
 """What every request passes first: access, limits, error codes and timing.
 
-It hands readings straight to their handler, since FastAPI's routing costs more than scoring does.
+It calls the readings route itself, since FastAPI's routing costs more than scoring does.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tailchain import limits
 from tailchain.api.http.access import READINGS_PATH, Access, Refused
 from tailchain.api.metrics.traffic import Traffic
-from tailchain.api.routes.readings import take_readings
+from tailchain.api.routes.readings import post_readings
 from tailchain.errors import BadInput, NotFound, TailchainError, TooLarge, TryAgain, Unreadable
 from tailchain.store.fleet import Fleet
 
@@ -77,9 +77,10 @@ class Gate:
         if method not in ("GET", "HEAD"):
             body = await self._read_body(receive, headers, _body_limit(path), exchange)
         if readings:
-            answer = await take_readings(self._fleet, unquote(readings[1]), body)
-            exchange.status = 200
-            return await _reply(send, 200, answer)
+            asset = limits.check_name("asset", unquote(readings[1]))
+            reply = await post_readings(asset, body, self._fleet)
+            exchange.status = reply.status_code
+            return await reply(scope, receive, send)
 
         unread: list[Message] = [{"type": "http.request", "body": body}]
 

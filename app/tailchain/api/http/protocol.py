@@ -1,4 +1,4 @@
-"""Uvicorn's HTTP protocol, with a limit on headers and fewer system calls."""
+"""Uvicorn's HTTP protocol, with limits on headers and on stalling, and fewer system calls."""
 
 import asyncio
 from typing import Any, cast
@@ -6,6 +6,8 @@ from typing import Any, cast
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tailchain.limits import MAX_HEADER_BYTES
+
+_LOOKS = 4  # at a connection, in each keep-alive period
 
 
 class _OneWrite:
@@ -39,10 +41,10 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(cast(asyncio.Transport, _OneWrite(transport)))
-        self._close_if_idle()
+        self._watch(None, 0, 0)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._unset_keepalive_if_required()
+        self._next_look.cancel()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -52,13 +54,20 @@ class Protocol(HttpToolsProtocol):
         super().data_received(data)
         if self._in_headers and self._header_bytes > MAX_HEADER_BYTES:
             self.send_400_response("The request's headers are too large.")
-        elif self._in_headers and (self.cycle is None or self.cycle.response_complete):
-            self._close_if_idle()
 
-    def _close_if_idle(self) -> None:
-        """Uvicorn times only the wait after a reply, so a dead sender's socket would stay open."""
-        self.timeout_keep_alive_task = self.loop.call_later(
-            self.timeout_keep_alive, self.timeout_keep_alive_handler
+    def _watch(self, last_cycle: object, last_unsent: int, stalls: int) -> None:
+        """Drop a client that, for a keep-alive period, neither makes a request nor takes a reply.
+
+        Any byte stops uvicorn's own timer, and closing would wait for the client to read.
+        """
+        unsent = self.transport.get_write_buffer_size()
+        working = self.cycle is not None and not self.cycle.response_complete and not unsent
+        moved = self.cycle is not last_cycle or unsent < last_unsent
+        stalls = 0 if working or moved else stalls + 1
+        if stalls > _LOOKS + 1:
+            return self.transport.abort()
+        self._next_look: asyncio.TimerHandle = self.loop.call_later(
+            self.timeout_keep_alive / _LOOKS, self._watch, self.cycle, unsent, stalls
         )
 
     def on_message_begin(self) -> None:

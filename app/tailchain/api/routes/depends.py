@@ -21,6 +21,10 @@ async def _config(request: Request) -> Config:
     return config
 
 
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
 # The gate leaves "/" and "%" escaped within a path segment, so that a name may hold either.
 async def _asset(asset: Annotated[str, Path(examples=["pump-1"])]) -> str:
     return check_name("asset", unquote(asset))
@@ -30,6 +34,7 @@ async def _group(group: Annotated[str, Path(examples=["pumps"])]) -> str:
     return check_name("group", unquote(group))
 
 
+Body = Annotated[bytes, Depends(_body)]
 FleetOf = Annotated[Fleet, Depends(_fleet)]
 ConfigOf = Annotated[Config, Depends(_config)]
 AssetName = Annotated[str, Depends(_asset)]

@@ -10,14 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import TypeAdapter, ValidationError
 
 from tailchain.api.results import Result, result_views, with_rejected
-from tailchain.api.routes.depends import AssetName, FleetOf, json_response
+from tailchain.api.routes.depends import AssetName, Body, FleetOf, json_response
 from tailchain.errors import BadInput
 from tailchain.ingest.formats.rest_json import Batch, decode_batch
-from tailchain.limits import MAX_BATCH_ROWS, MAX_BODY_BYTES, MAX_HISTORY_ROWS, check_name
+from tailchain.limits import MAX_BATCH_ROWS, MAX_BODY_BYTES, MAX_HISTORY_ROWS
 from tailchain.monitor.readings import MAX_MAGNITUDE, Readings
 from tailchain.monitor.results import Results
 from tailchain.settings.layers import explain
-from tailchain.store.fleet import Fleet
 from tailchain.store.write.writer import clock
 
 router = APIRouter(prefix="/v1/assets/{asset}", tags=["Readings"])
@@ -75,30 +74,25 @@ class HistoryReceipt:
     notes: tuple[str, ...]
 
 
-async def take_readings(fleet: Fleet, asset: str, body: bytes) -> bytes:
+@router.post("/readings", response_model=Result | list[Result], openapi_extra=_body(_JSON))
+async def post_readings(asset: AssetName, body: Body, fleet: FleetOf) -> Response:
+    """Score and record one reading, or an array of them. The first reading creates the asset."""
     try:
         batch, results = await _decode(body, MAX_BATCH_ROWS), None
         if len(batch.readings):
             results = await fleet.take(asset, batch.readings, batch.identities)
     except BadInput as error:
-        await fleet.reject(check_name("asset", asset), "rest", [str(error)])
+        await fleet.reject(asset, "rest", [str(error)])
         raise
     if batch.errors:
-        await fleet.reject(check_name("asset", asset), "rest", list(batch.errors.values()))
-    return _answer(batch, results)
-
-
-@router.post("/readings", response_model=Result | list[Result], openapi_extra=_body(_JSON))
-async def post_readings(asset: AssetName, request: Request, fleet: FleetOf) -> Response:
-    """Score and record one reading, or an array of them. The first reading creates the asset."""
-    answer = await take_readings(fleet, asset, await request.body())
-    return Response(answer, media_type="application/json")
+        await fleet.reject(asset, "rest", list(batch.errors.values()))
+    return Response(_answer(batch, results), media_type="application/json")
 
 
 @router.post("/score", response_model=Result | list[Result], openapi_extra=_body(_JSON))
-async def score(asset: AssetName, request: Request, fleet: FleetOf) -> Response:
+async def score(asset: AssetName, body: Body, fleet: FleetOf) -> Response:
     """Score readings as if they came next, and record nothing."""
-    batch, results = await _decode(await request.body(), MAX_BATCH_ROWS), None
+    batch, results = await _decode(body, MAX_BATCH_ROWS), None
     if len(batch.readings):
         size = batch.readings.values.size
         results = await fleet.run(

@@ -84,7 +84,7 @@ def search(
                 wanted[i] = lanes_within(bounds, i, indices[members[i], k - 1] >> 32)
                 for block in range(homes[i], homes[i] + seeds):
                     if block // LANES == shelf:
-                        wanted[i] &= ~(1 << block % LANES)
+                        wanted[i] &= ~(np.int64(1) << block % LANES)
                 remaining |= wanted[i]
             while remaining:
                 lane = first_lane(remaining)

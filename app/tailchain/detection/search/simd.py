@@ -13,17 +13,25 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
+
+from tailchain.detection.search import simd_twins
 
 LANES = 64
 """Points in a block: one bit each in a 64-bit mask."""
 
-intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _PREFETCH_BYTES = 4096
 _INTEGERS = ir.VectorType(cgutils.int32_t, LANES)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    made: Callable[..., Any] = (
+        getattr(simd_twins, definition.__name__) if config.DISABLE_JIT else _intrinsic(definition)
+    )
+    return made
 
 
 class _Emitter:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
 from tailchain.detection.arrays import Floats
 from tailchain.errors import BadInput
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.limits import check_name
-from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
+from tailchain.limits import EARLIEST_TIME, LATEST_TIME, VALID_YEARS, check_name
+from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, Readings
 
 MAX_PIECES = 100_000  # lines, samples or objects in one request
-LATEST_TIME = 7_258_118_400 * SECOND  # the year 2200
 _REASONS_KEPT = 5
 _ASSETS_REPORTED = 1000
 
@@ -61,11 +61,11 @@ class Decoded:
             return self.reject(asset, str(error), len(times))
 
         values = np.ascontiguousarray(np.array(columns, float).T)
-        if min(times) < 0 or max(times) >= LATEST_TIME:
-            good = [0 <= time < LATEST_TIME for time in times]
-            reason = "a timestamp is not between 1970 and 2200; check its precision"
+        if min(times) < EARLIEST_TIME or max(times) >= LATEST_TIME:
+            good = [EARLIEST_TIME <= time < LATEST_TIME for time in times]
+            reason = f"a timestamp is not {VALID_YEARS}; check its precision"
             self.reject(asset, reason, good.count(False))
-            times, values = [t for t in times if 0 <= t < LATEST_TIME], values[good]
+            times, values = list(compress(times, good)), values[good]
         huge = np.abs(values) > MAX_MAGNITUDE
         if huge.any():
             sensor = sensors[huge.any(axis=0).argmax()]

@@ -5,6 +5,7 @@ import math
 import msgspec
 
 from tailchain.errors import Unreadable
+from tailchain.limits import EARLIEST_TIME
 
 _FORMAT = b"\x01"
 
@@ -30,9 +31,9 @@ class Timeline(msgspec.Struct, array_like=True):
     latest: dict[str, Latest] = {}
     open: list[Vector] = []  # oldest first
     # Where the closed vectors start, where the last but one ends, and where the last ends.
-    since: int = -1
-    before: int = -1
-    closed: int = -1
+    since: int = EARLIEST_TIME - 1
+    before: int = EARLIEST_TIME - 1
+    closed: int = EARLIEST_TIME - 1
     # While only old pieces come: when the first of them arrived, and the newest time they held.
     stall: tuple[int, int] | None = None
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from tailchain.detection.arrays import Bools, Ints
 from tailchain.errors import BadInput
-from tailchain.ingest.assembly.pieces import LATEST_TIME
 from tailchain.ingest.files.options import FileOptions
+from tailchain.limits import EARLIEST_TIME, LATEST_TIME, VALID_YEARS
 from tailchain.monitor.readings import SECOND
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -34,7 +34,6 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<gap>[T ])\d\d:\d\d:[\d.]+(?P<zone>Z|[-+]\
 _DAY = 86400 * SECOND
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 _EXCEL_1970 = 25569
-_EARLIEST = -2_208_988_800 * SECOND  # the year 1900
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,9 @@ class TimeReader:
 
     def read(self, cells: pl.Series, lines: pl.Series, optional: Bools) -> Bools:
         """Take one chunk and return which rows have a time. Only `optional` rows may lack one."""
-        parsed = self._parse(cells, lines)
+        times = pl.exclude("local")
+        valid = times.is_between(EARLIEST_TIME, LATEST_TIME, closed="left")
+        parsed = self._parse(cells, lines).with_columns(pl.when(valid).then(times))
         timed = np.any([parsed[order].is_not_null() for order in self._readings], axis=0)
         needed = timed | ~optional
         failures = {
@@ -67,8 +68,9 @@ class TimeReader:
         if all(map(len, failures.values())):
             row = int(max(rows[0] for rows in failures.values()))
             raise BadInput(
-                f"{self._where(cells, lines, row)} is not a full date and time, or is spelt "
-                "unlike the rest. Correct it, or see --time-format, --date-order and --period"
+                f"{self._where(cells, lines, row)} is not a full date and time {VALID_YEARS}, "
+                "or is spelt unlike the rest. Correct it, or see --time-format, --date-order and "
+                "--period"
             )
         kept = parsed.filter(timed)
         for order, rows in failures.items():
@@ -147,7 +149,7 @@ def _counted(cells: pl.Series, unit: str) -> pl.Expr:
     time = rough.cast(pl.Int64, strict=False)
     if unit == "ns":  # too many digits for a float
         time = (pl.lit(cells.cast(pl.Int64, strict=False)) // 1000).fill_null(time)
-    return pl.when(rough.is_between(_EARLIEST, LATEST_TIME)).then(time)
+    return time
 
 
 def _formatted(cells: pl.Series, pattern: str, orders: list[str]) -> pl.DataFrame:
@@ -165,7 +167,7 @@ def _spelt(cells: pl.Series, orders: list[str]) -> pl.DataFrame:
         pattern = f"%Y-%m-%d{iso['gap']}%H:%M:%S%.f{zone}"
         moments = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
         times = moments.dt.epoch("us")
-        if not times.has_nulls() and times.is_between(_EARLIEST, LATEST_TIME).all():
+        if not times.has_nulls():
             return _undoubted(pl.lit(times), orders, local=not zone)
 
     text = cells.str.to_lowercase().str.replace(COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
@@ -202,7 +204,7 @@ def _date(order: str) -> pl.Expr:
     month = pl.when(month_first & ~year_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
-    return pl.when(possible & year.is_between(1900, 2199)).then(date.cast(pl.Int64) * _DAY)
+    return pl.when(possible & year.is_between(1000, 9999)).then(date.cast(pl.Int64) * _DAY)
 
 
 def _time_of_day() -> pl.Expr:

@@ -15,11 +15,16 @@ from pydantic_core import from_json
 from tailchain.detection.arrays import Floats, Ints
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.formats.uniform import FEWEST_RECORDS, read_uniform
-from tailchain.limits import MAX_NAME_LENGTH, MAX_VALUES, check_name
+from tailchain.limits import (
+    EARLIEST_TIME,
+    LATEST_TIME,
+    MAX_NAME_LENGTH,
+    MAX_VALUES,
+    VALID_YEARS,
+    check_name,
+)
 from tailchain.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, Readings, from_datetime
-
-_EARLIEST, _LATEST = (from_datetime(datetime(year, 1, 1, tzinfo=UTC)) for year in (1900, 3000))
 
 _Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 _Values = dict[str, _Number | bool | None]
@@ -180,8 +185,8 @@ def parse_time(stamp: datetime | float) -> int:
         time = stamp // 1000
     else:
         time = stamp * (1 if abs(stamp) >= 1e14 else 1000 if abs(stamp) >= 1e11 else 10**6)
-    if not _EARLIEST <= time < _LATEST:
-        raise BadInput(f"timestamp: {str(stamp)[:40]} is not between the years 1900 and 3000")
+    if not EARLIEST_TIME <= time < LATEST_TIME:
+        raise BadInput(f"timestamp: {str(stamp)[:40]} is not {VALID_YEARS}")
     return round(time)
 
 
