@@ -240,7 +240,7 @@ def test_the_commands(service, machine, tmp_path):
     assert "5400 s" in run("mute", name, "90m")
     assert json.loads(run("settings", name, "shadow=true", "group=a b"))["group"] == "a b"
     assert json.loads(run("score", name, *(f"{each}=10" for each in SENSORS)))["p_value"] > 0
-    assert "Set shadow to True" in run("log", name)
+    assert "Set shadow to yes" in run("log", name)
     run("export", name, file)
     run("delete", name, "--yes")
     assert "no asset named" in service.cli("freeze", name).stderr

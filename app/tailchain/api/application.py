@@ -15,7 +15,7 @@ from tailchain.api.http.access import Access
 from tailchain.api.http.gate import Gate, error_body, http_status
 from tailchain.api.metrics import collector
 from tailchain.api.metrics.traffic import Traffic
-from tailchain.api.routes import assets, episodes, operate, page_data, readings, sources
+from tailchain.api.routes import assets, episodes, fleet_log, operate, page_data, readings, sources
 from tailchain.api.routes.depends import FleetOf
 from tailchain.errors import TailchainError, TryAgain
 from tailchain.ingest.assembly.assembler import expire
@@ -52,7 +52,7 @@ async def readyz(request: Request, fleet: FleetOf) -> dict[str, str]:
     return {"status": "ready"}
 
 
-_PARTS = (sources, readings, assets, episodes, operate, collector, page_data, page)
+_PARTS = (sources, readings, assets, episodes, operate, fleet_log, collector, page_data, page)
 ROUTERS: tuple[APIRouter, ...] = (*(part.router for part in _PARTS), health)
 
 
@@ -112,12 +112,16 @@ def _offer_token_field(app: FastAPI) -> None:
     schema["security"] = [{"token": []}]
 
 
-async def _problem(_: Request, error: Exception) -> Response:
+async def _problem(request: Request, error: Exception) -> Response:
     status, reason, headers = http_status(error), str(error), None
     if isinstance(error, RequestValidationError):
         status, reason = 422, explain(error.errors())
     elif isinstance(error, HTTPException):
         status, reason, headers = error.status_code, error.detail, error.headers
+        if status == 404:
+            reason = f"there is nothing at {request.scope['path'][:200]}: /docs lists the routes"
+        elif status == 405:
+            reason = f"this address does not take {request.method}: /docs lists the routes"
     elif isinstance(error, TryAgain):
         headers = {"retry-after": "1"}
     return Response(error_body(reason), status, headers, "application/json")

@@ -12,6 +12,7 @@ from tailchain.monitor.settings import AssetSettings, Name, Names
 Layer = dict[str, Any]
 
 _MOST_LABELS = 8
+_LABEL_RULE = "a label's name is up to 40 lower-case letters, digits or _, and starts with a letter"
 # Prometheus, the alert rules and the metrics set these themselves.
 _RESERVED_LABELS = {"alertname", "asset", "episode", "group", "instance", "job", "sensor"}
 _RESERVED_LABELS |= {"sensors", "severity", "le", "quantile", "alertstate"}
@@ -19,12 +20,34 @@ _RESERVED_LABELS |= {"sensors", "severity", "le", "quantile", "alertstate"}
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one line. It leaves out the values, which may be secrets."""
-    lines = []
-    for error in list(errors)[:5]:
-        place = ".".join(str(part)[:60] for part in error["loc"] if part != "body")
-        cause = "unknown name" if error["type"] == "extra_forbidden" else error["msg"]
-        lines.append(f"{place}: " * bool(place) + cause.removeprefix("Value error, "))
-    return "; ".join(lines)
+    return "; ".join(map(_explain_one, list(errors)[:5]))
+
+
+def _explain_one(error: Mapping[str, Any]) -> str:
+    place = ".".join(str(part)[:60] for part in error["loc"] if part not in ("body", "[key]"))
+    cause = "unknown name" if error["type"] == "extra_forbidden" else error["msg"]
+    if error["type"] == "string_pattern_mismatch":
+        cause = _LABEL_RULE if "labels" in error["loc"] else "it is not written as the manual shows"
+    return f"{place}: " * bool(place) + cause.removeprefix("Value error, ")
+
+
+def describe_changes(changes: Layer) -> str:
+    """For a log, such as "Set shadow to yes; context to speed, load"."""
+    each = (f"{name.replace('_', ' ')} to {_in_words(value)}" for name, value in changes.items())
+    return f"Set {'; '.join(text[:200] for text in each)}"
+
+
+def _in_words(value: Any) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int() | float():
+            return f"{value:,.12g}"
+        case dict():
+            return _in_words([f"{name} = {text}" for name, text in value.items()])
+        case list():
+            return ", ".join(value) or "none"
+    return "its default" if value is None else str(value)
 
 
 def check_labels(labels: dict[str, str]) -> dict[str, str]:

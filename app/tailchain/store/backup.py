@@ -13,6 +13,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 import msgspec
 
 from tailchain.errors import BadInput, NotFound, Unreadable
+from tailchain.store import fleet_log
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
 from tailchain.store.schema.formats import FORMAT, check_format
@@ -27,11 +28,13 @@ class _Contents(msgspec.Struct):
     tailchain_format: int
     groups: dict[str, str] = {}
     assets: list[str] = []  # each is the member named by its position
+    log: list[fleet_log.FleetEntry] = []
 
 
 async def back_up(fleet: Fleet, path: Path) -> tuple[int, list[str]]:
     """Gives the number of assets saved, and those whose keys are too damaged to copy."""
     contents, unreadable = _Contents(FORMAT, await fleet.groups.stored()), []
+    contents.log = await fleet_log.read(fleet.bulk)
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name in await fleet.registry.names():
             try:
@@ -61,6 +64,7 @@ async def restore(
             await fleet.check_format()
             for group, layer in () if only else contents.groups.items():
                 await fleet.link.call("HSET" if replace else "HSETNX", keys.GROUPS, group, layer)
+            await fleet_log.add(fleet.link, () if only else contents.log)
             for number, name in enumerate(contents.assets):
                 if not only or name in only:
                     stored = msgspec.msgpack.decode(archive.read(str(number)), type=StoredAsset)

@@ -16,7 +16,7 @@ from tailchain.monitor.results import Results
 from tailchain.monitor.state import State
 from tailchain.settings import layers
 from tailchain.settings.config import Config
-from tailchain.store import rejections
+from tailchain.store import fleet_log, rejections
 from tailchain.store.groups import Groups
 from tailchain.store.overview import OVERVIEW_FIELDS, Damaged, Overview, RecordReader
 from tailchain.store.redis import keys, scripts
@@ -158,6 +158,12 @@ class Fleet:
             await rejections.record(
                 self.link, asset, source, reasons, count or len(reasons), clock()
             )
+
+    async def log(
+        self, action: fleet_log.FleetAction, summary: str, note: str = "", asset: str | None = None
+    ) -> None:
+        entry = fleet_log.FleetEntry(clock(), action, summary, note, asset)
+        await fleet_log.record(self.link, entry)
 
     async def unattributed_rejections(self) -> tuple[int, list[rejections.Rejection]]:
         return rejections.parse(*await self.bulk.call("HMGET", keys.SERVICE, *rejections.FIELDS))

@@ -38,9 +38,9 @@ async def _status_response(fleet: Fleet, config: Config, asset: str, code: int =
 
 @router.get("/assets", response_model=list[AssetStatus | DamagedStatus])
 async def list_assets(fleet: FleetOf, config: ConfigOf) -> Response:
-    """Every asset's status, worst first and then by name."""
+    """Every asset's status, worst first: by concern, then by how far it has gone."""
     statuses = [_status(each, config) async for each in fleet.overviews()]
-    return json_response(sorted(statuses, key=lambda status: -status.rank))
+    return json_response(sorted(statuses, key=_badness, reverse=True))
 
 
 @router.get("/assets/{asset}", response_model=AssetStatus | DamagedStatus)
@@ -49,17 +49,18 @@ async def get_asset(asset: AssetName, fleet: FleetOf, config: ConfigOf) -> Respo
 
 
 @router.delete("/assets/{asset}", status_code=204)
-async def delete_asset(asset: AssetName, fleet: FleetOf) -> None:
+async def delete_asset(asset: AssetName, fleet: FleetOf, note: Note = "") -> None:
     """Remove everything stored about the asset, and with it its metrics."""
     await fleet.delete(asset)
+    await fleet.log("delete", f"Deleted the asset {asset}", note, asset)
 
 
 @router.get("/assets/{asset}/export", response_class=Response, responses={200: {"content": _FILE}})
 async def export_asset(asset: AssetName, fleet: FleetOf) -> Response:
     """The asset's window, episodes, action log and own settings, as one file."""
-    return Response(
-        await transfer.export_asset(fleet, asset), media_type="application/octet-stream"
-    )
+    content = await transfer.export_asset(fleet, asset)
+    await fleet.log("export", f"Exported the asset {asset}", asset=asset)
+    return Response(content, media_type="application/octet-stream")
 
 
 @router.post(
@@ -95,3 +96,16 @@ def _status(overview: Overview | Damaged, config: Config) -> AssetStatus | Damag
             return status_of(overview, config.mapping, clock())
     except Unreadable as error:
         return DamagedStatus(overview.name, str(error))
+
+
+def _badness(status: AssetStatus | DamagedStatus) -> tuple[int, float]:
+    """Only measures that change slowly, so that a list in this order holds still."""
+    if isinstance(status, DamagedStatus):
+        return status.rank, 0
+    if status.alarm and status.episode:
+        return status.rank, status.episode.peak_level
+    if status.concern == "drift" and status.model:
+        return status.rank, status.model.drift_level or 0
+    if status.concern == "silent" and status.last_seen:
+        return status.rank, -status.last_seen.timestamp()
+    return status.rank, len(status.missing_sensors) + len(status.stuck_sensors)

@@ -4,7 +4,7 @@ import asyncio
 import io
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -77,17 +77,22 @@ async def get_episode(
     if snapshot and rows is not None:
         series = await asyncio.to_thread(_series, rows, state, model)
     view = EpisodeView.of(asset, found)
-    faults = [each for each in state.episodes() if each.verdict == "fault" and each.id < episode]
-    alike = _alike(view, [EpisodeView.of(asset, each) for each in faults])
-    return json_response(EpisodeDetail(view, series, alike))
+    return json_response(EpisodeDetail(view, series, faults_like(view, state)))
 
 
 @router.get("/episodes", response_model=list[EpisodeView])
 async def list_fleet_episodes(
-    fleet: FleetOf, limit: Annotated[int, Query(ge=1, le=100_000)] = 1000
+    fleet: FleetOf,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
+    only: Literal["all", "open", "critical", "unreviewed", "fault", "normal"] = "all",
+    search: Annotated[str, Query(max_length=200, description="In assets, sensors or notes.")] = "",
+    open_first: bool = False,
 ) -> Response:
     """The fleet's latest episodes, newest first."""
-    return json_response((await _fleet_episodes(fleet))[:limit])
+    found = [each for each in await _fleet_episodes(fleet) if _is_wanted(each, only, search)]
+    if open_first:
+        found.sort(key=lambda each: each.end is not None)
+    return json_response(found[:limit])
 
 
 @router.get(
@@ -96,6 +101,7 @@ async def list_fleet_episodes(
 async def export_fleet_episodes(fleet: FleetOf) -> Response:
     """Every remembered episode, newest first, as CSV that is safe in a spreadsheet."""
     content = await asyncio.to_thread(_as_csv, await _fleet_episodes(fleet))
+    await fleet.log("export", "Exported the episodes as CSV")
     download = {"content-disposition": 'attachment; filename="episodes.csv"'}
     return Response(content, media_type="text/csv", headers=download)
 
@@ -139,8 +145,16 @@ async def _fleet_episodes(fleet: Fleet) -> list[EpisodeView]:
     return sorted(episodes, key=lambda each: each.start, reverse=True)
 
 
-def _alike(episode: EpisodeView, others: list[EpisodeView]) -> list[EpisodeView]:
-    """By how much of the blame falls on the same sensors, moving the same way."""
+def _is_wanted(episode: EpisodeView, only: str, search: str) -> bool:
+    kinds = "all", episode.severity, episode.verdict or "unreviewed", episode.end is None and "open"
+    text = " ".join((episode.asset, *episode.sensors, episode.note)).casefold()
+    return only in kinds and all(word in text for word in search.casefold().split())
+
+
+def faults_like(episode: EpisodeView, state: State) -> list[EpisodeView]:
+    """Earlier ones, by how much of the blame falls on the same sensors, moving the same way."""
+    faults = (each for each in state.episodes() if each.verdict == "fault")
+    others = [EpisodeView.of(episode.asset, each) for each in faults if each.id < episode.id]
 
     def blame(each: EpisodeView) -> dict[tuple[str, bool], float]:
         return {(one.sensor, one.value > one.expected): one.share for one in each.contributors}

@@ -13,7 +13,7 @@ from tailchain.monitor.actions import Action
 from tailchain.monitor.identity import identify_text
 from tailchain.monitor.readings import to_datetime
 from tailchain.monitor.state import LogEntry
-from tailchain.settings.layers import Layer
+from tailchain.settings.layers import Layer, describe_changes
 from tailchain.store.schema.record import Configuration
 from tailchain.store.write.transaction import Transaction
 
@@ -98,6 +98,8 @@ async def get_group(group: GroupName, fleet: FleetOf) -> Layer:
 async def change_group(group: GroupName, patch: Patch, fleet: FleetOf, note: Note = "") -> Layer:
     """Create or change a group. `assets` lists name patterns, such as `pump-*`, that it claims."""
     await fleet.groups.change(group, patch)
+    what = describe_changes(patch) if patch else "Created"
+    await fleet.log("group", f"Group {group}: {what}", note)
     await fleet.spread_settings(note)
     return await get_group(group, fleet)
 
@@ -107,5 +109,6 @@ async def delete_group(group: GroupName, fleet: FleetOf, note: Note = "") -> Non
     """Remove what the API set for a group. What the settings file says of it stays."""
     try:
         await fleet.groups.delete(group)
+        await fleet.log("delete", f"Deleted the group {group}", note)
     finally:  # also when this retries a deletion that was cut short
         await fleet.spread_settings(note)

@@ -169,7 +169,7 @@ RAYLEIGH = Shape(
     _POSITIVE,
 )
 INVERSE_GAUSSIAN = Shape(
-    _inverse_gaussian_logpdf, _inverse_gaussian_logsf, _inverse_gaussian_isf, ("mean",), _POSITIVE
+    _inverse_gaussian_logpdf, _inverse_gaussian_logsf, _inverse_gaussian_isf, ("shape",), _POSITIVE
 )
 WALD = Shape(
     lambda z: _inverse_gaussian_logpdf(z, 1.0),

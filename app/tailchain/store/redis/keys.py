@@ -10,6 +10,7 @@ DUE = "tc:due"  # sorted set: name -> when a worker may take it
 DEADLINES = "tc:deadlines"  # sorted set: name -> when its pending pieces expire
 GROUPS = "tc:groups"  # hash: name -> settings as JSON
 WORKERS = "tc:workers"  # sorted set: host:pid -> latest heartbeat
+LOG = "tc:log:"  # then an action. Sorted set: entry as JSON -> its time
 REQUESTS = "tc:requests"  # hash of HTTP counters
 SERVICE = "tc:service"  # hash: the format version, and rejections that name no known asset
 

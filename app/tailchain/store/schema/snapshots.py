@@ -36,6 +36,7 @@ def extended(snapshot: ScoredRows, recent: ScoredRows, episode: Episode) -> Scor
         # The farthest reading in each equal span of time, so that peaks survive.
         spans = (times[body] - times[body[0]]) // ((np.ptp(times[body]) // _BODY_ROWS) + 1)
         distances = np.nan_to_num(rows.results["distance"][order[body]])
+        distances[times[body] == episode.peak_time] = np.inf
         ranked = np.lexsort((-distances, spans))
         body = body[ranked[np.unique(spans[ranked], return_index=True)[1]]]
     before = np.arange(max(start - _EDGE_ROWS, 0), onset_end)

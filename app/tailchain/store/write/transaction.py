@@ -20,6 +20,7 @@ from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import Results, Status
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.step import step
+from tailchain.settings.layers import describe_changes
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, unfitted_cap
 from tailchain.store.write.cached import CachedAsset
@@ -111,11 +112,8 @@ class Transaction:
             {**each.effective.model_dump(mode="json"), "group": each.group}
             for each in (self.configuration, configuration)
         )
-        changes = [
-            f"{name} to {value!r}"[:200] for name, value in new.items() if value != old[name]
-        ]
-        if changes:
-            summary = f"Set {', '.join(changes)}"
+        if changes := {name: value for name, value in new.items() if value != old[name]}:
+            summary = describe_changes(changes)
             self.act(actions.Record(action="settings", summary=summary, note=note))
         if configuration != self.configuration:
             self.configuration, self.edited = configuration, True
