@@ -114,6 +114,7 @@ services:
     secrets: [redis_password]
     volumes:
       - ./docker/redis/redis.sh:/etc/tailchain/redis.sh:ro
+      - ./app/tailchain/store/redis/mend-log.sh:/etc/tailchain/mend-log.sh:ro
       - redis:/data
     healthcheck:
       <<: *health

@@ -143,11 +143,12 @@ def running_service(folder, *arguments, env=None, toml=None, command="serve"):
 class RedisServer:
     """A throwaway Redis on a free port, syncing every write."""
 
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, program=None):
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        command = [embedded.install(), "--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        program = program or embedded.install()
+        command = [program, "--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
         command += ["--save", "", "--appendonly", "yes", "--appendfsync", "always", *options]
         self._command = list(map(str, command))
 
@@ -161,9 +162,9 @@ class RedisServer:
 
 
 @contextmanager
-def running_redis(folder, *options):
+def running_redis(folder, *options, program=None):
     """Gives its URL."""
-    server = RedisServer(folder, *options)
+    server = RedisServer(folder, *options, program=program)
     try:
         server.start()
         yield server.url

@@ -6,6 +6,7 @@ TailchainError
 │   ├── TooLarge
 │   └── Unreadable  stored data is damaged, or from a newer format
 └── TryAgain        the same call may succeed later
+    └── UnfitStore  but only once someone has changed Redis, or upgraded Tailchain
 """
 
 
@@ -30,4 +31,8 @@ class Unreadable(BadInput):
 
 
 class TryAgain(TailchainError):
+    pass
+
+
+class UnfitStore(TryAgain):
     pass

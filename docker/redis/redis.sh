@@ -22,7 +22,7 @@ serve)
     [ -n "$REDISCLI_AUTH" ] || fail "redis_password is empty: run docker/make-secrets.sh"
     take_folder
     # Read from standard input, so that the password is in no list of processes.
-    exec redis-server - <<END
+    exec sh /etc/tailchain/mend-log.sh . redis-server - <<END
 bind 0.0.0.0
 port $port
 requirepass "$(printf %s "$REDISCLI_AUTH" | sed 's/["\\]/\\&/g')"

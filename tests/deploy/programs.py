@@ -69,6 +69,7 @@ def checkout(folder):
     """A copy of the deployment's files, with secrets of its own."""
     shutil.copytree(DOCKER, folder / "docker", ignore=shutil.ignore_patterns("secrets"))
     shutil.copy(ROOT / "docker-compose.yml", folder)
+    shutil.copytree(ROOT / "app/tailchain/store/redis", folder / "app/tailchain/store/redis")
     run("sh", folder / "docker" / "make-secrets.sh")
     return folder
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from tailchain.api.status import DamagedStatus, status_of
-from tailchain.errors import Unreadable
+from tailchain.errors import UnfitStore, Unreadable
 from tailchain.monitor.results import Status
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
-from tailchain.store.schema.formats import FORMAT, NewerStore
+from tailchain.store.schema.formats import FORMAT
 from tailchain_workers.refit import refit_due, sweep
 from tests.store.steps import commission, in_loop, readings, take, total
 
@@ -162,10 +162,10 @@ async def test_a_newer_store_is_refused_untouched(config, admin):
             take(fleet, readings(1)),
             fleet.reject(None, "rest", ["a reason"]),
             fleet.groups.change("pumps", {"k": 3}),
-            fleet.refuse_newer_store(),
+            fleet.refuse_unfit_store(),
             refit_due(fleet),
         ):
-            with pytest.raises(NewerStore, match="upgrade Tailchain"):
+            with pytest.raises(UnfitStore, match="upgrade Tailchain"):
                 await attempt
     assert writes(admin) == before
 

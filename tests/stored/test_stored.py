@@ -126,6 +126,7 @@ def test_a_backup_restores_a_running_service_to_that_moment(service, tmp_path):
         each.run(30, **FAULT)
         service.wait_for_model(each.name)
     assert "2" in command(service, "backup", file).stdout
+    assert file.stat().st_mode & 0o777 == 0o600
     later = pump.next_rows(100)
     results = pump.request("POST", "/readings", json=later)
     service.http.delete(fan.path)

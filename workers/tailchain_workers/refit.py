@@ -32,7 +32,7 @@ log = structlog.get_logger()
 async def work(config: Config) -> None:
     async with Fleet.open(config) as fleet:
         await asyncio.to_thread(compile_fitting)
-        await fleet.refuse_newer_store()
+        await fleet.refuse_unfit_store()
         await asyncio.gather(
             repeat(lambda: heartbeat.beat(fleet.link), heartbeat.BEAT_SECONDS),
             _keep_sweeping(fleet),

@@ -26,7 +26,7 @@ def main(listener: socket.socket) -> None:
     _allow_connections()
     config = load_config()
     compile_scoring()
-    asyncio.run(_refuse_newer_store(config))
+    asyncio.run(_refuse_unfit_store(config))
     compile_decoding()
     app = create_app(config)
     # Full collections walk every cached model, and would show up as pauses.
@@ -54,9 +54,9 @@ def _allow_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
-async def _refuse_newer_store(config: Config) -> None:
+async def _refuse_unfit_store(config: Config) -> None:
     async with Fleet.open(config) as fleet:
-        await fleet.refuse_newer_store()
+        await fleet.refuse_unfit_store()
 
 
 if __name__ == "__main__":

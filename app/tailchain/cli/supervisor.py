@@ -33,9 +33,14 @@ log = structlog.get_logger()
 
 class Child:
     def __init__(
-        self, name: str, command: Sequence[str], env: dict[str, str], inherits: Sequence[int] = ()
+        self,
+        name: str,
+        command: Sequence[str],
+        env: dict[str, str],
+        inherits: Sequence[int] = (),
+        why_it_stopped: Callable[[], str] = lambda: "see the log above",
     ) -> None:
-        self.name = name
+        self.name, self.why_it_stopped = name, why_it_stopped
         self._spawn = partial(
             subprocess.Popen,
             ["/bin/sh", "-c", _WATCHED, name, *command],
@@ -53,7 +58,8 @@ class Child:
     def restart_if_dead(self) -> None:
         rested = time.monotonic() - self._started > _RESTART_PAUSE_SECONDS
         if rested and self.process.poll() is not None:
-            log.error("restarting", process=self.name, exit_code=self.process.returncode)
+            code, cause = self.process.returncode, self.why_it_stopped()
+            log.error("restarting", process=self.name, exit_code=code, cause=cause)
             self.stop()
             self._start()
 
@@ -96,7 +102,8 @@ def serve(config: Config, companion: Callable[[str], list[str]] | None = None) -
             command = embedded.command(
                 config.redis_server or embedded.install(), data_dir, redis_socket
             )
-            start(Child("Redis", command, {}, [inheritable(lock)]))
+            why = partial(embedded.why_it_stopped, data_dir)
+            start(Child("Redis", command, {}, [inheritable(lock)], why))
             env = {"TAILCHAIN_REDIS_URL": embedded.url(redis_socket)}
         else:
             env = {"TAILCHAIN_REDIS_URL": config.redis_address()[0]}
@@ -109,7 +116,7 @@ def serve(config: Config, companion: Callable[[str], list[str]] | None = None) -
         if config.mqtt.url:
             start(Child("MQTT", python_module("tailchain", "mqtt"), env))
         url = _url(listener)
-        _wait_until_ready(url, children, data_dir)
+        _wait_until_ready(url, children)
         where = f", with its data in {data_dir}" if own_redis else ""
         print(f"Tailchain is ready at {url}{where}", flush=True)
         if companion is not None:
@@ -177,13 +184,13 @@ def _url(listener: socket.socket) -> str:
     return str(httpx.URL(scheme="http", host=host, port=port))
 
 
-def _wait_until_ready(url: str, children: list[Child], data_dir: Path) -> None:
+def _wait_until_ready(url: str, children: list[Child]) -> None:
     with httpx.Client(trust_env=False, verify=False) as http:  # plain HTTP: skip loading roots
         while True:
             for child in children:
                 if child.process.poll() is not None:
-                    hint = f": see {data_dir / 'redis.log'}" if child.name == "Redis" else ""
-                    raise TailchainError(f"the {child.name} process could not start{hint}")
+                    why = child.why_it_stopped()
+                    raise TailchainError(f"the {child.name} process could not start: {why}")
             with suppress(httpx.TransportError):
                 if http.get(f"{url}/readyz").is_success:
                     return

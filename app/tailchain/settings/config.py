@@ -38,6 +38,7 @@ class Config(BaseSettings, AssetSettings):
     url: str | None = None
     data_dir: Path = platformdirs.user_data_path("tailchain")
     redis_url: SecretStr | None = None
+    redis_may_lose_data: bool = False
     redis_server: Path | None = None
     processes: int = Field(1, ge=1, le=64)
     workers: int = Field(1, ge=0, le=64)

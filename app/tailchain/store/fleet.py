@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from tailchain.detection.arrays import Ints
-from tailchain.errors import BadInput, NotFound, TryAgain
+from tailchain.errors import BadInput, NotFound, TryAgain, UnfitStore
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.results import Results
@@ -22,7 +22,7 @@ from tailchain.store.overview import OVERVIEW_FIELDS, Damaged, Overview, RecordR
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Link, Script
 from tailchain.store.registry import Registry
-from tailchain.store.schema.formats import FORMAT, NewerStore, check_store
+from tailchain.store.schema.formats import FORMAT, check_store
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, no_such_asset
 from tailchain.store.write.migrator import Migrator
@@ -33,7 +33,7 @@ _SWEEP_CLAIM_SECONDS = 10
 _AT_ONCE = 100
 _FEW_ROWS = 100
 
-# Gives the format that it found.
+# Gives the format that it found. It may write, so a Redis that takes no writes refuses it.
 _RAISE_FORMAT = Script(
     """
 local found = redis.call('HGET', KEYS[1], 'format')
@@ -48,8 +48,9 @@ return found
 
 class Fleet:
     def __init__(self, config: Config) -> None:
-        self.link = Link(*config.redis_address())
-        self.bulk = Link(*config.redis_address())  # so that long reads never hold up a commit
+        link = partial(Link, *config.redis_address(), may_lose_data=config.redis_may_lose_data)
+        self.link = link()
+        self.bulk = link()  # so that long reads never hold up a commit
         self.registry = Registry(self.link, config.max_assets)
         self.groups = Groups(self.link, config)
         self.migrator = Migrator(self.bulk, self.registry)
@@ -81,11 +82,12 @@ class Fleet:
         """Stamp the store, so that earlier releases keep off it, or refuse a later release's."""
         check_store(await self.link.run(_RAISE_FORMAT, [keys.SERVICE], FORMAT))
 
-    async def refuse_newer_store(self) -> None:
+    async def refuse_unfit_store(self) -> None:
         """For a process that is starting, and that will wait for a Redis which is down."""
         try:
+            await self.link.check_primaries()
             await self.check_format()
-        except NewerStore:
+        except UnfitStore:
             raise
         except TryAgain:
             pass

@@ -30,6 +30,7 @@ def register(app: typer.Typer) -> None:
             # An earlier backup of this name stays until the new one is whole and on disk.
             with tempfile.TemporaryDirectory(dir=file.parent) as folder:
                 partial = Path(folder) / "backup"
+                partial.touch(0o600)
                 count, unreadable = await back_up(fleet, partial)
                 with partial.open("rb") as written:
                     os.fsync(written)
@@ -38,7 +39,8 @@ def register(app: typer.Typer) -> None:
             if unreadable:
                 raise Unreadable(f"too damaged to save: {', '.join(unreadable)}")
 
-        _with_fleet(save, file, data_dir, redis_url)
+        # A Redis that may lose its data is the one most in need of a backup.
+        _with_fleet(save, file, data_dir=data_dir, redis_url=redis_url, redis_may_lose_data=True)
 
     @app.command()
     def restore(
@@ -66,12 +68,10 @@ def register(app: typer.Typer) -> None:
                     "To overwrite them, add --replace"
                 )
 
-        _with_fleet(load, file, data_dir, redis_url)
+        _with_fleet(load, file, data_dir=data_dir, redis_url=redis_url)
 
 
-def _with_fleet(
-    work: Callable[["Fleet"], Awaitable[None]], file: Path, data_dir: Path | None, url: str | None
-) -> None:
+def _with_fleet(work: Callable[["Fleet"], Awaitable[None]], file: Path, **flags: object) -> None:
     import asyncio
 
     from tailchain.runtime import log_as_json
@@ -79,9 +79,10 @@ def _with_fleet(
     from tailchain.store.fleet import Fleet
     from tailchain.store.redis import embedded
 
-    config = load_config(data_dir=data_dir, redis_url=url)
+    config = load_config(**flags)
     if config.redis_url is None:
-        config = load_config(redis_url=embedded.running_url(config.data_dir.expanduser()))
+        url = embedded.running_url(config.data_dir.expanduser())
+        config = load_config(**flags | {"redis_url": url})
 
     async def run() -> None:
         async with Fleet.open(config) as fleet:

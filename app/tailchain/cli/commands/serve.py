@@ -76,7 +76,7 @@ async def _check_worker(url: str, password: str | None) -> None:
     from tailchain.store.heartbeat import beats_on_this_host
     from tailchain.store.redis.link import Link
 
-    link = Link(url, password)
+    link = Link(url, password, may_lose_data=True)  # it only reads
     try:
         if not await beats_on_this_host(link):
             raise TryAgain("no worker on this host has reported lately")

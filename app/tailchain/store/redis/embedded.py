@@ -1,10 +1,11 @@
 """A Redis of the service's own: conda-forge's build, installed once into the user's cache."""
 
 import asyncio
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,6 +18,8 @@ from tailchain.errors import BadInput, TailchainError
 _RELEASE = "8.8"
 _LONGEST_SOCKET_PATH = 100
 _SOCKET = "redis.sock"
+_MEND_LOG = Path(__file__).with_name("mend-log.sh")
+_LARGEST_WRITE = 64 * 2**20  # Redis takes back a write that did not fit, which frees its room
 
 _OPTIONS = {
     "port": "0",
@@ -31,15 +34,15 @@ _OPTIONS = {
 }
 
 
-def install() -> Path:
+def install(release: str = _RELEASE) -> Path:
     """The path of redis-server, which is downloaded if need be."""
     folder = platformdirs.user_cache_path("tailchain", ensure_exists=True)
-    prefix = folder / f"redis-{_RELEASE}"
+    prefix = folder / f"redis-{release}"
     with FileLock(folder / "install.lock"):
         if not (prefix / "complete").exists():
-            print(f"Installing Redis {_RELEASE} from conda-forge into {prefix}", file=sys.stderr)
+            print(f"Installing Redis {release} from conda-forge into {prefix}", file=sys.stderr)
             try:
-                asyncio.run(_install(prefix, folder / "packages"))
+                asyncio.run(_install(release, prefix, folder / "packages"))
             except Exception as error:
                 raise TailchainError(
                     f"cannot install Redis from conda-forge ({error}). Give --redis-url, "
@@ -75,17 +78,25 @@ def running_url(data_dir: Path) -> str:
 def command(server: Path, data_dir: Path, socket: Path) -> list[str]:
     options = {"dir": str(data_dir), "unixsocket": str(socket), **_OPTIONS}
     return [
-        str(server),
+        *("/bin/sh", str(_MEND_LOG), str(data_dir), str(server)),
         *(part for name, value in options.items() for part in (f"--{name}", value)),
     ]
 
 
-async def _install(prefix: Path, packages: Path) -> None:
+def why_it_stopped(data_dir: Path) -> str:
+    """On a full disk, Redis cannot say so itself: its log is there too."""
+    with suppress(OSError):
+        if (free := shutil.disk_usage(data_dir).free) < _LARGEST_WRITE:
+            return f"the disk that holds {data_dir} is full, with {free // 2**20} MB free"
+    return f"see {data_dir / _OPTIONS['logfile']}"
+
+
+async def _install(release: str, prefix: Path, packages: Path) -> None:
     import rattler
 
     records = await rattler.solve(
         ["conda-forge"],
-        [f"redis-server {_RELEASE}.*"],
+        [f"redis-server {release}.*"],
         gateway=rattler.Gateway(cache_dir=packages),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

@@ -2,7 +2,7 @@
 
 import zlib
 
-from tailchain.errors import TryAgain, Unreadable
+from tailchain.errors import TryAgain, UnfitStore, Unreadable
 from tailchain.monitor.results import CONTRIBUTION, RESULT
 from tailchain.monitor.state import CLOCK, LIVE, TREND
 
@@ -12,10 +12,6 @@ FORMAT = 2  # of the service's own keys, of each asset, of an export and of a ba
 # change while FORMAT does not, old assets are refused rather than misread.
 _LAYOUT = repr([each.descr for each in (LIVE, CLOCK, TREND, RESULT, CONTRIBUTION)])
 STAMP = b"%d:%08x" % (FORMAT, zlib.crc32(_LAYOUT.encode()))
-
-
-class NewerStore(TryAgain):
-    """All of Redis is in a later format. Senders should keep their readings until an upgrade."""
 
 
 class Outdated(TryAgain):
@@ -50,4 +46,4 @@ def check_store(number: bytes | None) -> None:
     try:
         check_format(int(number or FORMAT), "the data in Redis")
     except (Unreadable, ValueError) as error:
-        raise NewerStore(str(error)) from None
+        raise UnfitStore(str(error)) from None
