@@ -154,7 +154,7 @@ class RedisServer:
 
     def start(self):
         self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
-        eventually(lambda: _listens(self.port))
+        eventually(lambda: listens(self.port))
 
     def kill(self):
         self.process.kill()
@@ -193,6 +193,6 @@ def running_cluster(folder, *options, replicas=0):
         yield servers
 
 
-def _listens(port):
+def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -9,7 +9,7 @@ from tailchain.api.application import ROUTERS
 from tests.service import running_service, tailchain
 
 TOKENS = {"operate": "op-s3cret", "send": "send-s3cret", "read": "read-s3cret"}
-PUBLIC = {"/healthz", "/readyz", "/", "/static/x"}
+PUBLIC = {"/healthz", "/ping", "/readyz", "/", "/static/x"}
 READING = {"values": {"a": 1}}
 SENDING = {"/v1/assets/x/readings", "/write", "/api/v2/write", "/api/v1/write", "/ping", "/query"}
 

@@ -85,8 +85,8 @@ REFUSED = {
         "/api/v1/write",
         lambda: bytes(cramjam.snappy.compress_raw(bytes(8 * FULL))),
         {"content-encoding": "snappy"},
-        413,
-        "",
+        400,
+        "unpacks",
     ),
     "action": ("/v1/assets/big/actions", lambda: b" " * (2**20 + 1), {}, 413, "1 MB"),
     "nested action": (

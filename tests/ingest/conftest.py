@@ -43,7 +43,9 @@ def broker(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def service(tmp_path_factory, broker):
-    toml = f'frozen = true\n[mqtt]\nurl = "mqtt://127.0.0.1:{broker.port}"\n'
+    toml = (
+        f'frozen = true\nmapping.wait_seconds = 5\n[mqtt]\nurl = "mqtt://127.0.0.1:{broker.port}"\n'
+    )
     folder = tmp_path_factory.mktemp("sources")
     with running_service(folder, env={"TAILCHAIN_TOKEN": TOKEN}, toml=toml) as service:
         broker.wait_for_subscriber()

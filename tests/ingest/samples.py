@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import struct
 
+import cramjam
 import numpy as np
 import pytest
 
@@ -23,6 +25,19 @@ def recent(service, asset, count):
     eventually(lambda: service.http.get(path).json().get("readings_total", 0) >= count)
     assert service.status(asset)["readings_total"] == count
     return service.http.get(f"{path}/recent").json()
+
+
+def version_2(symbols, *series):
+    """A small remote write 2.0 body, spelt byte by byte from the specification's field numbers."""
+
+    def sized(number, content):
+        return bytes([number << 3 | 2, len(content)]) + content
+
+    message = b"".join(sized(4, symbol.encode()) for symbol in symbols)
+    for references, value, time in series:
+        sample = b"\x09" + struct.pack("<d", value) + bytes([0x10, time])
+        message += sized(5, sized(1, bytes(references)) + sized(2, sample))
+    return bytes(cramjam.snappy.compress_raw(message))
 
 
 def flat(decoded):

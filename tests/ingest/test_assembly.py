@@ -1,54 +1,17 @@
-"""Stories of pieces arriving, each told through the stored bytes as a restart would see them."""
+"""Stories of pieces arriving."""
 
 import math
 
-import numpy as np
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailchain.errors import BadInput, Unreadable
-from tailchain.ingest.assembly.assembler import MAX_OPEN_VALUES, assemble, expire, held_ages
+from tailchain.errors import Unreadable
+from tailchain.ingest.assembly.assembler import MAX_OPEN_VALUES, expire, held_ages
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.assembly.pieces import Pieces
-from tailchain.monitor.readings import SECOND, Readings
-
-EPOCH = 1_700_000_000 * SECOND
-
-
-def piece(second, timed=True, **values):
-    times = np.array([EPOCH + round(second * SECOND)])
-    return Pieces(Readings(tuple(values), times, np.array([list(values.values())], float)), timed)
-
-
-class Asset:
-    def __init__(self, patient=False, **mapping):
-        self.mapping, self.patient = Mapping(**mapping), patient
-        self.pending, self.now, self.dropped = b"", EPOCH, {}
-
-    def send(self, *pieces):
-        result = assemble(self.pending, pieces, self.now, self.mapping, patient=self.patient)
-        self.pending, self.deadline, self.dropped = result.pending, result.deadline, result.dropped
-        return self._rows(result.readings)
-
-    def wait(self, seconds):
-        self.now += seconds * SECOND
-        self.pending, readings, self.deadline = expire(self.pending, self.now, self.mapping)
-        return self._rows(readings)
-
-    def _rows(self, readings):
-        if readings is None:
-            return []
-        named = (zip(readings.sensors, row, strict=True) for row in readings.values.tolist())
-        values = ({name: v for name, v in row if not math.isnan(v)} for row in named)
-        return list(zip(((readings.times - EPOCH) / SECOND).tolist(), values, strict=True))
-
-
-def known(**options):
-    asset = Asset(**options)
-    asset.send(piece(0, a=0, b=0))
-    asset.wait(100)
-    return asset
+from tailchain.monitor.readings import SECOND
+from tests.ingest.assembling import EPOCH, Asset, known, piece
 
 
 def test_a_first_vector_waits_and_later_ones_close_when_complete():
@@ -93,10 +56,10 @@ def test_a_sensor_that_came_too_late_once_is_waited_for():
     asset = known()
     asset.send(piece(1, a=1), piece(2, a=2))
     assert asset.send(piece(1, b=1), piece(2, b=2)) == [(2, {"a": 2, "b": 2})]
-    assert asset.dropped == {"b": 1}
+    assert [(reason[:11], count) for reason, count in asset.refusals] == [("values of b", 1)]
     assert asset.send(piece(3, a=3), piece(4, a=4)) == []
     assert len(asset.send(piece(3, b=3), piece(4, b=4))) == 2
-    assert asset.dropped == {}
+    assert asset.refusals == []
 
 
 def test_old_whole_readings_pass_on_and_old_parts_do_not():
@@ -127,14 +90,28 @@ def test_what_is_pending_is_bounded_and_nothing_is_lost_to_the_bound():
     rows = asset.send(*(piece(t, a=t) for t in range(1, MAX_OPEN_VALUES + 101)))
     assert len(rows) == 100
     assert len(asset.wait(12)) == MAX_OPEN_VALUES
-    with pytest.raises(BadInput, match="at most 1,024 sensors"):
-        asset.send(*(piece(10**5, **{f"s{i}": 1}) for i in range(1025)))
+
+
+def test_a_whole_reading_that_overtakes_another_waits_for_it():
+    asset = known(patient=True)
+    rows = [asset.send(piece(t, a=t, b=t)) for t in (1, 3, 4, 2, 5, 9)]
+    assert [[time for time, _ in each] for each in rows] == [[1], [], [], [2, 3, 4], [5], []]
+    assert asset.wait(12) == [(9, {"a": 9, "b": 9})]
+
+
+def test_what_the_first_release_stored_carries_on():
+    held = {"a": [EPOCH, 1.0, False], "b": [EPOCH, 2.0, False]}
+    waiting = [[EPOCH + SECOND, EPOCH + SECOND, EPOCH, {"a": 3.0}]]
+    asset = Asset()
+    asset.pending = b"\x01" + msgspec.msgpack.encode([held, waiting, EPOCH, -1, EPOCH, None])
+    assert asset.wait(1) == [(1, {"a": 3, "b": 2})]
+    assert asset.send(piece(3601, a=4)) + asset.wait(12) == [(3601, {"a": 4})]
 
 
 @pytest.mark.parametrize("stored", [b"\x02later", b"\x01\xc1", b"\x01\x91\x01"])
 def test_a_damaged_or_newer_state_is_refused(stored):
     with pytest.raises(Unreadable):
-        expire(stored, 0, Mapping())
+        expire(stored, 0, (), Mapping())
 
 
 @settings(max_examples=200)

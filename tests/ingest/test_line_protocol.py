@@ -66,6 +66,45 @@ def test_huge_values_and_status_words_are_missing():
     assert [value for *_, value in flat(decoded)] == [None, 1, 2, None]
 
 
+GOOD = "The operation succeeded. StatusGood (0x0)"
+BAD = (
+    "Communication with the data source is defined, but lost. StatusBadNoCommunication (0x80310000)"
+)
+
+
+@pytest.mark.parametrize(
+    ("line", "mapping", "value"),
+    [
+        (f'm a=1,Quality="{GOOD}"', {}, 1),
+        ('m a=1,Quality="OK (0x0)"', {}, 1),
+        (f'm a=1,Quality="{BAD}"', {}, None),
+        ('m a=1,Quality="0x40930400"', {}, None),
+        (f'm a=1,Quality="{BAD}"', {"quality": "none"}, 1),
+        ('m a=1,quality="premium"', {}, 1),
+        ("m,quality=uncertain a=1", {}, None),
+        ("a,asset=m value=1,quality=192", {}, 1),
+        ("a,asset=m value=1,quality=24", {}, None),
+        ("m a=1,quality=0", {"quality": "opc-ua"}, 1),
+        ("m a=1,quality=0", {"quality": "opc-da"}, None),
+    ],
+)
+def test_a_value_of_bad_quality_is_missing(line, mapping, value):
+    decoded = decode(*(f"{line} {1_700_000_000 + i}" for i in range(10)), **mapping)
+    assert flat(decoded) == [("m", "a", T + i * 10**6, value) for i in range(10)]
+    assert decoded.rejected == {}
+
+
+def test_a_number_called_quality_among_sensors_is_one_of_them():
+    assert [sensor for _, sensor, *_ in flat(decode("m a=1,quality=97"))] == ["a", "quality"]
+
+
+def test_a_string_may_hold_newlines_and_what_looks_like_a_line():
+    lines = ['m a=1,note="one \\" \nm a=9 1700000009\n\\\\",b=2 1700000000', 'm a=7,note="open']
+    decoded = decode(*lines, 'm a=3,note="shut" 1700000001')
+    assert [value for *_, value in flat(decoded)] == [1, 3, 2]
+    assert [reason[:6] for reason in decoded.reasons["m"]] == ["line 4"]
+
+
 def test_seconds_sent_as_nanoseconds_are_refused():
     decoded = decode("m a=1 1700000000", precision="ns")
     assert flat(decoded) == []
@@ -88,6 +127,7 @@ def test_limits():
 
 TOKENS = [b"m", b"a=1", b",", b" ", b"=", b"\\", b'"', b"\n", b"asset", b"value", b"1e308", b"i"]
 TOKENS += [b"-1", b"1700000000", b"9" * 19, b"\xff", b"\0", b"#", b"m,asset=p a=1", b"\xc3\xa9"]
+TOKENS += [b',s="', b",quality=0", b"Quality"]
 
 
 @settings(max_examples=500)

@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.formats.remote_write import decode_remote_write, write_request
-from tests.ingest.samples import assert_sound, flat
+from tailchain.ingest.formats.remote_write import VERSION_2, decode_remote_write, write_request
+from tests.ingest.samples import assert_sound, flat, version_2
 
 STALE = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))[0]
 
 
 def series(metric, value=1.0, **labels):
-    pairs = [{"name": k, "value": v} for k, v in {"__name__": metric, **labels}.items()]
+    labels = {"__name__": metric, **labels}
+    pairs = [{"name": name.encode(), "value": text.encode()} for name, text in labels.items()]
     return {"labels": pairs, "samples": [{"value": value, "timestamp": 5}]}
 
 
@@ -57,6 +58,28 @@ def test_a_body_is_measured_before_it_is_unpacked():
         decode(b"\x0a\x00" * 100_001)
     with pytest.raises(BadInput, match="snappy"):
         decode_remote_write(b"\x05plain text", Mapping())
+
+
+def test_zstd_is_unpacked_only_as_far_as_the_limit():
+    def unpacked(message, cut=None):
+        body = bytes(cramjam.zstd.compress(message))[:cut]
+        return decode_remote_write(body, Mapping(), encoding="zstd")
+
+    message = encode(series("heat", asset="p"))
+    assert flat(unpacked(message)) == [("p", "heat", 5000, 1)]
+    with pytest.raises(TooLarge):
+        unpacked(bytes(9 << 20))
+    with pytest.raises(BadInput, match="zstd"):
+        unpacked(message, -5)
+
+
+def test_version_2_takes_its_labels_from_the_symbols():
+    symbols = ["", "__name__", "heat", "asset", "p"]
+    body = version_2(symbols, ([1, 2, 3, 4], 2.5, 5))
+    assert flat(decode_remote_write(body, Mapping(), VERSION_2)) == [("p", "heat", 5000, 2.5)]
+    for references in ([1, 2, 3], [1, 9]):
+        with pytest.raises(BadInput, match="symbols"):
+            decode_remote_write(version_2(symbols, (references, 2.5, 5)), Mapping(), VERSION_2)
 
 
 @settings(max_examples=500)

@@ -7,17 +7,16 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import polars as pl
 import psutil
+import pytest
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
-from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.core import GaugeMetricFamily
+from influxdb_client.rest import ApiException
 
 from tests import machine
 from tests.ingest.samples import TOKEN, program, recent
-from tests.service import clean_env, eventually, free_port
+from tests.service import clean_env, eventually
 
 
 def write(service, lines):
@@ -93,15 +92,50 @@ def test_a_sensor_sent_once_is_held_through_a_restart_and_shows_its_age(service)
     assert service.status("held")["held_seconds"] == {"setpoint": 30}
 
 
-def test_what_senders_ask_besides_writing(service):
+def test_only_the_sensors_past_the_limit_are_refused(service):
+    first = {"timestamp": 1_600_000_000, "values": {"by-json": 1}}
+    service.http.post("/v1/assets/crowded/readings", json=first).raise_for_status()
+    fields = ",".join(f"s{i}=1" for i in range(1024))
+    write(service, [f"crowded {fields} {1_700_000_000 + i}" for i in range(2)])
+    for day in range(1, 4):  # long enough for the others to be no longer held
+        write(service, [f"crowded s0={day},new{day}=1 {1_700_000_000 + day * 10**5}"])
+    status = service.status("crowded")
+    assert recent(service, "crowded", 6)["values"]["s0"][-3:] == [1, 2, 3]
+    assert status["rejected_total"] == 5
+    assert "at most 1,024 sensors, so 'new3' is left out" in status["rejections"][0]["reason"]
+
+
+def test_two_hosts_with_no_asset_tag_are_not_mixed(service):
+    for start in range(1_700_000_000, 1_700_000_040, 10):
+        write(service, [f"cpu,host=a idle=1 {start + i}" for i in range(5)])
+        write(service, [f"cpu,host=b idle=2 {start + i}" for i in range(5, 10)])
+    assert recent(service, "cpu", 20)["values"] == {"idle": [1] * 20}
+    status = service.status("cpu")
+    assert status["rejected_total"] == 20
+    assert "'cpu,host=b' is left out. Name the tag" in status["rejections"][0]["reason"]
+
+
+def test_what_influx_clients_ask_besides_writing(service):
     post = service.http.post
     assert post("/query", data={"q": 'CREATE DATABASE "telegraf"'}).status_code == 200
     assert post("/query", data={"q": "SELECT 1"}).status_code == 422
-    assert post("/api/v2/write", headers={"authorization": "Token wrong"}).status_code == 401
-    version_2 = {"content-type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"}
-    assert post("/api/v1/write", headers=version_2).status_code == 415
-    assert post("/api/v1/write", content=b"\x05junk").status_code == 422
-    assert "snappy" in service.http.get("/v1/rejections").text
+    assert post("/write?precision=d").json()["message"].startswith("precision must be")
+    with InfluxDBClient(service.url, token="wrong", org="plant") as client:
+        assert client.ping()
+        assert client.version() == "1.8.0"
+        with pytest.raises(ApiException) as refusal:
+            client.write_api(SYNCHRONOUS).write("bucket", record="m a=1")
+    assert refusal.value.message == "the token is wrong"
+    assert json.loads(refusal.value.body)["code"] == "unauthorized"
+
+
+def test_the_influx_1_shell_imports_a_file(service, tmp_path):
+    lines = [f"shell a={i} {1_700_000_000 + i}" for i in range(3)]
+    (tmp_path / "export").write_text("\n".join(["# DML", "# CONTEXT-DATABASE: plant", *lines, ""]))
+    command = [program("influx"), "-host", "127.0.0.1", "-port", str(service.port)]
+    command += ["-username", "any", "-password", TOKEN, "-precision", "s"]
+    subprocess.run([*command, "-import", "-path", tmp_path / "export"], check=True, timeout=60)
+    assert recent(service, "shell", 3)["values"] == {"a": [0, 1, 2]}
 
 
 def test_mqtt_outlives_its_broker(service, broker):
@@ -124,53 +158,6 @@ def test_mqtt_messages_not_yet_stored_survive_the_subscriber(service, broker):
     finally:
         os.kill(redis, signal.SIGCONT)
     assert len(recent(service, "survivor", 50)["results"]) == 50
-
-
-class Exporter:
-    def __init__(self):
-        self.rows, self.shift = iter(machine.table(10_000, first=1500)), np.zeros(4)
-
-    def collect(self):
-        for name, value in zip(machine.SENSORS, next(self.rows) + self.shift, strict=True):
-            yield GaugeMetricFamily(name, "", value)
-
-
-PROMETHEUS = """
-scrape_configs:
-  - job_name: plant
-    scrape_interval: 100ms
-    static_configs: [{{targets: ["127.0.0.1:{exporter}"], labels: {{asset: scraped}}}}]
-remote_write:
-  - url: {url}/api/v1/write
-    authorization: {{credentials: {token}}}
-    queue_config: {{min_shards: 4, batch_send_deadline: 1s}}
-"""
-
-
-def test_a_fault_that_prometheus_remote_writes_is_caught(service, tmp_path):
-    history = machine.rows(1500, start=int(time.time()) - 1500)
-    service.http.post("/v1/assets/scraped/history", json=history).raise_for_status()
-    service.wait_for_model("scraped")
-    exporter, registry = Exporter(), CollectorRegistry()
-    registry.register(exporter)
-    server, _ = start_http_server(0, "127.0.0.1", registry)
-    settings = PROMETHEUS.format(exporter=server.server_port, url=service.url, token=TOKEN)
-    (tmp_path / "prometheus.yml").write_text(settings)
-    command = [program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-    command += [f"--web.listen-address=127.0.0.1:{free_port()}", "--log.level=warn"]
-    with server, subprocess.Popen(command, cwd=tmp_path) as prometheus:
-        try:
-            eventually(lambda: service.status("scraped")["readings_total"] > 50, 120)
-            assert not service.status("scraped")["alarm"]
-            exporter.shift = np.array([0, 0, 0, 5])
-            episode = eventually(lambda: service.status("scraped")["episode"], 120)
-        finally:
-            prometheus.kill()
-            server.shutdown()
-    status = service.status("scraped")
-    assert episode["sensors"][0] == "vibration"
-    assert sorted(status["sensors"]) == sorted(machine.SENSORS)
-    assert status["rejections"] == []
 
 
 def test_a_subscriber_run_apart_gets_what_was_sent_while_it_was_stopped(service, broker):

@@ -12,7 +12,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from tailchain.api.http.access import Access
-from tailchain.api.http.gate import Gate, error_body, http_status
+from tailchain.api.http.gate import Gate, http_status
+from tailchain.api.http.problems import problem
 from tailchain.api.metrics import collector
 from tailchain.api.metrics.traffic import Traffic
 from tailchain.api.routes import assets, episodes, fleet_log, operate, page_data, readings, sources
@@ -124,4 +125,5 @@ async def _problem(request: Request, error: Exception) -> Response:
             reason = f"this address does not take {request.method}: /docs lists the routes"
     elif isinstance(error, TryAgain):
         headers = {"retry-after": "1"}
-    return Response(error_body(reason), status, headers, "application/json")
+    status, body = problem(request.scope["path"], status, reason)
+    return Response(body, status, headers, "application/json")

@@ -43,7 +43,7 @@ _OPTIONS: list[tuple[str, Any, str | None, str]] = [
         None,
         "What the quality codes mean.",
     ),
-    ("hold", float, "SECONDS", "How long a long file's values stand. [default: 3600]"),
+    ("hold", float, "SECONDS", "How long a long file's values stand. [default: by their pace]"),
     ("decimal", Literal["point", "comma"], None, "The decimal mark."),
     ("separator", str, "CHAR", "What separates cells: a character, 'tab' or 'space'."),
     ("header_line", int, "N", "The line of column names, or 0 for none."),

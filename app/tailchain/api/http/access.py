@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from tailchain.settings.config import Config
 
-_PUBLIC = re.compile(r"/(healthz|readyz|docs|openapi\.json|favicon\.ico|static/.*)?")
+_PUBLIC = re.compile(r"/(healthz|readyz|ping|docs|openapi\.json|favicon\.ico|static/.*)?")
 _DRY_RUN = re.compile(r"/v1/assets/[^/]+/score")
 READINGS_PATH = re.compile(r"/v1/assets/([^/]+)/readings")
 
@@ -43,11 +43,12 @@ class Access:
         }
 
     def needed(self, method: str, path: str) -> Right:
+        looks = method in ("GET", "HEAD")
+        if looks and _PUBLIC.fullmatch(path):
+            return Right.none
         if path in self._source_paths or READINGS_PATH.fullmatch(path):
             return Right.send
-        if method in ("GET", "HEAD"):
-            return Right.none if _PUBLIC.fullmatch(path) else Right.read
-        return Right.read if _DRY_RUN.fullmatch(path) else Right.operate
+        return Right.read if looks or _DRY_RUN.fullmatch(path) else Right.operate
 
     def check(self, method: str, path: str, query: bytes, headers: dict[bytes, bytes]) -> None:
         needed = self.needed(method, path)

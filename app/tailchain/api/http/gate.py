@@ -8,12 +8,12 @@ import time
 import zlib
 from urllib.parse import unquote
 
-import msgspec
 import structlog
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tailchain import limits
 from tailchain.api.http.access import READINGS_PATH, Access, Refused
+from tailchain.api.http.problems import REMOTE_WRITE_PATH, problem
 from tailchain.api.metrics.traffic import Traffic
 from tailchain.api.routes.readings import post_readings
 from tailchain.errors import BadInput, NotFound, TailchainError, TooLarge, TryAgain, Unreadable
@@ -55,9 +55,9 @@ class Gate:
             if not expected:
                 log.exception("a request failed", route=exchange.route)
             if not exchange.status:
-                exchange.status = status
                 reason = str(error) if expected else "internal error: see the service's log"
-                await _reply(send, status, error_body(reason))
+                exchange.status, body = problem(scope["path"], status, reason)
+                await _reply(send, exchange.status, body)
         finally:
             self._requests -= 1
             self._bytes -= exchange.held_bytes
@@ -75,7 +75,7 @@ class Gate:
             raise TryAgain("too many requests are in flight")
         body = b""
         if method not in ("GET", "HEAD"):
-            body = await self._read_body(receive, headers, _body_limit(path), exchange)
+            body = await self._read_body(receive, headers, path, exchange)
         if readings:
             asset = limits.check_name("asset", unquote(readings[1]))
             reply = await post_readings(asset, body, self._fleet)
@@ -99,8 +99,9 @@ class Gate:
             exchange.route = getattr(scope.get("route"), "path", "other")
 
     async def _read_body(
-        self, receive: Receive, headers: dict[bytes, bytes], limit: int, exchange: _Exchange
+        self, receive: Receive, headers: dict[bytes, bytes], path: str, exchange: _Exchange
     ) -> bytes:
+        limit = _body_limit(path)
         _check_size(int(headers.get(b"content-length", 0)), limit)
         parts: list[bytes] = []
         try:
@@ -121,7 +122,7 @@ class Gate:
         if encoding == b"gzip":
             body = _gunzip(body, limit)
             self._hold(len(body), exchange)
-        elif encoding not in (b"identity", b"snappy"):  # remote write unpacks its own
+        elif encoding != b"identity" and path != REMOTE_WRITE_PATH:  # which unpacks its own
             raise Refused(415, "the only Content-Encoding supported is gzip")
         return body
 
@@ -130,10 +131,6 @@ class Gate:
         exchange.held_bytes += size
         if self._bytes > limits.MAX_BYTES_IN_FLIGHT:
             raise TryAgain("too much data is in flight")
-
-
-def error_body(reason: str) -> bytes:
-    return msgspec.json.encode({"error": reason.encode(errors="replace").decode()})
 
 
 def _with_slashes_escaped(raw_path: bytes) -> str:

@@ -1,27 +1,31 @@
 """Routes for senders that speak InfluxDB's or Prometheus's protocol.
 
-A bad line or sample is counted and shown in the status, and the reply is still 204: these senders
-either drop a whole batch after a 4xx or resend it for ever.
+A bad line or sample is counted and shown in the status, and the reply is still 204: most of these
+senders either drop a whole batch after a 4xx or resend it for ever.
 """
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
+from tailchain.api.http.problems import REMOTE_WRITE_PATH
 from tailchain.api.routes.depends import ConfigOf, FleetOf
 from tailchain.errors import BadInput
 from tailchain.ingest.assembly.pieces import Decoded
 from tailchain.ingest.formats.line_protocol import decode_lines
-from tailchain.ingest.formats.remote_write import decode_remote_write
+from tailchain.ingest.formats.remote_write import VERSION_1, VERSION_2, decode_remote_write
 from tailchain.store.fleet import Fleet
 from tailchain.store.write.pieces import store_pieces
 from tailchain.store.write.writer import clock
 
 router = APIRouter(tags=["sources"])
 
+Found = TypeVar("Found", bound=Decoded)
+
+_INFLUX_VERSION = {"X-Influxdb-Version": "1.8.0"}  # the first to have both write routes
 _THREAD_FROM_BYTES = 512 << 10  # a larger body would hold up other requests for too long
 
 
@@ -44,26 +48,37 @@ async def write_lines(
         fleet, source, body, lambda: decode_lines(body, precision or "ns", config.mapping, clock())
     )
     await store_pieces(fleet, decoded, source, config.mapping)
-    return Response(status_code=204)
+    return Response(status_code=204, headers=_INFLUX_VERSION)
 
 
-@router.post("/api/v1/write", status_code=204, openapi_extra=_body("application/x-protobuf", ""))
+@router.post(REMOTE_WRITE_PATH, status_code=204, openapi_extra=_body("application/x-protobuf", ""))
 async def remote_write(request: Request, fleet: FleetOf, config: ConfigOf) -> Response:
-    """Take Prometheus remote write 1.0."""
-    # A 2.0 body would decode without an error, as empty.
+    """Take Prometheus remote write 1.0 or 2.0."""
+    # Only this header tells the versions apart: one's body decodes as an empty one of the other.
     _, _, message = request.headers.get("content-type", "").partition("proto=")
-    if message.partition(";")[0].strip('" ') not in ("", "prometheus.WriteRequest"):
-        error = "only remote write 1.0 is taken: set protobuf_message to prometheus.WriteRequest"
-        return JSONResponse({"error": error}, 415)
+    version = message.partition(";")[0].strip('" ') or VERSION_1
+    encoding = request.headers.get("content-encoding", "snappy").lower()
+    if version not in (VERSION_1, VERSION_2) or encoding not in ("snappy", "zstd"):
+        raise HTTPException(415, f"send {VERSION_1} or {VERSION_2}, packed with snappy or zstd")
     body, source = await request.body(), "remote write"
-    decoded = await _decode(fleet, source, body, lambda: decode_remote_write(body, config.mapping))
-    await store_pieces(fleet, decoded, source, config.mapping, patient=True)
-    return Response(status_code=204)
+    written = await _decode(
+        fleet, source, body, lambda: decode_remote_write(body, config.mapping, version, encoding)
+    )
+    await store_pieces(fleet, written, source, config.mapping, patient=True)
+    if version == VERSION_1:
+        return Response(status_code=204)
+
+    refused = sum(written.rejected.values()) - written.histograms
+    counts = {"Samples": max(written.samples - refused, 0), "Histograms": 0, "Exemplars": 0}
+    headers = {f"X-Prometheus-Remote-Write-{kind}-Written": str(n) for kind, n in counts.items()}
+    if written.reasons:  # Version 2.0 forbids a success, and its senders do not retry a 400.
+        raise HTTPException(400, next(iter(written.reasons.values()))[0], headers)
+    return Response(status_code=204, headers=headers)
 
 
 @router.api_route("/ping", methods=["GET", "HEAD"], include_in_schema=False)
 async def ping() -> Response:
-    return Response(status_code=204)
+    return Response(status_code=204, headers=_INFLUX_VERSION)
 
 
 @router.post("/query", include_in_schema=False)
@@ -72,10 +87,10 @@ async def query(request: Request) -> Response:
     asked = (await request.body())[:1000].lower() + request.url.query.lower().encode()
     if b"q=create" not in asked:
         raise BadInput("Tailchain takes InfluxDB's writes, but answers no queries")
-    return JSONResponse({"results": [{"statement_id": 0}]})
+    return JSONResponse({"results": [{"statement_id": 0}]}, headers=_INFLUX_VERSION)
 
 
-async def _decode(fleet: Fleet, source: str, body: bytes, decode: Callable[[], Decoded]) -> Decoded:
+async def _decode(fleet: Fleet, source: str, body: bytes, decode: Callable[[], Found]) -> Found:
     try:
         return decode() if len(body) < _THREAD_FROM_BYTES else await asyncio.to_thread(decode)
     except BadInput as error:

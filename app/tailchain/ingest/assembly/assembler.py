@@ -7,21 +7,25 @@ filled in a second time they could differ from the first, and so be counted twic
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.errors import BadInput, TooLarge
+from tailchain.errors import TooLarge
+from tailchain.ingest.assembly.admission import Refusal, from_owners, not_yet_stored, within_limit
 from tailchain.ingest.assembly.grouping import Piece, group, in_time_order
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import Pieces
-from tailchain.ingest.assembly.timeline import Latest, Timeline, Vector, dump, load
+from tailchain.ingest.assembly.timeline import Timeline, Vector, dump, load
+from tailchain.ingest.holds import KNOWN_AFTER
 from tailchain.limits import MAX_VALUES
-from tailchain.monitor.readings import MAX_SENSORS, SECOND, Readings
+from tailchain.monitor.readings import SECOND, Readings
 
 MAX_OPEN_VALUES = 16_384  # past this, the oldest vectors close early
 _CLOCK_STEP = 60 * SECOND
+_HOLE = 1.5  # times the step before it
 _FORGET = 60 * 86400 * SECOND
 
 Row = tuple[int, dict[str, float]]
@@ -31,38 +35,58 @@ class Assembled(NamedTuple):
     pending: bytes
     readings: Readings | None
     deadline: int | None
-    dropped: dict[str, int]  # values that came after their vector had closed, by sensor
+    refusals: list[Refusal]
 
 
 def assemble(
-    pending: bytes, batches: Sequence[Pieces], now: int, mapping: Mapping, *, patient: bool = False
+    pending: bytes,
+    batches: Sequence[Pieces],
+    now: int,
+    watched: Sequence[str],
+    mapping: Mapping,
+    *,
+    patient: bool = False,
 ) -> Assembled:
-    """With `patient`, for senders whose sensors overtake each other, a later time closes none."""
-    assembler = _Assembler(load(pending), mapping, now, patient)
+    """`watched` are the asset's sensors so far.
+
+    With `patient`, for senders whose requests overtake each other, a later time closes nothing.
+    """
+    timeline, refusals = load(pending), list[Refusal]()
+    oldest = timeline.before - _FORGET
+    timeline.latest = {name: s for name, s in timeline.latest.items() if s.time >= oldest}
+    batches = within_limit(timeline, watched, batches, refusals)
+    batches = from_owners(timeline, not_yet_stored(timeline, batches), now, refusals)
+    assembler = _Assembler(timeline, mapping, now, patient)
     readings = assembler.take(batches)
-    timeline = assembler.timeline
+    if dropped := assembler.dropped:
+        reason = (
+            f"values of {', '.join(list(dropped)[:3])} came after their readings were "
+            "closed. Unless they were resends, see wait_seconds under [mapping]"
+        )
+        refusals.append(Refusal(reason, dropped.total()))
     deadline = min((vector.deadline for vector in timeline.open), default=None)
-    return Assembled(dump(timeline), readings, deadline, assembler.dropped)
+    return Assembled(dump(timeline), readings, deadline, refusals)
 
 
-def expire(pending: bytes, now: int, mapping: Mapping) -> tuple[bytes, Readings | None, int | None]:
+def expire(
+    pending: bytes, now: int, watched: Sequence[str], mapping: Mapping
+) -> tuple[bytes, Readings | None, int | None]:
     """Close what is past its deadline."""
-    return assemble(pending, [], now, mapping, patient=True)[:3]
+    return assemble(pending, [], now, watched, mapping, patient=True)[:3]
 
 
 def held_ages(pending: bytes, mapping: Mapping) -> dict[str, float]:
     """How old each held value was in the newest assembled reading, in seconds."""
-    ages = load(pending).ages(round(mapping.hold_seconds * SECOND))
-    return {name: age / SECOND for name, age in ages.items()}
+    return {name: age / SECOND for name, age in load(pending).ages(mapping.hold).items()}
 
 
 class _Assembler:
     def __init__(self, timeline: Timeline, mapping: Mapping, now: int, patient: bool) -> None:
         self.timeline = timeline
-        self.dropped: dict[str, int] = {}
+        self.dropped = Counter[str]()  # values that came after their vector had closed
         self._now = now
         self._patient = patient
-        self._hold = round(mapping.hold_seconds * SECOND)
+        self._hold = mapping.hold
         self._together = round(mapping.together_seconds * SECOND)
         # A first reading cannot know that it is complete, and somebody is watching for it.
         wait = mapping.wait_seconds / (1 if timeline.latest or patient else 3)
@@ -71,8 +95,9 @@ class _Assembler:
 
     def take(self, batches: Sequence[Pieces]) -> Readings | None:
         timeline = self.timeline
-        self._make_room({name for batch in batches for name in batch.readings.sensors})
-        if len(batches) == 1 and self._is_whole_and_new(batches[0].readings):
+        past = in_time_order([batch for batch in batches if batch.past], 0)
+        batches = [batch for batch in batches if not batch.past]
+        if len(batches) == 1 and not past and self._is_whole_and_new(batches[0].readings):
             return self._pass_through(batches[0].readings)
 
         pieces = in_time_order(batches, max([timeline.closed, *(v.end for v in timeline.open)]))
@@ -83,26 +108,20 @@ class _Assembler:
         new = [piece for piece in pieces if piece[0] > timeline.closed]
         group(timeline.open, new, self._together, self._deadline)
         self._close_what_is_ready()
-        return _as_readings(self._rows)
-
-    def _make_room(self, names: set[str]) -> None:
-        timeline = self.timeline
-        names = names.union(*(vector.values for vector in timeline.open))
-        crowded = len(names | timeline.latest.keys()) > MAX_SENSORS
-        oldest = timeline.before - (self._hold if crowded else _FORGET)
-        timeline.latest = {name: s for name, s in timeline.latest.items() if s.time >= oldest}
-        if crowded and len(names | timeline.latest.keys()) > MAX_SENSORS:
-            raise BadInput(f"an asset has at most {MAX_SENSORS:,} sensors; check the mapping")
+        return _as_readings(self._rows + [(time, values) for time, _, values in past])
 
     def _expected(self, time: int) -> set[str]:
-        oldest = time - max(self._hold, self._together)
-        return {name for name, sensor in self.timeline.latest.items() if sensor.time >= oldest}
+        return {
+            name
+            for name, sensor in self.timeline.latest.items()
+            if time - sensor.time <= self._together or time - sensor.time <= sensor.hold(self._hold)
+        }
 
     def _is_whole_and_new(self, readings: Readings) -> bool:
         timeline, times = self.timeline, readings.times
         return bool(
-            not timeline.open
-            and (timeline.latest or (len(times) > 1 and not self._patient))
+            not (timeline.open or self._patient)
+            and (timeline.latest or len(times) > 1)
             and times[0] > timeline.closed
             and self._expected(timeline.closed).issubset(readings.sensors)
             and (times[1:] > times[:-1]).all()
@@ -115,6 +134,9 @@ class _Assembler:
             time = int(readings.times[row])
             values = dict(zip(readings.sensors, readings.values[row].tolist(), strict=True))
             self._remember(Vector(time, time, 0, values))
+        for name in readings.sensors if len(readings) > 3 else ():
+            sensor = self.timeline.latest[name]
+            sensor.count = min(sensor.count + len(readings) - 3, KNOWN_AFTER)
         self.timeline.stall = None
         return readings
 
@@ -144,9 +166,9 @@ class _Assembler:
                 self._rows.append((vector.time, vector.values))
                 continue
             for name, value in vector.values.items():
-                self.dropped[name] = self.dropped.get(name, 0) + 1
+                self.dropped[name] += 1
                 if name not in latest or latest[name].time < vector.time:
-                    latest[name] = Latest(vector.time, value, lags=True)
+                    self.timeline.remember(name, vector.time, value).lags = True
 
     def _close_what_is_ready(self) -> None:
         timeline = self.timeline
@@ -165,11 +187,22 @@ class _Assembler:
 
         # Until a vector has closed, nobody knows which sensors there are.
         if expected or (len(vectors) > 1 and not self._patient):
-            due = max(due, passed_by(expected | reached.keys()))
+            complete = passed_by(expected | reached.keys())
+            due = max(due, self._before_a_hole(due, complete) if self._patient else complete)
         if not self._patient:
             lagging = {name for name in expected if timeline.latest[name].lags}
             due = max(due, min(len(vectors) - 1, passed_by(lagging)))
         self._close(due)
+
+    def _before_a_hole(self, start: int, stop: int) -> int:
+        """How many vectors can close before one that seems to have overtaken another."""
+        timeline = self.timeline
+        ends = [timeline.before, timeline.closed, *(vector.end for vector in timeline.open)]
+        for at in range(start, stop):
+            before, last, this = ends[at : at + 3]
+            if this - last > _HOLE * (last - before):
+                return at
+        return stop
 
     def _check_size(self, vectors: list[Vector]) -> None:
         names = set(self.timeline.latest).union(*(vector.values for vector in vectors))
@@ -189,10 +222,7 @@ class _Assembler:
     def _remember(self, vector: Vector) -> None:
         timeline = self.timeline
         for name, value in vector.values.items():
-            if sensor := timeline.latest.get(name):
-                sensor.time, sensor.value = vector.end, value
-            else:
-                timeline.latest[name] = Latest(vector.end, value)
+            timeline.remember(name, vector.end, value)
         if timeline.since < 0:
             timeline.since = vector.time
         timeline.before, timeline.closed = timeline.closed, max(timeline.closed, vector.end)

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
 
-from tailchain.ingest import HOLD_SECONDS
+from tailchain.ingest.holds import LONGEST_HOLD
+from tailchain.ingest.quality import Scheme
+from tailchain.monitor.readings import SECOND
 
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
@@ -28,12 +30,18 @@ class Mapping(BaseModel):
     """The tags or labels whose values go before a field's name, to name the sensor."""
     wait_seconds: float = Field(12, gt=0, le=3600)
     """How long an incomplete reading waits for its other sensors."""
-    hold_seconds: float = Field(HOLD_SECONDS, ge=0, le=30 * 86400)
-    """How long a silent sensor's last value stands in for it."""
+    hold_seconds: float | None = Field(None, ge=0, le=LONGEST_HOLD // SECOND)
+    """How long a silent sensor's last value stands in for it. By default, its pace decides."""
     together_seconds: float = Field(0.05, ge=0, le=3600)
     """How far apart different sensors' timestamps may be within one reading."""
+    quality: Scheme | None = None
+    """What a quality that is a number means. By default 1 and 192 to 255 are good."""
     counters: re.Pattern[str] = re.compile(r".*_(total|count|sum|bucket|created)")
     """Prometheus metrics that only ever grow, and so are refused."""
+
+    @property
+    def hold(self) -> int | None:
+        return None if self.hold_seconds is None else round(self.hold_seconds * SECOND)
 
     def asset_of(self, tags: dict[str, str]) -> str:
         return "/".join(tags[tag] for tag in self.asset if tags.get(tag))

@@ -15,6 +15,7 @@ from tailchain.ingest.files.quality import good_qualities
 from tailchain.ingest.files.rows import Rows
 from tailchain.ingest.files.spool import Spool
 from tailchain.ingest.files.table import Table
+from tailchain.ingest.holds import holds_after
 from tailchain.monitor.readings import SECOND
 
 _CHUNK_CELLS = 1 << 20
@@ -44,8 +45,26 @@ class _Pivot:
         self._assets = assets[self.order[self.starts]]
         self.held = 0
 
-    def blocks(self, width: int, hold_seconds: float) -> Iterator[Floats]:
+    def _holds_by_pace(self) -> Floats:
+        """How long each entry's value stands."""
+        holds = np.empty(len(self._rows))
+        by_tag = np.argsort(self._tags, kind="stable")
+        new_series = _changes(self._tags[by_tag]) | _changes(self._assets[self._rows[by_tag]])
+        for entries in np.split(by_tag, np.flatnonzero(new_series)[1:]):
+            rows = self._rows[entries]
+            times = self._times[rows]
+            silences = self._times[rows[1:] - 1] - times[:-1]
+            silences[np.isnan(self._values[entries[:-1]])] = 0
+            holds[entries] = holds_after(times, np.append(0, silences))
+        return holds
+
+    def blocks(self, width: int, hold_seconds: float | None) -> Iterator[Floats]:
         """The wide rows. A tag with no entry at a time keeps its last value for a while."""
+        holds = (
+            self._holds_by_pace()
+            if hold_seconds is None
+            else np.broadcast_to(hold_seconds * SECOND, len(self._rows))
+        )
         latest = np.full(width, -1)
         step = _CHUNK_CELLS // width
         bounds = np.append(self.starts, len(self._rows))
@@ -58,7 +77,7 @@ class _Pivot:
             latest = source[-1]
             origin, here = self._rows[source], rows[:, None]
             usable = (source >= 0) & (self._assets[origin] == self._assets[here])
-            usable &= self._times[here] - self._times[origin] <= hold_seconds * SECOND
+            usable &= self._times[here] - self._times[origin] <= holds[source]
             values = np.where(usable, self._values[source], np.nan)
             self.held += int(((origin != here) & ~np.isnan(values)).sum())
             yield values
@@ -92,9 +111,11 @@ def widen(
     for block in pivot.blocks(spool.width, options.hold):
         spool.append(block)
     if pivot.held:
+        span = (
+            "as long as its pace suggests" if options.hold is None else f"up to {options.hold:g} s"
+        )
         notes.append(
-            f"{pivot.held:,} gap(s) were filled with the tag's last value, "
-            f"for up to {options.hold:g} s; see --hold."
+            f"{pivot.held:,} gap(s) were filled with the tag's last value, for {span}; see --hold."
         )
     if pivot.repeats:
         notes.append(

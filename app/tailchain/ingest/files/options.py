@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tailchain.ingest import HOLD_SECONDS
+from tailchain.ingest.quality import Scheme
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class FileOptions:
     repeated_hour: Literal["first", "second"] | None = None
     tag_column: str | None = None
     value_column: str | None = None
-    quality: Literal["opc-da", "opc-ua", "sparkplug", "one-is-good", "none"] | None = None
-    hold: float = HOLD_SECONDS
+    quality: Scheme | None = None
+    hold: float | None = None
     decimal: Literal["point", "comma"] | None = None
     separator: str | None = None
     header_line: int | None = None

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,14 +13,23 @@ from line_protocol_parser import LineFormatError, parse_line
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.assembly.pieces import MAX_PIECES, Decoded, measurement_names
+from tailchain.ingest.assembly.pieces import (
+    MAX_PIECES,
+    TELL_APART,
+    Decoded,
+    measurement_names,
+    series_of,
+)
 from tailchain.ingest.formats.uniform import FEWEST_RECORDS, read_uniform
+from tailchain.ingest.quality import QUALITY_KEYS, quality_key
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor.readings import SECOND
 
 MAX_LINE_BYTES = 256 << 10
 MAX_TAGS = 256  # the parser's time grows with their square
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b' ,=\n"\\#\t\r\0'))
+# As far as the first newline outside a string field.
+_WITH_STRINGS = re.compile(rb'(?:[^\n=\\]++|\\.|="(?:[^"\\]++|\\[\s\S])*+"|=)*+')
 _FLOATS = msgspec.json.Decoder(list[float]).decode
 _INTEGERS = msgspec.json.Decoder(list[int]).decode
 _NANOSECONDS = {
@@ -37,6 +48,7 @@ class _Series:
     first_line: int
     times: list[int] = field(default_factory=list)
     values: list[Any] = field(default_factory=list)  # row after row
+    qualities: dict[int, Any] = field(default_factory=dict)  # by row
 
 
 def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Decoded:
@@ -48,7 +60,7 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
     if uniform := _decode_uniform(body, _NANOSECONDS[precision], mapping):
         return uniform
     decoded = Decoded()
-    series, unparsed = _parse(body, _NANOSECONDS[precision], now)
+    series, unparsed = _parse(body, _NANOSECONDS[precision], now, mapping)
 
     named = []
     for (measurement, tags, fields, timed), lines in series.items():
@@ -75,19 +87,21 @@ def decode_lines(body: bytes, precision: str, mapping: Mapping, now: int) -> Dec
                 else columns[i]
                 for i in numeric
             ]
+            for row, quality in lines.qualities.items():
+                if not decoded.vouches(asset, quality, mapping):
+                    for column in columns:
+                        column[row] = None
             named.append((asset, sensors, (measurement, tags), timed, lines, columns))
 
-    series_of = Counter(asset for asset, *_ in named)
-    clashes = _clashes([each for each in named if series_of[each[0]] > 1])
+    counts = Counter(asset for asset, *_ in named)
+    clashes = _clashes([each for each in named if counts[each[0]] > 1])
     for asset, sensors, source, timed, lines, columns in named:
         if clash := clashes.get((asset, source)):
-            reason = (
-                f"line {lines.first_line}: several series give {clash!r} at one time. Name the tag "
-                "that tells them apart, or _measurement, as `asset` or `sensor` under [mapping]"
-            )
-            decoded.reject(asset, reason, len(lines.times))
+            reason = f"line {lines.first_line}: several series give {clash!r} at one time. "
+            decoded.reject(asset, reason + TELL_APART, len(lines.times))
         else:
-            decoded.add(asset, sensors, lines.times, columns, timed=timed)
+            origin = series_of(source[0], dict(source[1]), mapping)
+            decoded.add(asset, sensors, lines.times, columns, timed=timed, series=origin)
     only = next(iter(decoded.by_asset)) if len(decoded.by_asset) == 1 else None
     for line, reason in unparsed:
         decoded.reject(_tagged_asset(line, mapping) or only, reason)
@@ -100,10 +114,10 @@ def _decode_uniform(body: bytes, unit: int, mapping: Mapping) -> Decoded | None:
     shape = first.translate(None, _NOT_PUNCTUATION)
     if len(body) < FEWEST_RECORDS * len(first) or not re.fullmatch(rb"(,=)* =(,=)* \n", shape):
         return None
-    series, _ = _parse(first, unit, 0)
+    series, _ = _parse(first, unit, 0, mapping)
     head, pairs, _ = first.split(b" ")
     keys = [pair.partition(b"=")[0] for pair in pairs.split(b",")]
-    if not series or len(set(keys)) < len(keys):
+    if not series or len(set(keys)) < len(keys) or any(s.qualities for s in series.values()):
         return None
     pattern = [b"%b %b=" % (head, keys[0]), *(b",%b=" % key for key in keys[1:]), b" ", b"\n"]
     found = read_uniform(body.rstrip(b"\n") + b"\n", pattern, len(keys), _FLOATS, _INTEGERS)
@@ -114,7 +128,8 @@ def _decode_uniform(body: bytes, unit: int, mapping: Mapping) -> Decoded | None:
     if min(times) < _EARLIEST:
         return None
     [(measurement, tags, *_)], fields, decoded = series, [key.decode() for key in keys], Decoded()
-    decoded.add(*measurement_names(measurement, dict(tags), fields, mapping), times, values.T)
+    names = measurement_names(measurement, dict(tags), fields, mapping)
+    decoded.add(*names, times, values.T, series=series_of(measurement, dict(tags), mapping))
     return decoded
 
 
@@ -123,36 +138,64 @@ def _check_count(lines: int, values: int) -> None:
         raise TooLarge(f"a request holds at most {MAX_PIECES:,} lines and {MAX_VALUES:,} values")
 
 
-def _parse(body: bytes, unit: int, now: int) -> tuple[dict[Any, _Series], list[tuple[bytes, str]]]:
+def _parse(
+    body: bytes, unit: int, now: int, mapping: Mapping
+) -> tuple[dict[Any, _Series], list[tuple[bytes, str]]]:
     series: dict[Any, _Series] = {}
-    unparsed = []
-    for number, line in enumerate(body.removeprefix(b"\xef\xbb\xbf").split(b"\n"), 1):
-        try:
-            if len(line) > 4 * MAX_TAGS:
-                _check_size(line)
-            point = parse_line(line)
-        except (LineFormatError, ValueError) as error:
-            if line.strip():
-                text = line[:80].decode(errors="replace")
-                unparsed.append((line[:1000], f"line {number}: {error} It starts {text!r}"))
-            continue
-        if point is None:  # a comment
-            continue
-        fields, time = point["fields"], point["time"]
-        kind = (point["measurement"], tuple(point["tags"].items()), tuple(fields), time is not None)
+    unparsed: list[tuple[bytes, str]] = []
+    has_quality = any(key.encode() in body for key in QUALITY_KEYS)
+    for number, point in _points(body.removeprefix(b"\xef\xbb\xbf"), unparsed):
+        tags, fields, time = point["tags"], point["fields"], point["time"]
+        quality = _take_quality(tags, fields, mapping) if has_quality else None
+        kind = (point["measurement"], tuple(tags.items()), tuple(fields), time is not None)
         lines = series.get(kind)
         if lines is None:
             lines = series[kind] = _Series(number)
+        if quality is not None:
+            lines.qualities[len(lines.times)] = quality
         lines.times.append(now + number if time is None else time * unit // 1000)
         lines.values += fields.values()
     return series, unparsed
 
 
-def _check_size(line: bytes) -> None:
-    if len(line) > MAX_LINE_BYTES:
-        raise ValueError(f"It is longer than {MAX_LINE_BYTES:,} bytes.")
-    if line.lstrip().replace(b"\\ ", b"").partition(b" ")[0].count(b",") > MAX_TAGS:
-        raise ValueError(f"It has more than {MAX_TAGS} tags.")
+def _points(body: bytes, unparsed: list[tuple[bytes, str]]) -> Iterator[tuple[int, Any]]:
+    """Each point with its line's number. Only a line that fails alone is tried with the next."""
+    end = taken = scanned = -1
+    for number, line in enumerate(body.split(b"\n"), 1):
+        start, end = end + 1, end + 1 + len(line)
+        if start < taken:
+            continue
+        try:
+            point = _parse_line(line)
+        except (LineFormatError, ValueError) as error:
+            point = None
+            if start > scanned and b'="' in line:
+                whole = _WITH_STRINGS.match(body, start, start + MAX_LINE_BYTES + 1)
+                assert whole  # it matches even nothing
+                scanned = whole.end()
+                with suppress(LineFormatError, ValueError):
+                    point, taken = _parse_line(whole[0]), scanned
+            if point is None and line.strip():
+                text = line[:80].decode(errors="replace")
+                unparsed.append((line[:1000], f"line {number}: {error} It starts {text!r}"))
+        if point is not None:  # or it is a comment
+            yield number, point
+
+
+def _take_quality(tags: dict[str, str], fields: dict[str, Any], mapping: Mapping) -> Any:
+    if key := quality_key(fields, mapping.quality):
+        return fields.pop(key)
+    spare = (key for key in QUALITY_KEYS if key not in (*mapping.asset, *mapping.sensor))
+    return next((tags.pop(key) for key in spare if key in tags), None)
+
+
+def _parse_line(line: bytes) -> Any:
+    if len(line) > 4 * MAX_TAGS:
+        if len(line) > MAX_LINE_BYTES:
+            raise ValueError(f"It is longer than {MAX_LINE_BYTES:,} bytes.")
+        if line.lstrip().replace(b"\\ ", b"").partition(b" ")[0].count(b",") > MAX_TAGS:
+            raise ValueError(f"It has more than {MAX_TAGS} tags.")
+    return parse_line(line)
 
 
 def _tagged_asset(line: bytes, mapping: Mapping) -> str | None:

@@ -1,58 +1,107 @@
-"""Prometheus remote write 1.0."""
+"""Prometheus remote write 1.0 and 2.0, packed with snappy or, as vmagent prefers, zstd."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import cramjam
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import MAX_PIECES, Decoded, sensor_name
+from tailchain.ingest.formats.protobuf import message_class, text
+
+VERSION_1, VERSION_2 = "prometheus.WriteRequest", "io.prometheus.write.v2.Request"
 
 # Parsed, an empty series takes some thirty times its two bytes, so this is below the body limit.
 MAX_UNPACKED_BYTES = 8 << 20
+_MAX_LABELS = 100
+_MAX_LABEL_BYTES = 1000  # of a symbol, which any number of series may share
 
 # These describe the monitoring, not a machine, yet carry its labels. Ours would feed back.
 _PLUMBING = re.compile(r"up|ALERTS(_FOR_STATE)?|(scrape|tailchain|go|promhttp|python)_.*")
 _PROCESS = re.compile(r"process_((cpu|start_time)_seconds|.*_memory_.*bytes|.*_fds|network_.*).*")
 
+_Labels = tuple[tuple[bytes, bytes], ...]
 
-def decode_remote_write(body: bytes, mapping: Mapping) -> Decoded:
+
+@dataclass
+class Written(Decoded):
+    samples: int = 0  # in the request, whatever became of them
+    histograms: int = 0
+
+
+def decode_remote_write(
+    body: bytes, mapping: Mapping, version: str = VERSION_1, encoding: str = "snappy"
+) -> Written:
     try:
-        if cramjam.snappy.decompress_raw_len(body) > MAX_UNPACKED_BYTES:
-            raise TooLarge(f"the body unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
-        request = write_request().FromString(bytes(cramjam.snappy.decompress_raw(body)))
+        request = write_request(version).FromString(_unpack(body, encoding))
     except (cramjam.DecompressionError, DecodeError) as error:
-        raise BadInput(f"the body is not a snappy-compressed WriteRequest: {error}") from None
-    every = request.timeseries
+        raise BadInput(f"the body is not a {encoding}-compressed {version}: {error}") from None
+    every, decoded = request.timeseries, Written()
     if len(every) > MAX_PIECES or sum(len(series.samples) for series in every) > MAX_PIECES:
         raise TooLarge(f"a request holds at most {MAX_PIECES:,} samples")
+    symbols = [each[:_MAX_LABEL_BYTES] for each in request.symbols] if version == VERSION_2 else []
 
     # Prometheus repeats a series' labels for each of its samples.
-    samples: dict[tuple[tuple[str, str], ...], list[Any]] = {}
+    samples: dict[_Labels, list[Any]] = {}
     for series in every:
+        decoded.histograms += len(series.histograms)
         if series.samples:
-            key = tuple((label.name, label.value) for label in series.labels[:100])
+            decoded.samples += len(series.samples)
+            key = (
+                _referred(series.references[: 2 * _MAX_LABELS], symbols)
+                if version == VERSION_2
+                else tuple((label.name, label.value) for label in series.labels[:_MAX_LABELS])
+            )
             samples.setdefault(key, []).extend(series.samples)
-
-    decoded = Decoded()
+    if decoded.histograms:
+        decoded.reject(None, "a native histogram is not a sensor's value", decoded.histograms)
     for key, found in samples.items():
-        labels = dict(key)
-        metric = labels.get("__name__", "")
-        if _PLUMBING.fullmatch(metric) or _PROCESS.fullmatch(metric):
-            continue
-        asset = mapping.asset_of(labels) or labels.get("instance", metric)
-        if mapping.counters.fullmatch(metric):
-            reason = f"{metric[:100]!r} is a counter; send its rate, from a recording rule"
-            decoded.reject(asset, reason, len(found))
-            continue
-        # The marker for a series that has ended is a NaN, so it ends the sensor's hold.
-        times, values = [s.timestamp * 1000 for s in found], [s.value for s in found]
-        decoded.add(asset, (_sensor(metric, labels, mapping),), times, [values])
+        _add(decoded, {text(name): text(value) for name, value in key}, found, mapping)
     return decoded
+
+
+def _unpack(body: bytes, encoding: str) -> bytes:
+    too_large = TooLarge(f"the body unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
+    if encoding == "snappy":
+        if cramjam.snappy.decompress_raw_len(body) > MAX_UNPACKED_BYTES:
+            raise too_large
+        return bytes(cramjam.snappy.decompress_raw(body))
+    # A zstd frame need not state its size, so it is unpacked into no more room than is allowed.
+    room = np.empty(MAX_UNPACKED_BYTES, np.uint8)
+    try:
+        return room[: cramjam.zstd.decompress_into(body, room.data)].tobytes()
+    except cramjam.DecompressionError as error:
+        if "failed to write whole buffer" in str(error):
+            raise too_large from None
+        raise
+
+
+def _referred(references: Sequence[int], symbols: list[bytes]) -> _Labels:
+    try:
+        texts = [symbols[at] for at in references]
+        return tuple(zip(texts[::2], texts[1::2], strict=True))
+    except (IndexError, ValueError):
+        raise BadInput("a series' labels are not pairs from the request's symbols") from None
+
+
+def _add(decoded: Decoded, labels: dict[str, str], found: list[Any], mapping: Mapping) -> None:
+    metric = labels.get("__name__", "")
+    if _PLUMBING.fullmatch(metric) or _PROCESS.fullmatch(metric):
+        return
+    asset = mapping.asset_of(labels) or labels.get("instance", metric)
+    # The marker for a series that has ended is a NaN, so it ends the sensor's hold.
+    times, values = [s.timestamp * 1000 for s in found], [s.value for s in found]
+    if mapping.counters.fullmatch(metric):
+        reason = f"{metric[:100]!r} is a counter; send its rate, from a recording rule"
+        decoded.reject(asset, reason, len(times))
+    else:
+        decoded.add(asset, (_sensor(metric, labels, mapping),), times, [values])
 
 
 def _sensor(metric: str, labels: dict[str, str], mapping: Mapping) -> str:
@@ -64,23 +113,17 @@ def _sensor(metric: str, labels: dict[str, str], mapping: Mapping) -> str:
 
 
 @cache
-def write_request() -> Any:
-    """The message class, with only the fields that are read."""
-    field = descriptor_pb2.FieldDescriptorProto
-    messages: dict[str, dict[str, Any]] = {
-        "Label": {"name": field.TYPE_STRING, "value": field.TYPE_STRING},
-        "Sample": {"value": field.TYPE_DOUBLE, "timestamp": field.TYPE_INT64},
-        "TimeSeries": {"labels": "Label", "samples": "Sample"},
-        "WriteRequest": {"timeseries": "TimeSeries"},
+def write_request(version: str = VERSION_1) -> Any:
+    if version == VERSION_2:
+        request = {"symbols": (4, "repeated bytes"), "timeseries": (5, "repeated Series")}
+        series = {"references": (1, "repeated uint32"), "histograms": (3, "repeated bytes")}
+    else:
+        request = {"timeseries": (1, "repeated Series")}
+        series = {"labels": (1, "repeated Label"), "histograms": (4, "repeated bytes")}
+    messages = {
+        "Request": request,
+        "Series": series | {"samples": (2, "repeated Sample")},
+        "Label": {"name": (1, "optional bytes"), "value": (2, "optional bytes")},
+        "Sample": {"value": (1, "optional double"), "timestamp": (2, "optional int64")},
     }
-    file = descriptor_pb2.FileDescriptorProto(name="remote_write.proto", syntax="proto3")
-    for message, fields in messages.items():
-        add = file.message_type.add(name=message).field.add
-        for number, (name, kind) in enumerate(fields.items(), 1):
-            if isinstance(kind, str):
-                add(name=name, number=number, type_name=kind, label=field.LABEL_REPEATED)
-            else:
-                add(name=name, number=number, type=kind, label=field.LABEL_OPTIONAL)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("WriteRequest"))
+    return message_class("Request", messages)

@@ -3,6 +3,7 @@
 import asyncio
 
 from tailchain.errors import BadInput
+from tailchain.ingest.assembly.admission import Refusal
 from tailchain.ingest.assembly.assembler import assemble
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import Decoded
@@ -21,12 +22,14 @@ async def store_pieces(
     """
 
     async def store(asset: str) -> None:
-        dropped: dict[str, int] = {}
+        refusals: list[Refusal] = []
 
-        def work(pending: bytes, now: int) -> tuple[bytes, Readings | None, int | None]:
-            nonlocal dropped
-            assembled = assemble(pending, decoded.by_asset[asset], now, mapping, patient=patient)
-            dropped = assembled.dropped
+        def work(
+            pending: bytes, now: int, watched: tuple[str, ...]
+        ) -> tuple[bytes, Readings | None, int | None]:
+            batches = decoded.by_asset[asset]
+            assembled = assemble(pending, batches, now, watched, mapping, patient=patient)
+            refusals[:] = assembled.refusals
             return assembled[:3]
 
         try:
@@ -36,12 +39,8 @@ async def store_pieces(
             count = sum(len(pieces.readings) for pieces in decoded.by_asset[asset])
             decoded.reject(asset, str(error), count)
         else:
-            if dropped:
-                reason = (
-                    f"values of {', '.join(list(dropped)[:3])} came after their readings were "
-                    "closed. Unless they were resends, see wait_seconds under [mapping]"
-                )
-                decoded.reject(asset, reason, sum(dropped.values()))
+            for refusal in refusals:
+                decoded.reject(asset, *refusal)
         del decoded.by_asset[asset]
 
     assets = list(decoded.by_asset)

@@ -25,8 +25,8 @@ from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, unfitted_cap
 from tailchain.store.write.cached import CachedAsset
 
-# (pending bytes, now) -> (pending bytes, finished readings, next deadline)
-Assemble = Callable[[bytes, int], tuple[bytes, Readings | None, int | None]]
+# (pending bytes, now, the asset's sensors) -> (pending bytes, finished readings, next deadline)
+Assemble = Callable[[bytes, int, tuple[str, ...]], tuple[bytes, Readings | None, int | None]]
 
 _RECEIPTS = 256
 _MOST_CELLS = 2 * MAX_VALUES  # a stored row has a cell for every sensor, sent or not
@@ -79,7 +79,7 @@ class Transaction:
         return step(self.asset.model, self.state, readings, self.configuration.effective)[0]
 
     def assemble(self, work: Assemble) -> int | None:
-        assembly, readings, deadline = work(self.assembly, self.now)
+        assembly, readings, deadline = work(self.assembly, self.now, self.state.current.sensors)
         if readings is not None and len(readings):
             identities = identify(readings)
             first = first_occurrences(identities, self.known)
