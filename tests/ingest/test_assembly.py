@@ -99,6 +99,12 @@ def test_a_whole_reading_that_overtakes_another_waits_for_it():
     assert asset.wait(12) == [(9, {"a": 9, "b": 9})]
 
 
+def test_one_sensor_s_values_may_overtake_each_other():
+    asset = known(patient=True)
+    assert asset.send(piece(1, a=1), piece(2, a=2, b=2)) == []
+    assert asset.send(piece(1, b=1)) == [(1, {"a": 1, "b": 1}), (2, {"a": 2, "b": 2})]
+
+
 def test_what_the_first_release_stored_carries_on():
     held = {"a": [EPOCH, 1.0, False], "b": [EPOCH, 2.0, False]}
     waiting = [[EPOCH + SECOND, EPOCH + SECOND, EPOCH, {"a": 3.0}]]

@@ -186,23 +186,24 @@ class _Assembler:
             return min((reached.get(name, -1) + 1 for name in names), default=len(vectors))
 
         # Until a vector has closed, nobody knows which sensors there are.
-        if expected or (len(vectors) > 1 and not self._patient):
-            complete = passed_by(expected | reached.keys())
-            due = max(due, self._before_a_hole(due, complete) if self._patient else complete)
-        if not self._patient:
+        if self._patient:
+            due = self._unbroken_from(due, expected | reached.keys()) if expected else due
+        else:
+            if expected or len(vectors) > 1:
+                due = max(due, passed_by(expected | reached.keys()))
             lagging = {name for name in expected if timeline.latest[name].lags}
             due = max(due, min(len(vectors) - 1, passed_by(lagging)))
         self._close(due)
 
-    def _before_a_hole(self, start: int, stop: int) -> int:
-        """How many vectors can close before one that seems to have overtaken another."""
+    def _unbroken_from(self, start: int, names: set[str]) -> int:
+        """Where the vectors stop being whole, or one seems to have overtaken another."""
         timeline = self.timeline
         ends = [timeline.before, timeline.closed, *(vector.end for vector in timeline.open)]
-        for at in range(start, stop):
+        for at in range(start, len(timeline.open)):
             before, last, this = ends[at : at + 3]
-            if this - last > _HOLE * (last - before):
+            if this - last > _HOLE * (last - before) or names - timeline.open[at].values.keys():
                 return at
-        return stop
+        return len(timeline.open)
 
     def _check_size(self, vectors: list[Vector]) -> None:
         names = set(self.timeline.latest).union(*(vector.values for vector in vectors))
