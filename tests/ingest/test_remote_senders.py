@@ -108,7 +108,7 @@ def test_vmagent_s_parallel_queues_make_nothing_late_after_an_outage(service, tm
             finally:
                 admin.config_set("maxmemory", 0)
         assert "503" in (tmp_path / "log").read_text()
-        assert recent(service, "queued", 14)["values"] == dict.fromkeys("ab", list(range(14)))
+        assert recent(service, "queued", 14)["values"] == {name: [*range(14)] for name in "ab"}
 
 
 def test_version_2_is_told_what_was_written(service):
