@@ -13,8 +13,9 @@ from tailchain.store.redis import keys
 from tailchain.store.schema.formats import STAMP
 from tailchain.store.schema.marker import CommitMarker
 from tailchain.store.schema.record import Checkpoint, Fitting
+from tailchain.store.write.parking import Delivery
 
-ROOTS = (State, Checkpoint, Fitting, Window, Model, CommitMarker, Timeline)
+ROOTS = (State, Checkpoint, Fitting, Window, Model, CommitMarker, Timeline, Delivery)
 
 
 def fields_of(kind):

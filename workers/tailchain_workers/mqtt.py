@@ -66,7 +66,8 @@ async def _store(fleet: Fleet, config: Config, batch: list[_Delivery]) -> None:
     warned = False
     while True:
         try:
-            return await store_pieces(fleet, decoded, "MQTT", config.mapping)
+            await store_pieces(fleet, decoded, "MQTT", config.mapping)
+            return
         except TryAgain as error:
             if not warned:
                 log.warning("cannot store MQTT messages yet", cause=str(error))

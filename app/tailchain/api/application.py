@@ -24,6 +24,7 @@ from tailchain.runtime import repeat
 from tailchain.settings.config import Config
 from tailchain.settings.layers import explain
 from tailchain.store.fleet import Fleet
+from tailchain.store.write.pieces import store_parked
 from tailchain.web import routes as page
 
 _SWEEP_SECONDS = 0.5
@@ -74,6 +75,7 @@ def create_app(config: Config) -> Gate:
         chores = asyncio.gather(
             repeat(settle, 0.1),
             repeat(close_overdue, _SWEEP_SECONDS),
+            repeat(partial(store_parked, fleet, config.mapping), _SWEEP_SECONDS),
             repeat(traffic.save, _TRAFFIC_SECONDS),
             repeat(fleet.mend_index, _INDEX_SECONDS),
         )

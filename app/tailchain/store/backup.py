@@ -81,4 +81,6 @@ async def _write(fleet: Fleet, name: str, stored: StoredAsset, replace: bool) ->
     await fleet.registry.set_deadline(name, 0)  # for any pieces of readings that were waiting
     with suppress(Unreadable):  # it was saved damaged, and its status says so
         await fleet.migrator.migrate(name)
+    if written:
+        await fleet.parking.hasten(name)
     return written

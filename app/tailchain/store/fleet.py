@@ -26,6 +26,7 @@ from tailchain.store.schema.formats import FORMAT, check_store
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, no_such_asset
 from tailchain.store.write.migrator import Migrator
+from tailchain.store.write.parking import Parking
 from tailchain.store.write.transaction import Assemble, Transaction
 from tailchain.store.write.writer import HEAVY_VALUES, AssetWriter, clock
 
@@ -53,6 +54,7 @@ class Fleet:
         self.bulk = link()  # so that long reads never hold up a commit
         self.registry = Registry(self.link, config.max_assets)
         self.groups = Groups(self.link, config)
+        self.parking = Parking(self.link, self.registry)
         self.migrator = Migrator(self.bulk, self.registry)
         self.records = RecordReader(self.bulk, self.registry, self.migrator)
         self._writer = AssetWriter(

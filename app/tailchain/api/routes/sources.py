@@ -13,11 +13,12 @@ from fastapi.responses import JSONResponse
 
 from tailchain.api.http.problems import REMOTE_WRITE_PATH
 from tailchain.api.routes.depends import ConfigOf, FleetOf
-from tailchain.errors import BadInput
+from tailchain.errors import BadInput, Unreadable
 from tailchain.ingest.assembly.pieces import Decoded
 from tailchain.ingest.formats.line_protocol import decode_lines
 from tailchain.ingest.formats.remote_write import VERSION_1, VERSION_2, decode_remote_write
 from tailchain.store.fleet import Fleet
+from tailchain.store.write.parking import NO_ROOM
 from tailchain.store.write.pieces import store_pieces
 from tailchain.store.write.writer import clock
 
@@ -47,7 +48,7 @@ async def write_lines(
     decoded = await _decode(
         fleet, source, body, lambda: decode_lines(body, precision or "ns", config.mapping, clock())
     )
-    await store_pieces(fleet, decoded, source, config.mapping)
+    _refuse_lost(await store_pieces(fleet, decoded, source, config.mapping))
     return Response(status_code=204, headers=_INFLUX_VERSION)
 
 
@@ -64,7 +65,7 @@ async def remote_write(request: Request, fleet: FleetOf, config: ConfigOf) -> Re
     written = await _decode(
         fleet, source, body, lambda: decode_remote_write(body, config.mapping, version, encoding)
     )
-    await store_pieces(fleet, written, source, config.mapping, patient=True)
+    _refuse_lost(await store_pieces(fleet, written, source, config.mapping, patient=True))
     if version == VERSION_1:
         return Response(status_code=204)
 
@@ -88,6 +89,13 @@ async def query(request: Request) -> Response:
     if b"q=create" not in asked:
         raise BadInput("Tailchain takes InfluxDB's writes, but answers no queries")
     return JSONResponse({"results": [{"statement_id": 0}]}, headers=_INFLUX_VERSION)
+
+
+def _refuse_lost(assets: list[str]) -> None:
+    """Telegraf, Prometheus and vmagent all log a 409 and go on to their next batch."""
+    if assets:
+        others = f", as for {len(assets) - 1} more" if len(assets) > 1 else ""
+        raise Unreadable(f"asset {assets[0]!r}: {NO_ROOM}{others}. The rest is stored")
 
 
 async def _decode(fleet: Fleet, source: str, body: bytes, decode: Callable[[], Found]) -> Found:

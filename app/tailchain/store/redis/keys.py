@@ -4,10 +4,11 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
-# The set and the two queues are hints: an asset's own keys hold the truth.
+# The set and the three queues are hints: an asset's own keys hold the truth.
 ASSETS = "tc:assets"  # set of names
 DUE = "tc:due"  # sorted set: name -> when a worker may take it
 DEADLINES = "tc:deadlines"  # sorted set: name -> when its pending pieces expire
+PARKED = "tc:parked"  # sorted set: name -> when to offer it its parked pieces again
 GROUPS = "tc:groups"  # hash: name -> settings as JSON
 WORKERS = "tc:workers"  # sorted set: host:pid -> latest heartbeat
 LOG = "tc:log:"  # then an action. Sorted set: entry as JSON -> its time
@@ -21,10 +22,11 @@ class AssetKeys(NamedTuple):
     turns: str  # list of writers that met a conflict, first come first
     window: str  # list of chunks
     lease: str  # held by the worker that is fitting
+    parked: str  # list of what was sent while the asset could not be read
 
 
 # Part of every stored format. One letter each, since a commit logs its keys.
-_SUFFIXES = AssetKeys(record="h", recent="j", turns="t", window="w", lease="l")
+_SUFFIXES = AssetKeys(record="h", recent="j", turns="t", window="w", lease="l", parked="p")
 
 
 @lru_cache(maxsize=2**14)
