@@ -16,6 +16,7 @@ MAX_REQUESTS_IN_FLIGHT = 4096
 MAX_BYTES_IN_FLIGHT = 384 * 2**20
 MAX_VALUES_IN_FLIGHT = 16_000_000
 BODY_SECONDS = 60
+UNPACKING_BYTES, UNPACKING_SECONDS = 2 * 2**30, 60  # for an uploaded workbook or Parquet file
 
 # Every decoder takes the same times: microseconds since 1970, from the first up to the second.
 EARLIEST_TIME, LATEST_TIME = -2_208_988_800 * 10**6, 7_258_118_400 * 10**6

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -84,3 +85,38 @@ def test_a_mistake_is_named(tmp_path, rows, options, cause):
     done = replay(save(tmp_path / "whole.csv", rows), *options)
     assert done.returncode == 1
     assert cause in done.stderr
+
+
+def time_of(row):
+    return to_datetime(START + row * SECOND).isoformat()
+
+
+def log(path, *spans):
+    rows = [f"{time_of(start)},{time_of(end)},{asset}" for start, end, asset in spans]
+    path.write_text("\n".join(["start,end,asset", *rows]))
+    return path
+
+
+def test_known_failures_get_their_warning_times_and_other_budgets_are_tried(tmp_path, rows):
+    whole, episodes = save(tmp_path / "whole.csv", rows), tmp_path / "episodes.csv"
+    failures = log(tmp_path / "failures.csv", (10, 20, ""), (900, 910, ""), (1190, 1250, ""))
+    options = ("--events", failures, "--episodes", episodes, "--ignore", "fault")
+    done = replay(whole, "--train-until", time_of(800), "--until", time_of(1300), *options)
+    assert "500 readings" in done.stdout
+    assert "Known failures: 1 of 2 caught" in done.stdout
+    assert re.search(r"outside the monitored.*\n.*missed\n.*warned .* before", done.stdout)
+    assert re.findall(r"(?m)^ +(as set|[\d.]+) .* 1 of 2", done.stdout) == ["as set", "0.25", "4"]
+    [episode] = csv.DictReader(io.StringIO(episodes.read_text()))
+    assert "pressure" in episode["sensors"]
+
+
+def test_a_plant_is_replayed_asset_by_asset_and_one_failure_stops_no_other(tmp_path, rows):
+    plant, out = tmp_path / "plant.csv", tmp_path / "out.csv"
+    header = ["time", *(f"{asset}.{sensor}" for asset in "AB" for sensor in SENSORS)]
+    with plant.open("w", newline="") as file:
+        csv.writer(file).writerows([header, *([*row[:4], *row[1:4]] for row in rows)])
+    options = ("--tag-pattern", "{asset}.{sensor}", "--train-rows", 800, "--out", out)
+    done = replay(plant, *options, "--exclude", log(tmp_path / "log.csv", (0, 900, "a")))
+    assert done.returncode == 1
+    assert "'A': nothing is left of the history" in done.stderr
+    assert [row["asset"] for row in csv.DictReader(io.StringIO(out.read_text()))] == ["B"] * 600

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -196,3 +197,86 @@ def test_a_workbook_keeps_every_digit_and_its_row_numbers():
     table = read_table(file.getvalue(), FileOptions(), need_times=False)
     np.testing.assert_array_equal(table.readings.values[:, 0], [1.234567890123e-7, np.nan, 2.5])
     assert table.lines.tolist() == [4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("heading", "options", "clock"),
+    [
+        ('"Date Time, GMT-04:00"', {}, "16:00"),
+        ("Time (UTC+5:30)", {}, "06:30"),
+        ("time_utc", {}, "12:00"),
+        ("Zeit [Europe/Berlin]", {}, "11:00"),
+        ("Time (UTC+5:30)", {"timezone": "GMT-04:00"}, "16:00"),
+        ("time", {"timezone": "+0100"}, "11:00"),
+    ],
+)
+def test_a_zone_comes_from_the_header_unless_it_is_given(heading, options, clock):
+    table = read_table(f"{heading},a\n2026-03-22 12:00,1.5".encode(), FileOptions(**options))
+    assert str(table.readings.times.astype("M8[us]")[0])[11:16] == clock
+    assert not any("read as UTC" in note for note in table.notes)
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("02/03/26 14", {"date_order": "dmy"}),
+        ("02/03/26 14", {"time_format": "%d/%m/%y %H"}),
+        ("2026-03-02T14Z", {}),
+        ("March 2 2026 2 PM", {}),
+    ],
+)
+def test_an_hour_needs_no_minutes(cell, options):
+    table = read_table(f"time,a\n{cell},1.5".encode(), FileOptions(**options))
+    assert table.readings.times.astype("M8[us]").tolist() == [datetime(2026, 3, 2, 14)]
+
+
+def test_minutes_after_a_dash_are_not_taken_for_a_zone():
+    with pytest.raises(BadInput, match="--time-format"):
+        read_table(b"time,a\n2026-03-02 14-05,1.5", FileOptions())
+
+
+@pytest.mark.parametrize("separator", ";,|")
+@pytest.mark.parametrize("tail", ["", "758"])
+def test_a_stray_tab_is_not_the_separator(separator, tail):
+    heading, *rows = lines(separator)
+    rows = [f"{heading}{separator}note\t", *(f"{row}{separator}x\t{tail}" for row in rows)]
+    assert read_table(saved(rows), FileOptions()).readings.values.tolist() == VALUES
+
+
+def test_the_sheet_with_a_table_is_read_and_an_error_names_the_sheet():
+    def two_sheets(table):
+        file = io.BytesIO()
+        with xlsxwriter.Workbook(file) as book:
+            book.add_worksheet("raw").write_column(0, 0, CLEAN * 20)
+            sheet = book.add_worksheet("table")
+            for at, row in enumerate(table):
+                sheet.write_row(at, 0, row.split(","))
+        return file.getvalue()
+
+    assert read_table(two_sheets(CLEAN), FileOptions()).readings.values.tolist() == VALUES
+    with pytest.raises(BadInput, match=r"Read 'table'.*--sheet"):
+        read_table(two_sheets(["a,b", "1,2", "3,4"]), FileOptions())
+
+
+def zipped(name):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(name, saved(CLEAN))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [
+        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", "a PDF"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "a picture"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF", "a picture"),
+        (b"<!DOCTYPE html><title>Sign in</title>", "a web page"),
+        (zipped("word/document.xml"), "an Office document"),
+        (zipped("export.csv"), "a zip archive"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_kind_of_file_is_called_what_it_is(start, kind):
+    with pytest.raises(BadInput, match=f"this is {kind}, not a table"):
+        read_table(start, FileOptions())

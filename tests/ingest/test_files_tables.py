@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailchain.errors import BadInput, TooLarge
-from tailchain.ingest.files import FileOptions, delimited, open_table, read_table
+from tailchain.ingest.files import FileOptions, Needs, delimited, open_assets, read_table
 
 NAN = np.nan
 
@@ -49,7 +49,8 @@ def test_an_absent_label_is_an_error_except_in_a_companion_file():
     options = FileOptions(label="y", period=1)
     with pytest.raises(BadInput, match="--label: there is no column 'y'"):
         read_table(b"a\n1\n", options)
-    assert read_table(b"a\n1\n", options.without_label()).labels is None
+    with open_assets(b"a\n1\n", options, Needs(label=False)) as assets:
+        assert assets[""].outline.labels is None
 
 
 def test_each_asset_counts_its_own_periods():
@@ -156,8 +157,8 @@ def test_chunks_join_up_and_later_ones_settle_earlier_doubt(monkeypatch):
     rows = [f'01/{day:02}/2026,{day}.5,{"Off" if day > 3 else 7},"a\nb"' for day in days]
     shares = []
     data = "\n".join(["time,a,b,note", *rows]).encode()
-    with open_table(data, FileOptions(), progress=shares.append) as table:
-        chunks = list(table.chunks(5))
+    with open_assets(data, FileOptions(), Needs(), shares.append) as assets:
+        chunks = list(assets[""].chunks(5))
     values = np.vstack([chunk.readings.values for chunk in chunks])
     np.testing.assert_array_equal(values, [[d + 0.5, NAN if d > 3 else 7] for d in days[::-1]])
     assert np.concatenate([chunk.lines for chunk in chunks]).tolist() == list(range(56, 0, -2))
@@ -228,3 +229,23 @@ def test_a_value_in_another_unit_is_missing_and_not_misread():
     table = read("power", "900 kW", "950 kW", "1.1 MW", "980kW", period=1)
     assert_values(table, [[900], [950], [NAN], [980]])
     assert "'1.1 MW'" in " ".join(table.notes)
+
+
+def test_an_entity_and_its_state_are_a_tag_and_its_value():
+    rows = [f"sensor.{name},{at}.5,2026-03-02T00:0{at}:00Z" for name in "ab" for at in range(2)]
+    table = read("entity_id,state,last_changed", *rows)
+    assert table.readings.sensors == ("sensor.a", "sensor.b")
+
+
+@pytest.mark.parametrize("in_time_order", [False, True])
+def test_series_under_unknown_names_are_not_chained_into_one(in_time_order):
+    rows = [f"{1_700_000_000 + 10 * i + k},{'xyz'[k]},{k}.5" for k in range(3) for i in range(30)]
+    rows = ["time,what,level", *(sorted(rows) if in_time_order else rows)]
+    with pytest.raises(BadInput, match=r"'what' seems to tell several series.*--tag-column"):
+        read(*rows)
+    assert read(*rows, tag_column="what", value_column="level").readings.sensors == tuple("xyz")
+
+
+def test_a_column_of_operating_modes_is_not_taken_for_series():
+    rows = [f"{1_700_000_000 + i},{('idle', 'run')[i // 10 % 2]},1.5" for i in range(300)]
+    assert len(read("time,mode,level", *rows)) == 300

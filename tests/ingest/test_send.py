@@ -44,3 +44,18 @@ def test_a_dry_run_needs_no_service(tmp_path):
     assert done.returncode == 0
     assert "3 sensor(s)" in done.stdout
     assert "Left out: 'flow'" in done.stdout
+
+
+def test_a_plant_goes_from_one_file_to_scoring_less_what_is_not_healthy(service, tmp_path):
+    path = save(tmp_path / "plant.csv", 700, anomaly=pl.int_range(700) < 50)
+    tags = [pl.col(machine.SENSORS).name.prefix(f"{asset}.") for asset in ("T1", "T2")]
+    pl.read_csv(path).select("time", "anomaly", *tags).write_csv(path)
+    start = machine.START
+    (tmp_path / "log.csv").write_text(f"asset,start,end\nT2,{start + 100},{start + 199}")
+    options = ("--tag-pattern", "{asset}.{sensor}", "--exclude", tmp_path / "log.csv")
+    done = service.cli("send", path, *options, "--train-until", start + 600, "--asset", "park")
+    assert done.stdout.splitlines() == [
+        "park-T1: 550 rows of history, 100 scored; model 1 is ready",
+        "park-T2: 450 rows of history, 100 scored; model 1 is ready",
+    ]
+    assert service.status("park-T2")["sensors"] == list(machine.SENSORS)

@@ -93,6 +93,20 @@ def test_results_follow_the_rows_of_a_frame_that_runs_newest_first(pump, results
     assert_frame_equal(found, results.reverse())
 
 
+def test_a_fault_that_is_labelled_or_logged_is_not_learnt(pump):
+    again = frame_of(machine.table(60, 1400, pressure=20), 1400)
+    unlabelled = pump.drop("anomaly")
+    log = pd.DataFrame({"start": [pump["time"][1100]], "end": [pump["time"][1199]]})
+    for monitor in Monitor().fit(pump), Monitor().fit(unlabelled, exclude=log):
+        assert "Kept out of the history: 100 row(s)" in monitor.notes[-1]
+        assert monitor.run(again)["alarm"][-1]
+
+
+def test_times_cut_the_history_and_the_readings(pump, results):
+    split = pump["time"][HISTORY]
+    assert_frame_equal(Monitor().fit(pump, until=split).run(pump, from_=split), results)
+
+
 def test_with_no_history_it_warms_up(pump):
     statuses = Monitor(warm_up_readings=100).run(as_pandas(pump[:150]))["status"]
     assert statuses.tolist() == ["warming_up"] * 100 + ["scored"] * 50

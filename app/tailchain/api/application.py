@@ -16,7 +16,16 @@ from tailchain.api.http.gate import Gate, http_status
 from tailchain.api.http.problems import problem
 from tailchain.api.metrics import collector
 from tailchain.api.metrics.traffic import Traffic
-from tailchain.api.routes import assets, episodes, fleet_log, operate, page_data, readings, sources
+from tailchain.api.routes import (
+    assets,
+    episodes,
+    fleet_log,
+    history,
+    operate,
+    page_data,
+    readings,
+    sources,
+)
 from tailchain.api.routes.depends import FleetOf
 from tailchain.errors import TailchainError, TryAgain
 from tailchain.ingest.assembly.assembler import expire
@@ -54,7 +63,18 @@ async def readyz(request: Request, fleet: FleetOf) -> dict[str, str]:
     return {"status": "ready"}
 
 
-_PARTS = (sources, readings, assets, episodes, operate, fleet_log, collector, page_data, page)
+_PARTS = (
+    sources,
+    readings,
+    history,
+    assets,
+    episodes,
+    operate,
+    fleet_log,
+    collector,
+    page_data,
+    page,
+)
 ROUTERS: tuple[APIRouter, ...] = (*(part.router for part in _PARTS), health)
 
 

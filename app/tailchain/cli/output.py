@@ -18,7 +18,7 @@ def check_targets(sources: list[Path | None], targets: list[Path | None]) -> Non
     """Refuse, before any work is done, an output that could not be written or would destroy."""
     paths = [path for path in targets if path]
     if len({path.resolve() for path in paths}) < len(paths):
-        raise BadInput("--out and --report name the same file")
+        raise BadInput("two of the outputs name the same file")
     for path in paths:
         if path.exists() and any(s and s.exists() and path.samefile(s) for s in sources):
             raise BadInput(f"{path} is being read; choose another name for the output")

@@ -1,13 +1,16 @@
 """What `tailchain replay` prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tailchain.cli.failures import Failure, allowed_lapse
+from tailchain.cli.replaying import Tally
 from tailchain.monitor.episodes import Episode
-from tailchain.monitor.readings import to_datetime
+from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.results import Status
 from tailchain.monitor.run import Figures, Run
+from tailchain.web.sentences import duration
 
 _PRINTED_EPISODES = 50
 
@@ -17,12 +20,12 @@ def describe_run(run: Run, figures: Figures | None) -> Iterator[str]:
     kinds = ", ".join(f"{counts[status]:,} {status.name}" for status in Status if counts[status])
     yield f"{len(run.results):,} readings: {kinds}"
     if run.model is None:
-        yield "Too few to learn from. Give healthy readings with --history or --train-rows."
+        yield "Too few to learn from. Give healthy readings with --history or --train-until."
         return
     yield f"Episodes: {len(run.episodes):,}"
     yield from map(_describe_episode, run.episodes[:_PRINTED_EPISODES])
     if len(run.episodes) > _PRINTED_EPISODES:
-        yield f"  and {len(run.episodes) - _PRINTED_EPISODES:,} more; --out marks every one"
+        yield f"  and {len(run.episodes) - _PRINTED_EPISODES:,} more; --episodes writes them all"
     condition = run.condition
     if condition.drift:
         names = ", ".join(difference.sensor for difference in run.model.summary.drift_sensors)
@@ -42,11 +45,43 @@ def describe_run(run: Run, figures: Figures | None) -> Iterator[str]:
         yield f"  events caught               {figures.events_caught} of {figures.events}"
 
 
-def _describe_episode(episode: Episode) -> str:
-    start, end = (
-        "still open" if time is None else to_datetime(time).strftime("%Y-%m-%d %H:%M:%S")
-        for time in (episode.start, episode.end)
+def describe_failures(failures: Sequence[Failure], within: tuple[int, int]) -> Iterator[str]:
+    watched = [failure for failure in failures if failure.watched]
+    caught = sum(bool(failure.episodes) for failure in watched)
+    yield f"Known failures: {caught} of {len(watched)} caught"
+    for failure in failures:
+        outcome = "missed" if failure.watched else "outside the monitored readings"
+        if failure.episodes:
+            first, gap = failure.episodes[0], duration(abs(failure.warning) / SECOND)
+            when = f"warned {gap} before" if failure.warning > 0 else f"caught {gap} after"
+            outcome = f"{when} it began, by episode {first.id}: {', '.join(first.sensors[:5])}"
+        yield f"  {_clock(failure.span.start)}  {outcome}"
+    if any(failure.episodes and failure.warning > 0 for failure in watched):
+        lapse = duration(allowed_lapse(*within) / SECOND)
+        yield f"  A warning counts if it was still open within {lapse} of the failure."
+
+
+def describe_budgets(
+    tallies: Mapping[float | None, Tally], *, with_failures: bool
+) -> Iterator[str]:
+    """The budget None is the one in the settings."""
+    yield (
+        "False alarms a month  Episodes  In alarm"
+        + "  Failures caught  Other episodes" * with_failures
     )
+    for budget, tally in tallies.items():
+        name = "as set" if budget is None else f"{budget:g}"
+        line = f"{name:>20}  {tally.episodes:>8,}  {tally.in_alarm / tally.readings:>8.1%}"
+        caught = f"{tally.caught} of {tally.failures}"
+        yield line + f"  {caught:>15}  {tally.unexplained:>14,}" * with_failures
+
+
+def _clock(time: int) -> str:
+    return to_datetime(time).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def _describe_episode(episode: Episode) -> str:
+    start, end = _clock(episode.start), "still open" if episode.end is None else _clock(episode.end)
     return (
         f"  {episode.id:>3}  {start} to {end:<19}  {episode.severity:<8}  "
         f"peak distance {episode.peak_distance:.3g}  {', '.join(episode.sensors[:5])}"

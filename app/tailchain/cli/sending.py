@@ -6,16 +6,18 @@ Every row carries its time, so the service knows a resend and a retry counts not
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tailchain.cli.client import Client
 from tailchain.errors import BadInput, NotFound, TryAgain
 from tailchain.ingest.files import FileOptions, SpooledTable, Table
-from tailchain.limits import MAX_BODY_BYTES, check_name
-from tailchain.monitor.readings import SECOND, Readings
+from tailchain.limits import MAX_BODY_BYTES
+from tailchain.monitor.readings import SECOND, Readings, from_datetime
 
 _READINGS_AT_ONCE = 1000
 _HISTORY_AT_ONCE = 25_000
@@ -26,64 +28,75 @@ Show = Callable[[float], None]
 
 
 class Sender:
-    def __init__(
-        self, client: Client, table: SpooledTable, options: FileOptions, asset: str | None
-    ) -> None:
+    def __init__(self, client: Client, options: FileOptions) -> None:
         self._client = client
-        self._table = table
         self._options = options
-        self._assets = {
-            name: check_name("asset", "-".join(filter(None, [asset, name])))
-            for name in table.outline.assets or [""]
-        }
-        row_bytes = 64 + sum(len(sensor.encode()) + 30 for sensor in table.sensors)
-        self._most_rows = max(MAX_BODY_BYTES // 2 // row_bytes, 1)
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._remarks: dict[str, str] = {}
-        self.first_rejection: str | None = None
+        self._remarks: defaultdict[str, dict[str, object]] = defaultdict(dict)
+        self._sent = 0
+        self.problems: dict[str, str] = {}  # each asset's first
 
-    def send_history(self, show: Show) -> None:
-        # Rows with no times of their own end where a file of readings will start.
-        lengths = np.bincount(self._table.outline.asset_codes)
-        period = self._options.period if self._options.start == FileOptions.start else None
-        for asset, part in self._parts(_HISTORY_AT_ONCE, show):
-            shift = round((period or 0) * SECOND * lengths[part.asset_codes[0]])
-            readings = Readings(
-                part.readings.sensors, part.readings.times - shift, part.readings.values
-            )
-            self._client.post(Client.asset_path(asset, "history"), content=_as_json(readings))
-            self._counts[asset]["rows of history"] += len(part)
-        for asset in self._counts:
-            status = self._status_after_fit(asset)
-            if status.get("fit_error"):
-                raise BadInput(f"{asset}: the history is stored, but {status['fit_error']}")
-            self._remarks[asset] = f"; model {status['model_version']} is ready"
+    @contextmanager
+    def noting_problems(self, asset: str) -> Iterator[None]:
+        """One asset's bad input does not hold up the rest of a plant."""
+        try:
+            yield
+        except BadInput as error:
+            self.problems.setdefault(asset, str(error))
 
-    def send_readings(self, show: Show) -> None:
-        scoring: set[str] = set()
-        for asset, part in self._parts(_READINGS_AT_ONCE, show):
-            while len(part):
-                if asset not in scoring and self._has_model(asset):
-                    scoring.add(asset)
-                size = len(part) if asset in scoring else _WARMING_AT_ONCE
-                self._post_readings(asset, part[:size])
-                part = part[size:]
+    def send(
+        self, histories: dict[str, SpooledTable], readings: dict[str, SpooledTable], show: Show
+    ) -> None:
+        for asset, table in histories.items():
+            with self.noting_problems(asset):
+                self._send_history(asset, table, show)
+        for asset in list(self._counts):
+            with self.noting_problems(asset):
+                status = self._status_after_fit(asset)
+                if status["fit_error"] or not status["model_version"]:
+                    cause = status["fit_error"] or "none of it shows the machine running"
+                    raise BadInput(f"the history is stored, but {cause}")
+                self._remarks[asset][f"model {status['model_version']}"] = "is ready"
+        for asset, table in readings.items():
+            if asset not in self.problems:
+                with self.noting_problems(asset):
+                    self._send_readings(asset, table, show)
 
     def report(self) -> Iterator[str]:
         for asset, counts in self._counts.items():
             parts = (f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
-            yield f"{asset}: {', '.join(parts)}{self._remarks.get(asset, '')}"
+            remarks = "".join(f"; {what} {how}" for what, how in self._remarks[asset].items())
+            yield f"{asset}: {', '.join(parts)}{remarks}"
+        yield from (f"{asset}: {problem}" for asset, problem in list(self.problems.items())[1:])
         if self._options.period and any("late" in counts for counts in self._counts.values()):
             yield "With --period, every file starts at the same time unless --start says otherwise."
 
-    def _parts(self, rows: int, show: Show) -> Iterator[tuple[str, Table]]:
-        rows, done = min(rows, self._most_rows), 0
-        for chunk in self._table.chunks(rows * min(len(self._assets), 4)):
-            for name, whole in chunk.by_asset():
-                for start in range(0, len(whole), rows):
-                    part = whole[start : start + rows]
-                    yield self._assets[name], part
-                    show(done := done + len(part))
+    def _send_history(self, asset: str, table: SpooledTable, show: Show) -> None:
+        options, shift = self._options, 0
+        if options.period and options.start == FileOptions.start and not options.train_until:
+            # Rows with no times of their own end where a file of readings will start.
+            start = from_datetime(datetime.fromisoformat(options.start))
+            shift = int(table.times[-1]) - start + round(options.period * SECOND)
+        for part in self._parts(table, _HISTORY_AT_ONCE, show):
+            readings = replace(part.readings, times=part.readings.times - shift)
+            self._client.post(Client.asset_path(asset, "history"), content=_as_json(readings))
+            self._counts[asset]["rows of history"] += len(part)
+
+    def _send_readings(self, asset: str, table: SpooledTable, show: Show) -> None:
+        scoring = False
+        for part in self._parts(table, _READINGS_AT_ONCE, show):
+            while len(part):
+                scoring = scoring or self._has_model(asset)
+                size = len(part) if scoring else _WARMING_AT_ONCE
+                self._post_readings(asset, part[:size])
+                part = part[size:]
+
+    def _parts(self, table: SpooledTable, rows: int, show: Show) -> Iterator[Table]:
+        row_bytes = 64 + sum(len(sensor.encode()) + 30 for sensor in table.sensors)
+        for part in table.chunks(min(rows, max(MAX_BODY_BYTES // 2 // row_bytes, 1))):
+            yield part
+            self._sent += len(part)
+            show(self._sent)
 
     def _post_readings(self, asset: str, part: Table) -> None:
         path = Client.asset_path(asset, "readings")
@@ -91,10 +104,11 @@ class Sender:
         counts = self._counts[asset]
         counts.update(result["status"] for result in results)
         for line, result in zip(part.lines, results, strict=True):
-            if result["status"] == "rejected" and self.first_rejection is None:
-                self.first_rejection = f"line {line}: {result['error']}"
+            if result["status"] == "rejected":
+                first = f"some rows were rejected. The first, at line {line}: {result['error']}"
+                self.problems.setdefault(asset, first)
             if result["status"] == "scored" and result["alarm"]:
-                self._remarks.setdefault(asset, f"; first alarm at {result['timestamp']}")
+                self._remarks[asset].setdefault("first alarm at", result["timestamp"])
 
     def _has_model(self, asset: str) -> bool:
         try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools
+from tailchain.detection.arrays import Bools, Ints
 from tailchain.monitor.condition import Condition, describe
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.identity import first_occurrences, identify
@@ -34,7 +34,7 @@ class Figures:
     healthy_in_alarm: float | None
     healthy_small_p: float | None
     events: int
-    events_caught: int  # an alarm began during it
+    events_caught: int  # an alarm began during it, or since the event before and lasted into it
 
 
 def run_recording(
@@ -62,21 +62,25 @@ def run_recording(
     return Run(readings, results, replay.episodes, replay.model, condition)
 
 
-def measure(results: Results, faulty: Bools) -> Figures:
+def measure(results: Results, labels: Ints | Bools) -> Figures:
+    """A label is 1 for faulty and 0 for healthy. Any other is neither."""
+    faulty, healthy = labels == 1, labels == 0
     alarm, p_values = results.rows["alarm"], results.rows["p_value"]
     starts, ends = np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2).T
     openings = np.append(0, np.cumsum(alarm & np.diff(alarm, prepend=False)))
+    during = openings[ends] > openings[starts]
+    early = alarm[starts] & (openings[starts] > openings[np.append(0, ends)[:-1]])
 
     def share(flags: Bools) -> float | None:
         return float(flags.mean()) if len(flags) else None
 
     return Figures(
-        f1=float(2 * (alarm & faulty).sum() / (alarm.sum() + faulty.sum()))
+        f1=float(2 * (alarm & faulty).sum() / (alarm[faulty | healthy].sum() + faulty.sum()))
         if len(starts)
         else None,
         faulty_in_alarm=share(alarm[faulty]),
-        healthy_in_alarm=share(alarm[~faulty]),
-        healthy_small_p=share(p_values[~faulty & ~np.isnan(p_values)] < SMALL_P),
+        healthy_in_alarm=share(alarm[healthy]),
+        healthy_small_p=share(p_values[healthy & ~np.isnan(p_values)] < SMALL_P),
         events=len(starts),
-        events_caught=int((openings[ends] > openings[starts]).sum()),
+        events_caught=int((during | early).sum()),
     )

@@ -1,8 +1,11 @@
 """An episode as users see it, in Python and in the API."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+import msgspec
 
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.readings import to_datetime
@@ -46,3 +49,15 @@ class EpisodeView:
             verdict=each.verdict,
             note=each.note,
         )
+
+
+def episode_columns(episodes: Sequence[EpisodeView]) -> dict[str, list[Any]]:
+    """The cells of a CSV with a row for each episode."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return msgspec.json.encode(value).decode()
+        return msgspec.to_builtins(value) if isinstance(value, datetime) else value
+
+    names = [field.name for field in fields(EpisodeView)]
+    return {name: [cell(getattr(each, name)) for each in episodes] for name in names}

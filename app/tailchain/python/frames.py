@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,7 +11,9 @@ import polars as pl
 
 from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput
-from tailchain.ingest.files import FileOptions, Table, read_frame
+from tailchain.ingest.files import FileOptions, Needs, Table, read_frame
+from tailchain.ingest.files.containers import frame_cells
+from tailchain.ingest.files.spans import Span, read_spans, spans_of
 from tailchain.monitor.results import Results, Status
 
 if TYPE_CHECKING:
@@ -20,20 +23,23 @@ if TYPE_CHECKING:
 _NULLABLE = {"in_chain": "boolean", "model_version": "Int32"}
 
 
-def table_of(frame: object, options: FileOptions) -> Table:
-    polars_frame = as_polars(frame)
-    try:
-        table = read_frame(polars_frame, options)
-    except BadInput as error:
-        raise type(error)(in_python_terms(str(error))) from None
+def table_of(frame: object, options: FileOptions, needs: Needs) -> Table:
+    table = read_frame(as_polars(frame), options, needs)
     if len(table.assets) > 1:
         raise BadInput(f"the frame holds {len(table.assets):,} assets: give each its own Monitor")
     return table
 
 
+def spans_in(log: object, options: FileOptions) -> list[Span]:
+    if isinstance(log, str | Path):
+        return read_spans(Path(log), options)
+    return spans_of(frame_cells(as_polars(log).lazy(), first_line=0)[0], options)
+
+
 def in_python_terms(message: str) -> str:
     """The reader speaks of files, lines and command-line options."""
     message = re.sub(r"--([a-z][a-z-]+) ?", lambda m: f"`{m[1].replace('-', '_')}` ", message)
+    message = message.replace("`from`", "`from_`")
     message = re.sub(r"` (?=[.,:;)]|$)", "`", message)
     return re.sub(r"\bline (?=\d)", "row ", re.sub(r"\b([Tt]he) file\b", r"\1 frame", message))
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
@@ -12,9 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 from threadpoolctl import ThreadpoolController
 
 from tailchain.errors import BadInput
-from tailchain.ingest.files import FileOptions, Table
+from tailchain.ingest.files import Needs, Table
+from tailchain.ingest.files.history import healthy_rows, split_at_training_end
 from tailchain.ingest.files.names import listed
-from tailchain.ingest.files.spans import parse_moment
+from tailchain.ingest.files.spans import parse_moment, with_assets_of
 from tailchain.monitor import actions
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import Readings, to_datetime
@@ -23,8 +25,16 @@ from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.run import Run
 from tailchain.monitor.settings import AssetSettings
 from tailchain.python.episodes import EpisodeView
-from tailchain.python.frames import as_polars, in_python_terms, result_frame, same_kind, table_of
+from tailchain.python.frames import (
+    as_polars,
+    in_python_terms,
+    result_frame,
+    same_kind,
+    spans_in,
+    table_of,
+)
 from tailchain.python.runs import Runs
+from tailchain.settings.files import file_options
 from tailchain.settings.layers import explain
 
 if TYPE_CHECKING:
@@ -36,7 +46,7 @@ Frame = TypeVar("Frame", "pl.DataFrame", "pd.DataFrame")
 Time = datetime | str
 
 _ACTION: TypeAdapter[actions.Action] = TypeAdapter(actions.Action)
-_OPTIONS = TypeAdapter(FileOptions)
+_SPAN_OPTIONS = {"from_", "until", "train_until"}
 
 
 class Monitor:
@@ -65,21 +75,35 @@ class Monitor:
         self._runs = Runs(self._replay)
         self._sensors: tuple[str, ...] = ()
 
-    def fit(self, history: "pl.DataFrame | pd.DataFrame", **options: Any) -> Self:
-        """Start afresh from healthy readings.
+    def fit(
+        self,
+        history: "pl.DataFrame | pd.DataFrame",
+        *,
+        exclude: "pl.DataFrame | pd.DataFrame | Path | str | None" = None,
+        **options: Any,
+    ) -> Self:
+        """Start afresh from healthy readings, less any labelled faulty and the spans in `exclude`.
 
         `options` say how to read the frame, such as `time_column="when"`, and `run` reuses them.
         """
-        table = self._read(history, options, ())
+        with _in_python_terms():
+            parsed = file_options(options)
+            table = table_of(history, parsed, Needs())
+            table = table[split_at_training_end(table, parsed)[0]]
+            in_zone = parsed.in_zone(table.timezone)
+            spans = [] if exclude is None else spans_in(exclude, in_zone)
+            spans, strangers = with_assets_of(spans, [self.asset], None)
+            rows, kept_out = healthy_rows(table, spans)
+        self.notes = tuple(map(in_python_terms, (*table.notes, *strangers, *kept_out)))
         self._check_named_sensors(table.readings)
-        self.fit_readings(table.readings)
-        self._options = options
+        self.fit_readings(table.readings[rows])
+        self._options = {name: options[name] for name in options.keys() - _SPAN_OPTIONS}
         return self
 
     def run(self, readings: Frame, **options: Any) -> Frame:
         """Score the next readings and learn from the healthy ones. Gives a result for each."""
         if len(frame := as_polars(readings)):
-            table = self._read(frame, self._options | options, self._sensors)
+            table = self._read(frame, options)
             results, rows = self.run_readings(table.readings).results, table.lines
         else:
             results = Results(np.empty(0, RESULT), np.empty(0, CONTRIBUTION), ())
@@ -182,10 +206,14 @@ class Monitor:
         model = f"model {self.model.version}" if self.model else "no model yet"
         return f"<Monitor: {model}, {len(self._sensors)} sensors, {len(self.episodes)} episodes>"
 
-    def _read(self, frame: object, given: dict[str, Any], sensors: tuple[str, ...]) -> Table:
-        """Known sensors are kept, since a few rows can make one look empty or like a label."""
-        options = _file_options(given)
-        table = table_of(frame, replace(options, keep=(*options.keep, *sensors)))
+    def _read(self, frame: object, given: dict[str, Any]) -> Table:
+        if "train_until" in given:
+            raise BadInput("`train_until` is an option of `fit`")
+        options = file_options(self._options | given)
+        # A few rows can make a known sensor look empty, or like a label.
+        options = replace(options, keep=(*options.keep, *self._sensors))
+        with _in_python_terms():
+            table = table_of(frame, options, Needs(label=False))
         self.notes = tuple(map(in_python_terms, table.notes))
         return table
 
@@ -203,7 +231,8 @@ class Monitor:
         return self._threads.limit(limits=1)
 
     def _moment(self, time: Time) -> datetime:
-        return to_datetime(parse_moment(str(time), "exclude", _file_options(self._options)))
+        with _in_python_terms():
+            return to_datetime(parse_moment(str(time), "--exclude", file_options(self._options)))
 
     def _act(self, action: str, note: str, **details: Any) -> None:
         with _explained("action"):
@@ -217,16 +246,17 @@ class Monitor:
         return run
 
 
-def _file_options(given: dict[str, Any]) -> FileOptions:
-    if unknown := given.keys() - FileOptions.__dataclass_fields__.keys():
-        raise BadInput(f"{min(unknown)!r} is not an option for reading a frame")
-    with _explained("option"):
-        return _OPTIONS.validate_python(given)
-
-
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
         raise BadInput(f"bad {what}: {explain(error.errors())}") from None
+
+
+@contextmanager
+def _in_python_terms() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise type(error)(in_python_terms(str(error))) from None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Ints, Records
+from tailchain.detection.arrays import Floats, Ints, Records
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import Readings
@@ -35,7 +35,7 @@ class Recording:
     results: Records  # one for each reading
     episodes: Sequence[Episode]
     model: Model | None
-    labels: Bools | None = None
+    labels: Ints | None = None  # 1 where faulty
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def draw(
     shading = figures.episode_bands(recording.episodes, within)
     strips = figures.band("drift", stretches(times, results["drift"]), within)
     if recording.labels is not None:
-        strips += figures.band("labelled", stretches(times, recording.labels[rows]), within)
+        strips += figures.band("labelled", stretches(times, recording.labels[rows] == 1), within)
     caption = f"{count(len(rows), 'reading')}."
     if np.isnan(results["distance"]).all():
         caption += " None has been scored."

@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from tailchain.detection.arrays import Bools, Ints
+from tailchain.detection.arrays import Ints
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.run import Figures, Run, measure
@@ -53,7 +53,7 @@ class Section:
 
 
 def render_replay_report(
-    file_name: str, notes: Sequence[str], runs: Sequence[tuple[str, Run, Bools | None]]
+    file_name: str, notes: Sequence[str], runs: Sequence[tuple[str, Run, Ints | None]]
 ) -> str:
     ranked = sorted(runs, key=lambda each: _severity(each[1]), reverse=True)
     room = Room.for_one_of(min(len(runs), _MOST_ASSETS))
@@ -91,7 +91,7 @@ def _severity(run: Run) -> tuple[float, bool]:
     return max((each.peak_level for each in run.episodes), default=0), run.condition.drift
 
 
-def _section(asset: str, run: Run, labels: Bools | None, room: Room) -> Section:
+def _section(asset: str, run: Run, labels: Ints | None, room: Room) -> Section:
     recording = Recording(run.readings, run.results.rows, run.episodes, run.model, labels)
     worst = sorted(run.episodes, key=lambda each: -each.peak_level)
     order = drawable(run.readings.times)

@@ -2,11 +2,9 @@
 
 import asyncio
 import io
-from dataclasses import dataclass, fields
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-import msgspec
 import numpy as np
 from fastapi import APIRouter, Query, Response
 
@@ -17,7 +15,7 @@ from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import Results
 from tailchain.monitor.state import State
-from tailchain.python.episodes import EpisodeView
+from tailchain.python.episodes import EpisodeView, episode_columns
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged
 from tailchain.store.redis import keys
@@ -170,12 +168,6 @@ def faults_like(episode: EpisodeView, state: State) -> list[EpisodeView]:
 def _as_csv(episodes: list[EpisodeView]) -> bytes:
     from tailchain.ingest.csv_output import write_csv  # polars is slow to import
 
-    def cell(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return msgspec.json.encode(value).decode()
-        return msgspec.to_builtins(value) if isinstance(value, datetime) else value
-
-    names = [field.name for field in fields(EpisodeView)]
     file = io.BytesIO()
-    write_csv({name: [cell(getattr(each, name)) for each in episodes] for name in names}, file)
+    write_csv(episode_columns(episodes), file)
     return file.getvalue()

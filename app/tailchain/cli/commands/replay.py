@@ -1,20 +1,21 @@
 """`tailchain replay`: the live monitoring, offline."""
 
+from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tailchain.cli.file_options import FileReader, progress_bar, quiet_option, with_file_options
+from tailchain.cli.file_options import FileReader, quiet_option, with_file_options
 from tailchain.cli.output import check_targets, say, write_page
 from tailchain.errors import BadInput
 
 if TYPE_CHECKING:
-    from tailchain.ingest.files import Table
-    from tailchain.monitor.run import Run
+    from tailchain.ingest.files import SpooledTable, Table
     from tailchain.monitor.settings import AssetSettings
 
-_BAR_FROM_ROWS = 5000
+_USUAL_FACTORS = (0.25, 4)
 
 
 def register(app: typer.Typer) -> None:
@@ -37,62 +38,133 @@ def replay(
     ] = None,
     running_when: Annotated[str | None, quiet_option("Such as 'speed > 100'.", "RULE")] = None,
     false_alarms_per_month: Annotated[float | None, quiet_option("[default: 1]", "N")] = None,
+    events: Annotated[
+        Path | None, quiet_option("Known failures, in the form of --exclude.", "CSV")
+    ] = None,
+    budgets: Annotated[
+        str | None,
+        quiet_option(
+            "Also try these false alarms a month, or 'none'. "
+            "[default: with --events, a quarter and four times]",
+            "N,N",
+        ),
+    ] = None,
     out: Annotated[Path | None, quiet_option("Write a result for every reading.", "CSV")] = None,
+    episodes: Annotated[Path | None, quiet_option("Write every episode.", "CSV")] = None,
     report: Annotated[Path | None, quiet_option("Write charts and episodes.", "HTML")] = None,
 ) -> None:
     """Monitor a file as the service would, and print its episodes."""
     import polars as pl
 
-    from tailchain.cli.replay_output import describe_run
+    from tailchain.cli.replay_output import describe_budgets, describe_failures, describe_run
+    from tailchain.cli.replaying import Tally, Trial
     from tailchain.ingest.csv_output import write_csv
+    from tailchain.ingest.files import Needs
+    from tailchain.ingest.files.spans import spans_for
     from tailchain.monitor.run import measure
+    from tailchain.python.episodes import EpisodeView, episode_columns
     from tailchain.python.frames import result_frame
     from tailchain.settings.config import load_config
     from tailchain.settings.layers import resolve
 
-    if history and train_rows:
-        raise BadInput("give --history or --train-rows, not both")
-    check_targets([file, history], [out, report])
+    if sum(map(bool, (history, train_rows, files.options.train_until))) > 1:
+        raise BadInput("give only one of --history, --train-rows and --train-until")
+    check_targets([file, history, events, files.exclude], [out, episodes, report])
     config = load_config(
         frozen=frozen or None,
         context=context,
         running_when=running_when,
         false_alarms_per_month=false_alarms_per_month,
     )
-    healthy = dict(files.read(history, companion=True).by_asset()) if history else {}
-    whole = files.read(file)
-
-    runs, frames = [], []
-    for asset, table in whole.by_asset():
-        own = config.assets.get(asset, {})
-        settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
-        # An asset with no history of its own starts from all of it, as from its siblings.
-        past = [healthy[asset]] if asset in healthy else list(healthy.values())
-        if train_rows:
-            past, table = [table[:train_rows]], table[train_rows:]
-        say([f"Asset {asset}"] if asset else [])
-        run = _run(past, table, settings)
-        figures = None if table.labels is None else measure(run.results, table.labels)
-        say(describe_run(run, figures))
-        runs.append((asset, run, table.labels))
-        if out:
-            frame = result_frame(run.results)
-            frames.append(frame.with_columns(asset=pl.lit(asset)) if whole.assets else frame)
-    if out:
+    others = _other_budgets(budgets or ("" if events else "none"), config)
+    runs, frames, views, problems = [], [], [], []
+    tallies: defaultdict[float | None, Tally] = defaultdict(Tally)
+    with ExitStack() as stack:
+        healthy = stack.enter_context(files.open(history, companion=True)) if history else {}
+        assets = stack.enter_context(files.open(file, Needs()))
+        excluded, failures = (files.spans(log, assets) for log in (files.exclude, events))
+        for asset, table in assets.items():
+            say([f"Asset {asset}"] if asset else [])
+            own = config.assets.get(asset, {})
+            settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
+            try:
+                past, rest = _split(asset, table, healthy, train_rows, files)
+                learnt = [files.healthy(name, part, excluded) for name, part in past.items()]
+                trial = Trial(
+                    [part.whole().readings for part in learnt],
+                    rest.readings,
+                    *(spans_for(asset, spans) for spans in (excluded, failures)),
+                )
+                run = trial.run(settings)
+            except BadInput as error:
+                if len(assets) == 1:
+                    raise
+                say([f"Not replayed: {error}"])
+                problems.append(f"{asset!r}: {error}")
+                continue
+            marks = rest.marks if files.options.label else None
+            say(describe_run(run, None if marks is None else measure(run.results, marks)))
+            say(describe_failures(trial.failures(run), trial.span) if events else [])
+            tallies[None] += trial.tally(run)
+            for budget in others:
+                changed = settings.model_copy(update={"false_alarms_per_month": budget})
+                tallies[budget] += trial.tally(trial.run(changed))
+            views += [EpisodeView.of(asset, each) for each in run.episodes]
+            if report:
+                runs.append((asset, run, marks))
+            if out:
+                frame = result_frame(run.results)
+                frames.append(frame.with_columns(asset=pl.lit(asset)) if asset else frame)
+    if tallies and (others or (events and len(assets) > 1)):
+        say(describe_budgets(tallies, with_failures=events is not None))
+    if frames and out:
         write_csv(pl.concat(frames).to_dict(), out)
-    if report:
+    if tallies and episodes:
+        write_csv(episode_columns(views), episodes)
+    if runs and report:
         from tailchain.web.replay_report import render_replay_report
 
-        write_page(report, render_replay_report(file.name, whole.notes, runs))
+        write_page(report, render_replay_report(file.name, table.outline.notes, runs))
+    if problems:
+        raise BadInput(f"{len(problems):,} asset(s) were not replayed. The first is {problems[0]}")
 
 
-def _run(history: list["Table"], table: "Table", settings: "AssetSettings") -> "Run":
-    from tailchain.python.monitor import Monitor
+def _other_budgets(given: str, settings: "AssetSettings") -> list[float]:
+    from tailchain.monitor.settings import AssetSettings
 
-    if not len(table):
-        raise BadInput("no reading is left after the history: lower --train-rows")
-    monitor = Monitor(settings)
-    if history:
-        monitor.fit_readings(*(part.readings for part in history))
-    with progress_bar("Replaying", len(table), visible=len(table) >= _BAR_FROM_ROWS) as show:
-        return monitor.run_readings(table.readings, show)
+    if given == "none":
+        return []
+    usual = [settings.false_alarms_per_month * factor for factor in _USUAL_FACTORS]
+    budgets = []
+    for budget in given.split(",") if given else usual:
+        try:
+            budgets.append(AssetSettings(false_alarms_per_month=budget).false_alarms_per_month)
+        except ValueError:
+            if given:
+                raise BadInput(
+                    f"--budgets: {budget!r} is not a valid number of false alarms a month. "
+                    "Write a list such as 0.25,4"
+                ) from None
+    return sorted(set(budgets))
+
+
+def _split(
+    asset: str,
+    table: "SpooledTable",
+    healthy: dict[str, "SpooledTable"],
+    train_rows: int | None,
+    files: FileReader,
+) -> tuple[dict[str, "SpooledTable"], "Table"]:
+    """The asset's history, by the asset it comes from, and the readings to monitor."""
+    from tailchain.ingest.files.history import split_at_training_end
+
+    if train_rows:
+        past, rest, option = table[:train_rows], table[train_rows:], "lower --train-rows"
+    elif files.options.train_until:
+        before, after = split_at_training_end(table.outline, files.options)
+        past, rest, option = table[before], table[after], "give an earlier --train-until"
+    else:  # An asset with no history of its own starts from all of it, as from its siblings.
+        return {asset: healthy[asset]} if asset in healthy else healthy, table.whole()
+    if not len(rest):
+        raise BadInput(f"no reading is left after the history: {option}")
+    return {asset: past}, rest.whole()

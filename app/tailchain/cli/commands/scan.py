@@ -1,5 +1,6 @@
 """`tailchain scan`: outliers in a plain table."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -55,29 +56,39 @@ def scan(
     report: Annotated[Path | None, quiet_option("Write charts and fits.", metavar="HTML")] = None,
 ) -> None:
     """Find the outliers in a table, and say why each is one."""
-    from tailchain.detection.table.scan import ScanOptions, check_size, scan_table
+    from tailchain.detection.table.scan import MAX_COLUMNS, ScanOptions, check_size, scan_table
     from tailchain.ingest.csv_output import write_csv
+    from tailchain.ingest.files import Needs
+    from tailchain.ingest.files.history import split_at_training_end
+    from tailchain.ingest.files.spans import covered, spans_for
     from tailchain.web.scan_report import Findings, render_scan_report
 
-    check_targets([file], [out, report])
+    check_targets([file, files.exclude], [out, report])
     options = ScanOptions(method, k, metric, gamma, p_threshold, pca, published, seed)
-    with files.open(file, need_times=False) as spooled:
-        check_size(len(spooled), len(spooled.sensors))
-        table = spooled.whole()
-    if report and len(table.assets) > _REPORTED_ASSETS:
-        raise TooLarge(f"--report takes {_REPORTED_ASSETS} assets, not {len(table.assets):,}")
-
+    given = files.options
+    timed = any((given.from_, given.until, given.train_until, files.exclude))
     findings = []
-    for asset, rows in table.by_asset():
-        try:
-            findings.append(Findings(asset, rows, scan_table(rows.readings.values, options)))
-        except BadInput as error:
-            raise (BadInput(f"asset {asset!r}: {error}") if asset else error) from None
-        _print(findings[-1])
+    with files.open(file, Needs(times=timed, most_sensors=MAX_COLUMNS)) as assets:
+        if report and len(assets) > _REPORTED_ASSETS:
+            raise TooLarge(f"--report takes {_REPORTED_ASSETS} assets, not {len(assets):,}")
+        excluded = files.spans(files.exclude, assets)
+        check_size(sum(map(len, assets.values())), max(len(t.sensors) for t in assets.values()))
+        for asset, table in assets.items():
+            try:
+                table = table[split_at_training_end(table.outline, given)[0]]
+                rows = table.whole()[
+                    (~covered(table.times, spans_for(asset, excluded))).nonzero()[0]
+                ]
+                if given.label is None:
+                    rows = replace(rows, marks=None)
+                findings.append(Findings(asset, rows, scan_table(rows.readings.values, options)))
+            except BadInput as error:
+                raise (BadInput(f"asset {asset!r}: {error}") if asset else error) from None
+            _print(findings[-1])
     if out:
-        write_csv(_columns(findings, table.asset_codes), out)
+        write_csv(_columns(findings), out)
     if report:
-        write_page(report, render_scan_report(file.name, table.notes, findings))
+        write_page(report, render_scan_report(file.name, rows.notes, findings))
 
 
 def _print(found: "Findings") -> None:
@@ -89,7 +100,7 @@ def _print(found: "Findings") -> None:
     say(lines)
 
 
-def _columns(findings: list["Findings"], asset_codes: Any) -> dict[str, Any]:
+def _columns(findings: list["Findings"]) -> dict[str, Any]:
     """One row for each of the file's, in its order."""
     import msgspec
     import numpy as np
@@ -104,7 +115,7 @@ def _columns(findings: list["Findings"], asset_codes: Any) -> dict[str, Any]:
         else:
             results["chain"] = pl.Series(scan.chains.labels + 1).replace(0, None)
         frame = pl.DataFrame({"row": np.arange(len(table)), "line": table.lines})
-        if table.assets:
+        if found.asset:
             frame = frame.with_columns(asset=pl.lit(found.asset))
         frame = frame.join(pl.DataFrame(results), on="row", how="left", maintain_order="left")
         reasons = {
@@ -112,4 +123,4 @@ def _columns(findings: list["Findings"], asset_codes: Any) -> dict[str, Any]:
         }
         contributors = pl.Series(map(reasons.get, range(len(table))), dtype=pl.String)
         frames.append(frame.drop("row").with_columns(contributors=contributors))
-    return pl.concat(frames)[np.argsort(np.argsort(asset_codes, kind="stable"))].to_dict()
+    return pl.concat(frames).sort("line", maintain_order=True).to_dict()

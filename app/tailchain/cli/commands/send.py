@@ -7,36 +7,51 @@ import typer
 
 from tailchain.cli.client import Client, UrlOption
 from tailchain.cli.file_options import FileReader, progress_bar, with_file_options
+from tailchain.cli.output import say
 from tailchain.errors import BadInput
 
 
 def register(app: typer.Typer) -> None:
-    @app.command()
-    @with_file_options
-    def send(
-        file: Annotated[Path, typer.Argument(help="A CSV, gzip, Parquet or xlsx file.")],
-        files: FileReader,
-        asset: Annotated[
-            str | None,
-            typer.Option(help="The asset. With --asset-column, a prefix for each name."),
-        ] = None,
-        history: Annotated[
-            bool, typer.Option("--history", help="The rows are known to be healthy: learn them.")
-        ] = False,
-        url: UrlOption = None,
-    ) -> None:
-        """Post a file to a running service, as readings or as healthy history."""
-        from tailchain.cli.sending import Sender
+    app.command()(send)
 
-        if not (asset or files.options.asset_column or files.dry_run):
-            raise BadInput("name the asset with --asset, or its column with --asset-column")
-        with Client(url) as client:
-            if not files.dry_run:
-                client.get("/healthz")  # before a long read, not after it
-            with files.open(file, companion=history and not files.dry_run) as table:
-                sender = Sender(client, table, files.options, asset)
-                with progress_bar("Sending", len(table)) as show:
-                    (sender.send_history if history else sender.send_readings)(show)
-            typer.echo("\n".join(sender.report()))
-        if sender.first_rejection:
-            raise BadInput(f"some rows were rejected. The first, at {sender.first_rejection}")
+
+@with_file_options
+def send(
+    file: Annotated[Path, typer.Argument(help="A CSV, gzip, Parquet or xlsx file.")],
+    files: FileReader,
+    history: Annotated[
+        bool, typer.Option("--history", help="The rows are known to be healthy: learn them.")
+    ] = False,
+    url: UrlOption = None,
+) -> None:
+    """Post a file to a running service, as readings or as healthy history."""
+    from tailchain.cli.sending import Sender
+    from tailchain.ingest.files import Needs
+    from tailchain.ingest.files.history import split_at_training_end
+
+    options = files.options
+    if not (files.asset or options.asset_column or options.tag_pattern or files.dry_run):
+        raise BadInput("name the asset with --asset, or give --asset-column or --tag-pattern")
+    learns = history or options.train_until is not None
+    if files.exclude and not learns:
+        raise BadInput("--exclude keeps spans out of a history: add --history or --train-until")
+    with Client(url) as client:
+        if not files.dry_run:
+            client.get("/healthz")  # before a long read, not after it
+        with files.open(file, Needs(label=not history)) as assets:
+            sender = Sender(client, options)
+            excluded = files.spans(files.exclude, assets)
+            histories, readings = {}, {} if learns else assets
+            for asset, table in assets.items() if learns else ():
+                with sender.noting_problems(asset):
+                    before, after = split_at_training_end(table.outline, options)
+                    histories[asset] = files.healthy(asset, table[before], excluded)
+                    if not history:
+                        readings[asset] = table[after]
+            rows = sum(map(len, [*histories.values(), *readings.values()]))
+            with progress_bar("Sending", rows) as show:
+                sender.send(histories, readings, show)
+        say(sender.report())
+    if sender.problems:
+        more = f" ({len(sender.problems) - 1:,} more above)" * (len(sender.problems) > 1)
+        raise BadInput(": ".join(next(iter(sender.problems.items()))) + more)

@@ -19,6 +19,7 @@ Method = Literal["pcod", "ccod", "distance"]
 
 MIN_ROWS = 4
 MAX_ROWS = 500_000
+MAX_COLUMNS = 4096
 MAX_CELLS = 20_000_000
 MAX_LINKS = 25_000_000  # rows × k
 _CASCADE_K = 20

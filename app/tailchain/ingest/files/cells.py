@@ -15,6 +15,7 @@ class Cells:
     # Each is text or numbers, and one more, LINE, says where the row came from.
     chunks: Iterator[pl.DataFrame]
     separator: str | None = None
+    skipped: tuple[int, ...] = ()  # lines under the header that were taken for units
 
 
 def key(position: int) -> str:

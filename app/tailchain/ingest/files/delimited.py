@@ -52,7 +52,7 @@ def delimited_cells(
         if short:
             notes.append(f"Line {short[0]} is shorter than the header; absent cells are missing.")
 
-    return Cells(header.names, chunks(), separator)
+    return Cells(header.names, chunks(), separator, header.skipped)
 
 
 def _blocks(stream: IO[bytes], encoding: str, max_bytes: int | None) -> Iterator[str]:
@@ -89,17 +89,20 @@ def _separator(head: list[str], given: str | None) -> str:
             raise BadInput("--separator takes one character, 'tab' or 'space'")
         return given
 
-    def rows_that_agree(separator: str) -> int:
+    def agreement(separator: str) -> tuple[int, int]:
+        """How many rows it splits alike, and into how many cells."""
         rows = _rows("\n".join(head), separator, 1, strict=False)
-        widths = Counter(len(row) for _, row in rows if any(row))
-        return max((count for width, count in widths.items() if width > 1), default=0)
+        widths = Counter(len(row) for _, row in rows if len(row) - row.count("") > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
-    # A comma comes last because it also appears in numbers, dates and names.
-    agreeing = {separator: rows_that_agree(separator) for separator in "\t;|,"}
+    agreeing = {separator: agreement(separator) for separator in "\t;|"}
     best = max(agreeing, key=agreeing.__getitem__)
-    if agreeing[best]:
+    # A comma loses a tie, because it also appears in numbers, dates and names.
+    if agreement(",")[0] > agreeing[best][0]:
+        return ","
+    if agreeing[best][0]:
         return best
-    return " " if 2 * rows_that_agree(" ") > len(head) and ":" not in head[-2] else ","
+    return " " if 2 * agreement(" ")[0] > len(head) and ":" not in head[-2] else ","
 
 
 def _rows(

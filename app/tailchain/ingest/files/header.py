@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.files import names
-from tailchain.monitor.readings import MAX_SENSORS
 
 SAMPLE_ROWS = 200
-MAX_COLUMNS = 4 * MAX_SENSORS
+MAX_COLUMNS = 16_384  # as in a spreadsheet
 
 _NUMBER = re.compile(
     r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?([-)%]|(?<= )[a-z°/]{1,5})?|true|false", re.I
@@ -30,6 +29,7 @@ Row = Sequence[str]
 class Header:
     names: tuple[str, ...]
     rows_above_data: int
+    skipped: tuple[int, ...] = ()  # the lines of text between the names and the data
 
 
 def find_header(rows: Sequence[Row], header_line: int | None, notes: list[str]) -> Header:
@@ -39,7 +39,7 @@ def find_header(rows: Sequence[Row], header_line: int | None, notes: list[str]) 
     if not filled:
         raise BadInput("the file is empty")
     if max(map(len, filled)) > MAX_COLUMNS:
-        raise TooLarge(f"the file has more than {MAX_COLUMNS} columns")
+        raise TooLarge(f"the file has more than {MAX_COLUMNS:,} columns")
     body = filled[len(filled) // 2 :]
     width = Counter(map(len, body)).most_common(1)[0][0]
     moments, numbers = _columns_like(body, _is_moment), _columns_like(body, _is_number)
@@ -59,12 +59,13 @@ def find_header(rows: Sequence[Row], header_line: int | None, notes: list[str]) 
 
     if any(map(any, rows[:at])):
         notes.append(f"The header is line {at + 1}; the lines above it were skipped.")
-    first = at + 1
+    first, skipped = at + 1, []
     while any(is_data[first:]) and not is_data[first] and not _holds_values(rows[first], numbers):
         if any(rows[first]):
             notes.append(f"Line {first + 1} was skipped: it holds units or other text.")
+            skipped.append(first + 1)
         first += 1
-    return Header(_distinct(rows[at], notes), first)
+    return Header(_distinct(rows[at], notes), first, tuple(skipped))
 
 
 def _is_moment(cell: str) -> bool:

@@ -8,8 +8,11 @@ import polars as pl
 from tailchain.errors import BadInput
 from tailchain.ingest.files import names
 from tailchain.ingest.files.cells import text_of
-from tailchain.ingest.files.options import FileOptions
+from tailchain.ingest.files.options import FileOptions, Needs
 from tailchain.ingest.files.times import CLOCK, COMPACT, DATE, MOMENT
+
+_SWITCH = r"^(on|off|true|false|yes|no)$"
+_MOST_NAMERS = 4
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,15 @@ class Layout:
     # In a wide file, each quality column and the sensors that it speaks for.
     vouchers: dict[int, list[int]] = field(default_factory=dict)
     machine: int | None = None  # looks like an asset column but was not named as one
+    namers: list[int] = field(default_factory=list)  # text that might tell series apart
+    worded_labels: list[int] = field(default_factory=list)  # named like a label, but unasked for
 
 
 def find_layout(
-    columns: tuple[str, ...], sample: pl.DataFrame, options: FileOptions, need_times: bool
+    columns: tuple[str, ...], sample: pl.DataFrame, options: FileOptions, needs: Needs
 ) -> Layout:
+    if options.tag_pattern is not None and options.asset_column is not None:
+        raise BadInput("give --tag-pattern or --asset-column, not both")
     ignored = {names.find(name, columns) for name in options.ignore}
     free = {i: text_of(sample, i).drop_nulls() for i in range(len(columns)) if i not in ignored}
 
@@ -47,17 +54,22 @@ def find_layout(
     time = _time_columns(columns, free, sample, options)
     for position in time:
         free.pop(position, None)
-    if need_times and not time and options.period is None:
+    if needs.times and not time and options.period is None:
+        unsplit = any(re.search("[;,|].*[;,|]", name) for name in columns) or len(columns) == 1
         raise BadInput(
             f"no column holds dates and times. Name one with --time-column, or give the seconds "
             f"between rows with --period. The file has {names.listed(columns)}"
+            + ". If that is split wrongly, see --separator"
+            * unsplit
         )
 
     def named(meaning: names.Meaning) -> list[int]:
         return [i for i in free if names.means(columns[i], meaning)]
 
     if value is None:
-        value = next(iter(named(names.VALUE)), None)
+        numeric = [i for i in free if not _is_wordy(free[i])]
+        states = [i for i in named(names.STATE) if set(numeric) <= {i}]
+        value = next(iter(named(names.VALUE) + states), None)
     if tag is None and value is not None and time:
         tag = next((i for i in named(names.TAG) if _holds_tags(columns[i], free[i])), None)
     # In a long file, "unit" is the unit of measurement.
@@ -65,23 +77,28 @@ def find_layout(
         i
         for i in named(names.ASSET)
         if _mostly(free[i], r"^(?:[a-z]|\d+[a-z])")
-        and not _mostly(free[i], r"^(on|off|true|false|yes|no)$")
+        and not _mostly(free[i], _SWITCH)
         and i != tag
         and (tag is None or columns[i].lower() != "unit")
     )
-    machine = next(machines, None) if need_times and asset is None else None
+    machine = next(machines, None) if needs.times and asset is None else None
     if tag is None:
         if options.value_column is not None:
             raise BadInput("--value-column needs --tag-column, the column that names the sensor")
-        if options.label is not None:
-            names.require(options.label, columns, "--label")
         vouchers = _vouchers(columns, free, options) if time else {}
         free = {i: cells for i, cells in free.items() if i not in vouchers}
-        if time and need_times and options.period is None:
+        if time and needs.times and options.period is None:
             _refuse_mixed_series(columns, free, sample, [*time, asset], options)
         if not free:
             raise BadInput(f"no column is left for a sensor among {names.listed(columns)}")
-        return Layout(time, asset, label, None, None, list(free), vouchers, machine)
+        unkept = {i: free[i] for i in free if names.find(columns[i], options.keep) is None}
+        wordy = [i for i, cells in unkept.items() if _is_wordy(cells)]
+        worded_labels = [i for i in wordy if names.means(columns[i], names.LABEL)]
+        texts = [i for i in wordy if i not in worded_labels and not _mostly(free[i], _SWITCH)]
+        namers = [i for i in texts if 5 * free[i].n_unique() <= len(sample)][:_MOST_NAMERS]
+        return Layout(
+            time, asset, label, None, None, list(free), vouchers, machine, namers, worded_labels
+        )
 
     if value is None or not time or options.period is not None:
         raise BadInput(
@@ -96,6 +113,10 @@ def find_layout(
 
 def _mostly(cells: pl.Series, pattern: str) -> bool:
     return 2 * cells.head(200).str.to_lowercase().str.contains(pattern).sum() > min(len(cells), 200)
+
+
+def _is_wordy(cells: pl.Series) -> bool:
+    return _mostly(cells, r"^[^\W\d]")
 
 
 def _holds_tags(name: str, cells: pl.Series) -> bool:

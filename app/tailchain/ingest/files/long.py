@@ -2,19 +2,23 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
-from tailchain.errors import BadInput
+from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.files import names
+from tailchain.ingest.files.header import MAX_COLUMNS
 from tailchain.ingest.files.layout import Layout
-from tailchain.ingest.files.options import FileOptions
+from tailchain.ingest.files.options import FileOptions, Needs
 from tailchain.ingest.files.quality import good_qualities
 from tailchain.ingest.files.rows import Rows
+from tailchain.ingest.files.sensors import choose_sensors
 from tailchain.ingest.files.spool import Spool
-from tailchain.ingest.files.table import Table
+from tailchain.ingest.files.table import SpooledTable, Table
+from tailchain.ingest.files.tags import for_each_asset, options_for, split_tags
 from tailchain.ingest.holds import holds_after
 from tailchain.monitor.readings import SECOND
 
@@ -104,7 +108,46 @@ def vouched(
     return np.where(bad, np.nan, values)
 
 
-def widen(
+def long_tables(
+    entries: Table,
+    tags: list[str],
+    codes: Ints,
+    values: Floats,
+    options: FileOptions,
+    needs: Needs,
+    notes: list[str],
+    stack: ExitStack,
+) -> list[SpooledTable]:
+    """Each entry has a value, and a position in `tags`."""
+    if len(tags) > MAX_COLUMNS:
+        raise TooLarge(f"the file has {len(tags):,} tags; the limit is {MAX_COLUMNS:,}")
+    room = needs.max_bytes
+
+    def widened(
+        own: Table, rows: slice | Ints, sensors: dict[str, int], own_notes: list[str]
+    ) -> SpooledTable:
+        nonlocal room
+        spool = stack.enter_context(closing(Spool(len(sensors), room)))
+        columns = np.searchsorted(list(sensors.values()), codes[rows]).astype(np.int32)
+        outline = _widen(own, columns, values[rows], spool, options, own_notes)
+        room = None if room is None else room - spool.rows * spool.width
+        places = np.arange(spool.rows, dtype=np.uint32)
+        table = SpooledTable(outline, tuple(sensors), spool, places, np.arange(spool.width))
+        own_options = options_for(options, sensors, tags)
+        return choose_sensors(table, spool.sample(), {}, own_options, needs, own_notes)
+
+    if options.tag_pattern is None:
+        return [widened(entries, slice(None), {tag: i for i, tag in enumerate(tags)}, notes)]
+    by_tag = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))
+
+    def table_of(asset: str, sensors: dict[str, int], own_notes: list[str]) -> SpooledTable:
+        rows = np.sort(np.concatenate([by_tag[tag] for tag in sensors.values()]))
+        return widened(replace(entries[rows], assets=(asset,)), rows, sensors, own_notes)
+
+    return for_each_asset(split_tags(tags, options.tag_pattern, notes), table_of, notes)
+
+
+def _widen(
     entries: Table, tags: Ints, values: Floats, spool: Spool, options: FileOptions, notes: list[str]
 ) -> Table:
     pivot = _Pivot(entries.asset_codes, entries.readings.times, tags, values)
@@ -123,14 +166,6 @@ def widen(
             "If that is wrong, see --timezone and --asset-column."
         )
     outline = entries[pivot.order[pivot.starts]]
-    if entries.labels is None:
+    if entries.marks is None:
         return outline
-    return replace(
-        outline, labels=np.logical_or.reduceat(entries.labels[pivot.order], pivot.starts)
-    )
-
-
-def labelled(outline: Table, spool: Spool, tag: int) -> Table:
-    starts = range(0, spool.rows, 1000)
-    flags = [spool.read(start, min(start + 1000, spool.rows))[:, tag] > 0 for start in starts]
-    return replace(outline, labels=np.concatenate(flags))
+    return replace(outline, marks=np.maximum.reduceat(entries.marks[pivot.order], pivot.starts))

@@ -12,10 +12,12 @@ TIME = re.compile(
     r"(utc|local|s|ms|us|ns|sec|seconds)?|zeit|zeitstempel|datum"
 )
 TAG = re.compile(
-    r"(tag|var|variable|sensor|point|signal|channel|metric|item|parameter)(name|id|path)?|name|field"
+    r"(tag|var|variable|sensor|point|signal|channel|metric|item|parameter|entity)(name|id|path)?"
+    r"|name|field"
 )
 ASSET = re.compile(r"(asset|machine|unit|device|equipment|engine|turbine)(id|name|no|number)?")
 VALUE = re.compile(r"(tag|var|sensor)?value|val|reading|wert")
+STATE = re.compile(r"state")  # what some systems call any value
 QUALITY = re.compile(r"(data|opc)?quality(code)?|validity|status(code)?")
 LABEL = re.compile(r"(is)?(anomaly|anomalous|outlier|label|changepoint|attack)(label)?")
 MAYBE_LABEL = re.compile(r"y|.*(class|target|fault|failure|label|anomal|broken|quality).*")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tailchain.ingest.quality import Scheme
+from tailchain.monitor.readings import MAX_SENSORS
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,10 @@ class FileOptions:
     time_column: str | None = None
     label: str | None = None
     asset_column: str | None = None
+    tag_pattern: str | None = None
+    from_: str | None = None
+    until: str | None = None
+    train_until: str | None = None
     period: float | None = None
     start: str = "2000-01-01T00:00:00Z"
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -30,8 +35,15 @@ class FileOptions:
     encoding: str = "utf-8-sig"
     sheet: str | None = None
 
-    def without_label(self) -> "FileOptions":
-        """The options for a companion file, such as a history, that may have no label column."""
-        if self.label is None:
-            return self
-        return replace(self, label=None, ignore=(*self.ignore, self.label))
+    def in_zone(self, timezone: str | None) -> "FileOptions":
+        return replace(self, timezone=timezone)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the caller asks of a file."""
+
+    times: bool = True  # without, a wide file's rows keep their order and times only count them
+    label: bool = True  # without, the file may lack the column that --label names
+    most_sensors: int = MAX_SENSORS  # of one asset
+    max_bytes: int | None = None  # for uploads: limits the unpacked size, and the table's cells

@@ -1,7 +1,9 @@
 """A table without its values: the order and times of its rows, and what to say of it."""
 
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -12,14 +14,15 @@ from tailchain.ingest.files import names
 from tailchain.ingest.files.layout import Layout
 from tailchain.ingest.files.options import FileOptions
 from tailchain.ingest.files.rows import Rows
-from tailchain.ingest.files.table import Table
+from tailchain.ingest.files.table import SpooledTable, Table
+from tailchain.ingest.files.tags import split_tags
 from tailchain.ingest.files.times import Times
 from tailchain.ingest.files.zones import to_utc
 from tailchain.monitor.readings import SECOND, Readings, from_datetime
 
 
-def outline_of(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Table, bool]:
-    """The rows without their values, oldest first, and whether that reversed them."""
+def outline_of(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Table, slice]:
+    """The rows without their values, oldest first, and how to put the file's rows in that order."""
     assets = rows.assets.codes
     newest_first = False
     if rows.times is not None:
@@ -35,10 +38,11 @@ def outline_of(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Tabl
         times = np.ascontiguousarray(to_utc(wall, series[order], rows.lines[order], options, notes))
     if newest_first:
         notes.append("The file runs newest first, so it was read from the end.")
-    labels = None if rows.labels is None else rows.labels[order]
+    marks = None if rows.marks is None else rows.marks[order]
     readings = Readings((), times, np.empty((len(times), 0)))
     asset_names = tuple(rows.assets.first_lines)
-    return Table(readings, rows.lines[order], labels, asset_names, assets[order], ()), newest_first
+    table = Table(readings, rows.lines[order], marks, asset_names, assets[order])
+    return replace(table, timezone=options.timezone), order
 
 
 def _runs_backwards(times: Ints, series: Ints) -> bool:
@@ -78,10 +82,11 @@ def summarise(
     columns: tuple[str, ...],
     candidates: list[str],
     layout: Layout,
-    sensors: tuple[str, ...],
-    outline: Table,
+    tables: list[SpooledTable],
     options: FileOptions,
 ) -> list[str]:
+    outline = max(tables, key=len).outline
+    sensors = list(dict.fromkeys(name for table in tables for name in table.sensors))
     roles = {
         "time": () if options.period else layout.time,
         f"{len(outline.assets):,} asset(s)": (layout.asset,),
@@ -91,6 +96,9 @@ def summarise(
         "quality": (layout.quality, *layout.vouchers),
     }
     parts = [f"{len(outline):,} rows"]
+    if options.tag_pattern is not None:
+        assets = names.listed((table.outline.assets[0] for table in tables), 5)
+        parts = [f"{len(tables):,} asset(s) of up to {parts[0]}: {assets}"]
     used = set(layout.values)
     for role, positions in roles.items():
         if found := [position for position in positions if position is not None]:
@@ -98,10 +106,13 @@ def summarise(
             used.update(found)
     lines = ["; ".join(parts) + ".", f"{len(sensors):,} sensor(s): {names.listed(sensors)}."]
     known = [*columns, *candidates]
+    if options.tag_pattern is not None:
+        known += chain.from_iterable(split_tags(candidates, options.tag_pattern, []).values())
     unused = [name for i, name in enumerate(columns) if i not in used]
     unused += [name for name in options.ignore if layout.tag is not None and name in candidates]
     if unused:
         lines.append(f"Left out: {names.listed(unused)}.")
-    if absent := [n for n in (*options.ignore, *options.keep) if names.find(n, known) is None]:
+    named = filter(None, (*options.ignore, *options.keep, options.label))
+    if absent := [name for name in named if names.find(name, known) is None]:
         lines.append(f"Named in an option, but not in the file: {names.listed(absent)}.")
     return lines

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.arrays import Floats, Ints
 from tailchain.errors import BadInput
 from tailchain.ingest.files import names
 from tailchain.ingest.files.cells import LINE, Cells, key, text_of
+from tailchain.ingest.files.labels import marks_of_cells
 from tailchain.ingest.files.layout import Layout
 from tailchain.ingest.files.numbers import NumberReader
 from tailchain.ingest.files.options import FileOptions
 from tailchain.ingest.files.quality import good_qualities
+from tailchain.ingest.files.series import NameChanges
 from tailchain.ingest.files.times import TimeReader, Times
 
 _SUMMARY = r"(?i)^(grand |sub)?(totals?|sum|summe|average|avg|mean|min(imum)?|max(imum)?|count):?$"
-_HEALTHY = ["false", "no", "n", "normal", "ok", "healthy", "good", "nominal", "inlier", "off"]
-_FAULTY = r"^(true|yes|y|on|bad|broken|(anomal|abnormal|fault|fail|attack|outlier).*)$"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Coded:
 class Rows:
     lines: Ints
     times: Times | None
-    labels: Bools | None
+    marks: Ints | None
     assets: Coded
     tags: Coded
     qualities: Coded
@@ -50,7 +50,8 @@ class RowReader:
         self._unvouched = 0
         self._times = TimeReader(cells.names[layout.time[0]], options, notes) if timed else None
         self._lines: list[Ints] = []
-        self._labels: list[Bools] = []
+        self._marks: list[Ints] = []
+        self._namers = [NameChanges(at, cells.names[at]) for at in layout.namers if timed]
         self._codes: defaultdict[int, list[Ints]] = defaultdict(list)
         self._first_lines: defaultdict[int, dict[str, int]] = defaultdict(dict)
         self._skipped: list[int] = []
@@ -73,7 +74,11 @@ class RowReader:
                 chunk, values = chunk.filter(timed), values[timed]
         self._lines.append(chunk[LINE].to_numpy())
         if layout.label is not None:
-            self._labels.append(self._read_labels(chunk, layout.label))
+            self._marks.append(self._read_labels(chunk, layout.label))
+        for at in layout.worded_labels:
+            values[:, layout.values.index(at)] = marks_of_cells(text_of(chunk, at))
+        for namer in self._namers:
+            namer.read(chunk)
         for position in (layout.asset, layout.tag, layout.quality):
             if position is not None:
                 self._codes[position].append(self._read_names(chunk, position))
@@ -104,14 +109,14 @@ class RowReader:
                 return Coded({}, np.broadcast_to(np.int32(0), len(lines)))
             return Coded(self._first_lines[position], np.concatenate(self._codes[position]))
 
-        return Rows(
-            lines,
-            self._times.finish() if self._times else None,
-            np.concatenate(self._labels) if self._labels else None,
-            coded(self._layout.asset),
-            coded(self._layout.tag),
-            coded(self._layout.quality),
-        )
+        layout = self._layout
+        times, assets = self._times.finish() if self._times else None, coded(layout.asset)
+        if times is not None:
+            one_sensor = len(layout.values) - len(self._namers) == 1
+            for namer in self._namers:
+                namer.refuse_mixed_series(times.values, assets.codes, one_sensor=one_sensor)
+        marks = np.concatenate(self._marks) if self._marks else None
+        return Rows(lines, times, marks, assets, coded(layout.tag), coded(layout.quality))
 
     def _without_furniture(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """Drop blank rows, totals, comments and repeats of the header."""
@@ -142,16 +147,15 @@ class RowReader:
                 "or --ignore it"
             )
 
-    def _read_labels(self, chunk: pl.DataFrame, position: int) -> Bools:
-        text = text_of(chunk, position).str.to_lowercase().fill_null("0")
-        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
-        faulty = text.str.contains(_FAULTY)
-        for row in (numbers.is_null() & ~faulty & ~text.is_in(_HEALTHY)).arg_true()[:1]:
+    def _read_labels(self, chunk: pl.DataFrame, position: int) -> Ints:
+        text = text_of(chunk, position)
+        marks = marks_of_cells(text)
+        for row in marks.is_null().arg_true()[:1]:
             raise BadInput(
                 f"line {chunk[LINE][row]}, column {self._names[position]!r}: {text[row][:60]!r} "
-                "is not a label. Use 0 or false for healthy, and 1 or true for faulty"
+                "is not a label. Use 0 for healthy, 1 for faulty, and -1 or nothing for unknown"
             )
-        return (faulty | (numbers.fill_nan(0).fill_null(0) != 0)).to_numpy()
+        return marks.to_numpy()
 
     def _read_names(self, chunk: pl.DataFrame, position: int) -> Ints:
         text = text_of(chunk, position)

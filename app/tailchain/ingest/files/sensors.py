@@ -1,63 +1,91 @@
 """Which columns of numbers are sensors, and what to tell the user about the rest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats
+from tailchain.detection.arrays import Floats, Ints
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.files import names
+from tailchain.ingest.files.labels import marks_of_numbers
 from tailchain.ingest.files.numbers import MOST_WORDS, Words
-from tailchain.ingest.files.options import FileOptions
-from tailchain.ingest.files.spool import Spool
+from tailchain.ingest.files.options import FileOptions, Needs
+from tailchain.ingest.files.table import SpooledTable
 from tailchain.limits import check_name
-from tailchain.monitor.readings import MAX_SENSORS
+
+
+class NoSensors(BadInput):
+    pass
 
 
 def choose_sensors(
-    candidates: Sequence[str],
-    spool: Spool,
+    table: SpooledTable,
+    sample: Floats,
     words: Mapping[str, Words],
     options: FileOptions,
+    needs: Needs,
     notes: list[str],
-) -> list[int]:
-    sample = spool.read(0, min(spool.rows, 1000))
+) -> SpooledTable:
+    """Keep only the table's sensors, and mark its rows by any labels among the rest.
+
+    `sample` is the first rows of its spool.
+    """
+    candidates, spool = table.sensors, table.spool
     kept = {names.find(name, candidates) for name in options.keep}
-    unwanted = {names.find(name, candidates) for name in options.without_label().ignore}
+    unwanted = {names.find(name, candidates) for name in options.ignore}
     chosen: list[int] = []
+    labels: list[int] = []
+    label = options.label if table.outline.marks is None else None  # it may be a tag
+    if label is not None and (needs.label or names.find(label, candidates) is not None):
+        labels = [names.require(label, candidates, "--label")]
+    asked = bool(labels) or table.outline.marks is not None
+    unwanted.update(labels)
     left_out: defaultdict[str, list[str]] = defaultdict(list)
-    for i, name in enumerate(candidates):
-        if i in unwanted:
+    for at, (name, i) in enumerate(zip(candidates, table.columns, strict=True)):
+        if at in unwanted:
             continue
         found = words.get(name, Words())
         counts = _counts_rows(sample[:, i])
-        if i not in kept and not spool.numbers[i] + spool.switches[i] and not found.counts:
+        if at not in kept and not spool.numbers[i] + spool.switches[i] and not found.counts:
             left_out["as empty"].append(name)
         elif found.counts and _is_text(found, spool.numbers[i] + spool.switches[i]):
             left_out[f"as text, such as {next(iter(found.counts))[:40]!r}"].append(name)
-        elif i not in kept and names.means(name, names.LABEL) and spool.two_valued[i]:
+        elif at not in kept and names.means(name, names.LABEL) and spool.two_valued[i]:
             left_out["as a label, not a sensor (see --label and --keep)"].append(name)
-        elif i not in kept and names.means(name, names.COUNTER) and counts:
+            labels += [] if asked else [at]
+        elif at not in kept and names.means(name, names.COUNTER) and counts:
             left_out["as a row counter (see --keep)"].append(name)
-        elif i not in kept and names.means(name, names.TIME) and _only_moves_one_way(sample[:, i]):
+        elif at not in kept and names.means(name, names.TIME) and _only_moves_one_way(sample[:, i]):
             left_out["as another time column (see --keep)"].append(name)
         else:
-            chosen.append(i)
-            if i not in kept:
+            chosen.append(at)
+            if at not in kept:
                 _point_out(name, sample[:, i], counts, notes)
             if spool.switches[i] and not spool.two_valued[i]:
                 notes.append(f"In {name!r}, words such as 'Off' among the numbers are missing.")
 
     reasons = [f"Left out {why}: {names.listed(columns)}." for why, columns in left_out.items()]
     if not chosen:
-        raise BadInput(" ".join(["no column holds a sensor's numbers.", *reasons[:5]]))
-    if len(chosen) > MAX_SENSORS:
-        raise TooLarge(f"the file has {len(chosen):,} sensors; the limit is {MAX_SENSORS:,}")
+        raise NoSensors(" ".join(["no column holds a sensor's numbers.", *reasons[:5]]))
+    if len(chosen) > needs.most_sensors:
+        raise TooLarge(
+            f"there are {len(chosen):,} sensors, and the limit is {needs.most_sensors:,} for one "
+            "asset. If their names hold several assets, add --tag-pattern '{asset}.{sensor}'"
+        )
     used = [check_name("sensor", candidates[i]) for i in chosen]
     notes += reasons
     report_words({name: words[name] for name in used if name in words}, notes)
-    return chosen
+    if labels:
+        table = replace(table, outline=replace(table.outline, marks=_marks(table, labels)))
+    return replace(table, sensors=tuple(used), columns=table.columns[chosen])
+
+
+def _marks(table: SpooledTable, labels: list[int]) -> Ints:
+    only = replace(table, sensors=tuple(map(str, labels)), columns=table.columns[labels])
+    marks: Ints = marks_of_numbers(only.whole().readings.values).max(axis=1)
+    return marks
 
 
 def report_words(words: Mapping[str, Words], notes: list[str]) -> None:

@@ -41,5 +41,8 @@ class Spool:
         self._file.readinto(values.data)
         return values
 
+    def sample(self) -> Floats:
+        return self.read(0, min(self.rows, 1000))
+
     def close(self) -> None:
         self._file.close()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.ingest.files.labels import FAULTY
 from tailchain.ingest.files.spool import Spool
 from tailchain.monitor.readings import Readings
 
@@ -16,10 +17,11 @@ _CHUNK_CELLS = 1 << 20
 class Table:
     readings: Readings
     lines: Ints  # where each row is in the file, from 1
-    labels: Bools | None
-    assets: tuple[str, ...]  # empty without an asset column
+    marks: Ints | None  # HEALTHY, FAULTY or UNKNOWN, by --label or else by a column named like one
+    assets: tuple[str, ...]  # empty for a file that names none
     asset_codes: Ints  # for each row, a position in `assets`
-    notes: tuple[str, ...]  # sentences for the user
+    notes: tuple[str, ...] = ()  # sentences for the user
+    timezone: str | None = None  # of the file's local times, and so of those that refer to it
 
     def __len__(self) -> int:
         return len(self.readings)
@@ -29,19 +31,27 @@ class Table:
             self,
             readings=self.readings[rows],
             lines=self.lines[rows],
-            labels=None if self.labels is None else self.labels[rows],
+            marks=None if self.marks is None else self.marks[rows],
             asset_codes=self.asset_codes[rows],
         )
 
-    def by_asset(self, default: str = "") -> Iterator[tuple[str, "Table"]]:
-        """Each asset's rows, in order. Without an asset column, all of them under `default`."""
+    @property
+    def labels(self) -> Bools | None:
+        """Which rows are marked as faulty."""
+        return None if self.marks is None else self.marks == FAULTY
+
+    def by_asset(self) -> Iterator[tuple[str, "Table"]]:
+        return ((name, self[rows]) for name, rows in self.rows_by_asset())
+
+    def rows_by_asset(self) -> Iterator[tuple[str, slice | Ints]]:
+        """Each asset's rows, in order. In a file that names none, all of them under ""."""
         if not self.assets:
-            yield default, self
+            yield "", slice(None)
             return
         order = np.argsort(self.asset_codes, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(self.asset_codes[order])) + 1):
             if len(rows):
-                yield self.assets[self.asset_codes[rows[0]]], self[rows]
+                yield self.assets[self.asset_codes[rows[0]]], rows
 
 
 @dataclass(frozen=True)
@@ -51,45 +61,36 @@ class SpooledTable:
     outline: Table  # everything but the sensors and their values
     sensors: tuple[str, ...]
     spool: Spool
-    columns: Ints  # the sensors' places in the spool
-    newest_first: bool
+    rows: Ints  # the rows' places in the spool
+    columns: Ints  # and the sensors'
 
     def __len__(self) -> int:
         return len(self.outline)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.outline.notes
+    def __getitem__(self, rows: slice | Ints) -> "SpooledTable":
+        return replace(self, outline=self.outline[rows], rows=self.rows[rows])
 
-    def chunks(self, rows: int | None = None) -> Iterator[Table]:
-        step = rows or self._chunk_rows
-        for start in range(0, len(self), step):
-            stop = min(start + step, len(self))
-            yield self._filled(self.outline[start:stop], self._values(start, stop))
+    @property
+    def times(self) -> Ints:
+        return self.outline.readings.times
+
+    def chunks(self, rows: int) -> Iterator[Table]:
+        return (self[start : start + rows].whole() for start in range(0, len(self), rows))
 
     def whole(self) -> Table:
         values = np.empty((len(self), len(self.sensors)))
-        for start in range(0, len(self), self._chunk_rows):
-            stop = min(start + self._chunk_rows, len(self))
-            values[start:stop] = self._values(start, stop)
-        return self._filled(self.outline, values)
+        stretches = self.rows // max(_CHUNK_CELLS // self.spool.width, 1)
+        order = np.argsort(stretches, kind="stable")
+        for at in filter(len, np.split(order, np.flatnonzero(np.diff(stretches[order])) + 1)):
+            first, last = int(self.rows[at].min()), int(self.rows[at].max())
+            stored = self.spool.read(first, last + 1)
+            values[at] = stored.take(self.columns, axis=1)[self.rows[at] - first]
+        self._settle_switches(values)
+        return replace(self.outline, readings=Readings(self.sensors, self.times, values))
 
-    @property
-    def _chunk_rows(self) -> int:
-        return _CHUNK_CELLS // self.spool.width
-
-    def _filled(self, outline: Table, values: Floats) -> Table:
-        return replace(outline, readings=Readings(self.sensors, outline.readings.times, values))
-
-    def _values(self, start: int, stop: int) -> Floats:
-        if self.newest_first:
-            stored = self.spool.read(len(self) - stop, len(self) - start)[::-1]
-        else:
-            stored = self.spool.read(start, stop)
-        values = stored.take(self.columns, axis=1)
+    def _settle_switches(self, values: Floats) -> None:
         for i in np.flatnonzero(self.spool.switches[self.columns]):
             column = values[:, i]
             worded = np.isinf(column)
             is_switch = self.spool.two_valued[self.columns[i]]
             column[worded] = column[worded] > 0 if is_switch else np.nan
-        return values

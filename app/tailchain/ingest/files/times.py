@@ -20,12 +20,12 @@ DATE = (
     rf"(?P<a>[0-9]{{1,4}}|{_MONTH})(?P<mark>[-/. ]) ?(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., ]+"
     r"(?P<c>[0-9]{1,4})"
 )
-CLOCK = (
-    r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})"
-    r"(?:[:.](?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?\s*(?P<half>[ap]m)?"
-)
+_HOUR = r"(?P<hour>[0-9]{1,2})"
+_MINUTES = r"[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]+))?)?"
+_HALF = r"\s*(?P<half>[ap]m)?"
+CLOCK = _HOUR + _MINUTES + _HALF
 _ZONE = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<east>[0-9]{1,2}):?(?P<east_minutes>[0-9]{2})?)?"
-MOMENT = rf"^{DATE}(?:[t ,_:-]+{CLOCK}\s*{_ZONE}(?: utc)?)?$"
+MOMENT = rf"^{DATE}(?:[t ,_:-]+{_HOUR}(?:{_MINUTES}|h)?{_HALF}\s*{_ZONE}(?: utc)?)?$"
 COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:[t _]?([0-2]\d)([0-5]\d)([0-5]\d)(\D.*)?)?$"
 
 # Unasked, a short year is thought to come first only in 26-01-02.
@@ -153,10 +153,16 @@ def _counted(cells: pl.Series, unit: str) -> pl.Expr:
 
 
 def _formatted(cells: pl.Series, pattern: str, orders: list[str]) -> pl.DataFrame:
+    full = pattern.replace(".%f", "%.f")
+    if re.search("%[HI]", full) and "%M" not in full:  # polars takes no hour without its minutes
+        cells, full = cells + " 00", full + " %M"
     try:
-        moments = cells.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
-    except pl.exceptions.PolarsError as error:
-        raise BadInput(f"--time-format {pattern!r}: {error}") from None
+        moments = cells.str.to_datetime(full, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError:
+        raise BadInput(
+            f"--time-format {pattern!r} is not a whole date and time, such as '%d/%m/%Y %H:%M'. "
+            "%I needs %p, and %S needs %H and %M"
+        ) from None
     local = moments.dtype == pl.Datetime("us", None)
     return _undoubted(pl.lit(moments.dt.epoch("us")), orders, local=local)
 
@@ -213,6 +219,7 @@ def _time_of_day() -> pl.Expr:
     )
     half = pl.col("half")
     valid = (minute < 60) & (second <= 60) & (east <= 14)
+    valid &= pl.col("minute").is_not_null() | pl.col("sign").is_null()  # 10-05 is no zone
     valid &= (hour < 24) | ((hour == 24) & (minute + second == 0))
     hour = (
         pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))

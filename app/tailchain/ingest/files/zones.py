@@ -1,5 +1,8 @@
 """Local times to UTC, through the hours that daylight saving repeats and skips."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +13,20 @@ from tailchain.ingest.files.times import Times
 from tailchain.monitor.readings import SECOND, to_datetime
 
 _HOUR = 3600 * SECOND
+_OFFSET = re.compile(r"(?i)(?:utc|gmt)? ?([-+−])(0?\d|1[0-4])(?::?([0-5]\d))?")
+_ZONE_IN_NAME = re.compile(
+    r"(?i:(?<![a-z])(utc|gmt)(?![a-z])( ?[-+−][\d:]+)?)"
+    r"|\b(Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+"
+)
+
+
+def zone_in(time_columns: Sequence[str], notes: list[str]) -> str | None:
+    """The zone in a heading such as 'Date Time, GMT-04:00'."""
+    found = _ZONE_IN_NAME.search(" ".join(time_columns))
+    if found is None:
+        return None
+    notes.append(f"Times that name no zone are in {found[0]}, as the header says; see --timezone.")
+    return found[0]
 
 
 def to_utc(times: Times, series: Ints, lines: Ints, options: FileOptions, notes: list[str]) -> Ints:
@@ -21,6 +38,12 @@ def to_utc(times: Times, series: Ints, lines: Ints, options: FileOptions, notes:
         _point_out_repeated_hour(times.values, series, lines, notes)
         return times.values
 
+    if options.timezone.upper() in ("UTC", "GMT"):
+        return times.values
+    if offset := _OFFSET.fullmatch(options.timezone):
+        east = (int(offset[2]) * 60 + int(offset[3] or 0)) * (1 if offset[1] == "+" else -1)
+        return times.values - times.local * (east * 60 * SECOND)
+
     wall = pl.Series(times.values).cast(pl.Datetime("us"))
     try:
         early, late = (
@@ -31,7 +54,8 @@ def to_utc(times: Times, series: Ints, lines: Ints, options: FileOptions, notes:
         )
     except pl.exceptions.PolarsError:
         raise BadInput(
-            f"--timezone: {options.timezone!r} is not a zone name such as Europe/Berlin"
+            f"--timezone: {options.timezone!r} is not a zone name such as Europe/Berlin, "
+            "or an offset such as UTC-04:00"
         ) from None
     for row in early.is_null().arg_true()[:1]:
         raise BadInput(

@@ -72,8 +72,8 @@ function historyFields() {
   return [
     field(
       "History file",
-      { name: "file", type: "file", accept: ".csv,.tsv,.txt,.gz", required: true },
-      "CSV of up to 32 MB: a time column, and a column for each sensor. For Excel, Parquet or more, use tailchain send --history.",
+      { name: "file", type: "file", accept: ".csv,.tsv,.txt,.gz,.xlsx,.parquet", required: true },
+      "CSV, Excel or Parquet of up to 32 MB: a time column, and a column for each sensor. For more, use tailchain send --history.",
     ),
     field(
       "File options",

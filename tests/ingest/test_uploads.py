@@ -1,0 +1,57 @@
+"""The history upload takes what `send` takes."""
+
+import io
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from tests import machine
+
+FRAME = pl.DataFrame(machine.table(400), schema=machine.SENSORS, orient="row").with_columns(
+    time=pl.from_epoch(pl.int_range(400) + machine.START), anomaly=pl.int_range(400) // 390
+)
+
+
+def saved(frame, kind):
+    file = io.BytesIO()
+    getattr(frame, f"write_{kind}")(file)
+    return file.getvalue()
+
+
+def upload(service, path, content, **query):
+    return service.http.post(f"/v1{path}/history", content=content, params=query)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "excel"])
+def test_every_kind_of_file_is_cut_as_asked(service, kind):
+    query = {"from": "2027-01-15 08:00:10", "exclude": ["2027-01-15 08:01,2027-01-15 08:01:29"]}
+    receipt = upload(service, f"/assets/{kind}", saved(FRAME, kind), **query).json()
+    assert (receipt["rows"], receipt["sensors"]) == (400 - 10 - 30 - 10, list(machine.SENSORS))
+    assert "10 row(s) labelled faulty" in receipt["notes"][-1]
+    service.wait_for_model(kind)
+
+
+def test_a_file_of_many_assets_loads_all_or_the_one_named(service):
+    tags = [pl.col(machine.SENSORS).name.prefix(f"{asset}.") for asset in ("U1", "U2")]
+    plant, query = saved(FRAME.select("time", *tags), "csv"), {"tag_pattern": "{asset}.{sensor}"}
+    assert "several assets" in upload(service, "/assets/U3", plant, **query).json()["error"]
+    assert upload(service, "/assets/U2", plant, **query).json()["rows"] == 400
+    receipts = upload(service, "", plant, **query).json()
+    assert [(each["asset"], each["duplicate"]) for each in receipts] == [
+        ("U1", False),
+        ("U2", True),
+    ]
+    assert "give tag_pattern" in upload(service, "", plant).json()["error"]
+
+
+def test_a_bad_workbook_harms_only_its_own_request(service):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("XFD1048576", 1)  # as a stray keystroke leaves it: 17 billion cells
+    assert upload(service, "/assets/vast", file.getvalue()).status_code == 413
+    cut_short = upload(service, "/assets/vast", file.getvalue()[:-40])
+    assert "cannot read the file" in cut_short.json()["error"]
+    assert service.http.get("/v1/assets/vast").status_code == 404
