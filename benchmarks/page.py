@@ -13,7 +13,7 @@ from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.replay import Replay
 from tailchain.monitor.run import run_recording
 from tailchain.monitor.settings import AssetSettings
-from tailchain.web.replay_report import render_replay_report
+from tailchain.web.replay_report import Replayed, render_replay_report
 from tests.machine import Machine, rows
 from tests.service import eventually, running_service
 from tests.web.browsing import QUIET, drawn
@@ -81,7 +81,7 @@ def measure_report(page, folder):
     readings = Readings(names, np.arange(len(values)) * SECOND, values)
     replay, path = Replay(AssetSettings(frozen=True)), folder / "report.html"
     replay.load_history(readings[:3000])
-    runs = [("", run_recording(replay, readings[3000:]), None)]
+    runs = [Replayed("", run_recording(replay, readings[3000:]))]
     writing = seconds(lambda: path.write_text(render_replay_report("file", (), runs), "utf-8"))
     opening = seconds(lambda: (page.goto(path.as_uri()), drawn(page, "Distance from healthy")))
     yield (

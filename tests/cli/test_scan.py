@@ -1,10 +1,9 @@
 import csv
 import json
-import shutil
+import re
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from tailchain.cli.main import app
@@ -81,18 +80,10 @@ def test_a_report_is_written_for_tables_with_little_to_fit(tmp_path, values):
     assert "rows (0.0%) are outliers" in (tmp_path / "report.html").read_text("utf-8")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_report_draws_offline_and_keeps_names_as_text(table):
-    report = table.with_name("report.html")
-    scan(table, "--ignore", "bad", "--report", report)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        errors, requests = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(report.as_uri(), timeout=120_000)
-        page.wait_for_function("document.querySelectorAll('.chart .gtitle').length == 5")
-        assert page.locator(".fits tr").count() == 18
-        assert f"{MARKUP} is 50" in page.inner_text("body")
-        assert "Broken link" in page.locator(".chart").first.inner_html()
-        assert (errors, requests) == ([], [report.as_uri()])
+def test_a_value_never_prints_the_same_as_what_was_expected(tmp_path):
+    values = np.random.default_rng(0).normal([1e9, 5], size=(300, 2)).round(2)
+    values[9, 0] = 1e9 + 40
+    printed = scan(write_table(tmp_path / "counter.csv", ["count", "heat"], values))[0]
+    assert re.search(
+        r"line 11: count is 1,000,000,040, expected (1,000,000,00|999,999,99)", printed
+    )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from tailchain.detection.table.diagnostics import diagnose
+from tailchain.detection.table.diagnostics import SWEEP, find_breaks, sweep_scan
 from tailchain.detection.table.scan import MAX_ROWS, ScanOptions, scan_table
 from tailchain.errors import BadInput, TooLarge
 
@@ -57,6 +57,24 @@ def test_a_spike_is_blamed_on_its_column_with_the_value_the_others_imply():
     assert scan.shares[0].argmax() == 1
     assert scan.shares[0].sum() == pytest.approx(1)
     assert scan.expected[0, 1] == pytest.approx(4, abs=0.3)
+
+
+@every_method
+@pytest.mark.parametrize(
+    "faults",
+    [{1: 40}, {1: 16}, {1: 60, 3: -80}, {2: -1e30}, {0: -9999, 4: 1e12}],
+    ids=["spike", "within its range", "two at once", "wild", "two wild"],
+)
+def test_only_the_faulty_columns_are_blamed_and_each_gets_its_true_value(method, faults):
+    rng, gains = np.random.default_rng(0), np.arange(1.0, 6)
+    values = rng.uniform(0, 10, (800, 1)) * gains + rng.normal(0, 0.05, (800, 5))
+    values[7] = 2 * gains
+    values[7, list(faults)] = list(faults.values())
+    scan = scan_table(values, ScanOptions(method))
+    assert scan.outliers[7]
+    at = scan.outliers[:7].sum()
+    assert np.flatnonzero(scan.shares[at]).tolist() == list(faults)
+    np.testing.assert_allclose(scan.expected[at], 2 * gains, rtol=0.1)
 
 
 def test_gaps_make_no_outliers_and_hide_none():
@@ -115,16 +133,21 @@ def test_bad_requests_name_their_cause(rows, options, error, words):
         scan_table(np.zeros((rows, 1)), options)
 
 
-def test_diagnostics_cover_every_family_every_k_and_every_outlier():
-    points = table_with_strays(4, rows=300, strays=3)
-    found = diagnose(points, "euclidean")
-    assert len(found.fits) == 17
-    matrix = cdist(points, points)
-    assert [at.k for at in found.sweep] == list(range(2, 70))
-    medians = np.median(np.sort(matrix)[:, 2:70], axis=0)
-    np.testing.assert_allclose([at.median_distance for at in found.sweep], medians, rtol=1e-5)
-    breaks = found.breaks
+@every_method
+def test_the_sweep_gives_what_a_scan_at_each_k_would(method):
+    values = table_with_strays(4, rows=300, strays=30, sigmas=6)
+    sweep = sweep_scan(scan_table(values, ScanOptions(method)))
+    assert [at.k for at in sweep] == list(SWEEP)
+    for at in sweep[::11]:
+        scan = scan_table(values, ScanOptions(method, k=at.k))
+        assert at.flagged_share == scan.outliers.mean()
+        assert at.median_distance == pytest.approx(np.median(scan.distances))
+
+
+def test_every_outlier_has_the_link_at_which_it_broke_off():
+    scan = scan_table(table_with_strays(4, rows=300, strays=3), ScanOptions())
+    breaks, matrix = find_breaks(scan.points, scan.metric, scan.chains), cdist(*[scan.points] * 2)
     assert {300, 301, 302} <= set(breaks.points)
-    assert np.all(found.chains.labels[breaks.anchors] >= 0)
+    assert np.all(scan.chains.labels[breaks.anchors] >= 0)
     np.testing.assert_allclose(breaks.lengths, matrix[breaks.points, breaks.anchors], rtol=1e-5)
-    assert np.all(breaks.ratios > found.gamma)
+    assert np.all(breaks.ratios > scan.gamma)

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from urllib.parse import quote, urlsplit
 
+import pypdfium2
 from playwright.sync_api import expect
 
 from tests.machine import Machine
@@ -30,7 +31,7 @@ addEventListener("securitypolicyviolation", (event) => {
 
 
 @contextmanager
-def watched_page(browser):
+def watched_page(browser, zone="Asia/Kolkata"):
     """Fails on a script error, an alert box, a breach of the policy or a request elsewhere."""
     problems = []
 
@@ -38,7 +39,7 @@ def watched_page(browser):
         if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
             problems.append(request.url)
 
-    with browser.new_context(timezone_id="Asia/Kolkata") as context:
+    with browser.new_context(timezone_id=zone) as context:
         page = context.new_page()
         page.set_default_timeout(60_000)
         page.add_init_script(_WATCH_POLICY)
@@ -90,3 +91,11 @@ def drawn(page, title):
 
 def fits_the_screen(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def printed(page):
+    """The text of the page as a PDF, charts included."""
+    with pypdfium2.PdfDocument(page.pdf(format="A4")) as document:
+        return "\n".join(each.get_textpage().get_text_bounded() for each in document).replace(
+            "\r", ""
+        )

@@ -170,7 +170,7 @@ def test_settings_are_changed_inherited_and_refused_with_a_reason(service, page)
     assert not machine.get()["shadow"]
 
 
-def test_the_model_is_diagnosed_and_the_charts_zoom_together_in_local_time(service, page):
+def test_the_charts_zoom_together_in_local_time(service, page):
     machine = commissioned(service, "modelled")
     first = machine.run(100)[0]["timestamp"]
     page.goto(f"{service.url}/#/assets/modelled")
@@ -192,11 +192,6 @@ def test_the_model_is_diagnosed_and_the_charts_zoom_together_in_local_time(servi
     page.wait_for_function(
         f"([plot, whole]) => ({span})(plot)[0] == whole[0]", arg=[p_value.element_handle(), whole]
     )
-
-    follow(page, "Model")
-    expect(section(page, "Fit").get_by_role("row")).to_have_count(1 + 17, timeout=240_000)
-    section(page, "Chains").scroll_into_view_if_needed()
-    expect(section(page, "Chains").locator(".legend")).to_contain_text("Chain 1")
 
 
 def test_a_large_fleet_is_worst_first_searchable_and_usable_by_keyboard(service, page):

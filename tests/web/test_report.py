@@ -12,15 +12,15 @@ from playwright.sync_api import expect
 
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.replay import Replay
-from tailchain.monitor.results import RESULT, Results
+from tailchain.monitor.results import RESULT, Contributor, Results
 from tailchain.monitor.run import run_recording
 from tailchain.monitor.settings import AssetSettings
 from tailchain.web.charts import Recording, draw
-from tailchain.web.replay_report import render_replay_report
+from tailchain.web.replay_report import Replayed, render_replay_report
 from tailchain.web.sentences import numbers
 from tests.machine import SENSORS, START, table
 from tests.service import tailchain
-from tests.web.browsing import MARKUP, drawn, fits_the_screen
+from tests.web.browsing import MARKUP, drawn, fits_the_screen, printed
 
 FAULTY = np.vstack([table(1700), table(60, 1700, vibration=40), table(240, 1760)])
 
@@ -31,9 +31,7 @@ def readings_of(values, sensors=SENSORS):
 
 @pytest.fixture(scope="module")
 def run():
-    replay, readings = Replay(AssetSettings()), readings_of(FAULTY)
-    replay.load_history(readings[:1500])
-    return run_recording(replay, readings[1500:])
+    return replayed(FAULTY)
 
 
 def figures_in(html):
@@ -63,18 +61,82 @@ def test_the_report_opens_from_disk_with_its_charts_and_markup_stays_text(page, 
     expect(page.locator("h1")).to_have_text("Replay of <b>pump.csv")
     expect(page.locator(".episode")).to_contain_text(f"{MARKUP} was high")
     expect(page.locator("main")).to_contain_text("1 of 1")
+    expect(page.locator("main")).to_contain_text("1,500 readings taken as healthy, from 2027-01-15")
     traces = drawn(page, "Distance from healthy").evaluate("plot => plot.data")
     assert traces[0]["x"][0] == "2027-01-15T08:25:00.000"  # in UTC, as the command prints it
     assert traces[-1]["name"] == "labelled"
     drawn(page, MARKUP)
-    page.get_by_text("Close-up").click()
+    page.get_by_text("Close-up").scroll_into_view_if_needed()
     expect(page.locator(".episode path.js-line").first).to_be_attached()
     expect(page.locator("main :is(img, b)")).to_have_count(0)
     assert fits_the_screen(page)
 
 
+def replayed(values, **settings):
+    replay, readings = Replay(AssetSettings(**settings)), readings_of(values)
+    replay.load_history(readings[:1500])
+    return run_recording(replay, readings[1500:])
+
+
+def test_the_worst_episode_leads_and_every_chart_and_episode_is_printed(page, tmp_path):
+    spells = [(1500, 0), *[(30, 20), (200, 0)] * 3, (30, 90), (4000, 0)]
+    starts = np.cumsum([0, *(count for count, _ in spells)])
+    parts = [table(n, at, flow=shift) for (n, shift), at in zip(spells, starts, strict=False)]
+    run = replayed(np.vstack(parts))
+    html = render_replay_report("file", (), [Replayed("", run)])
+    (tmp_path / "report.html").write_text(html, "utf-8")
+    page.goto((tmp_path / "report.html").as_uri())
+    text = printed(page)
+    assert re.findall(r"^Episode (\d)", text, re.M)[0] == "4"
+    assert len(re.findall(r"^Episode \d", text, re.M)) == len(run.episodes) == 4
+    # Each time axis writes its date once.
+    assert text.count("Jan 15") == len(figures_in(html)) == 5 * (2 + len(SENSORS))
+    assert page.locator("details[open]").count() == 1
+
+    expect(page.locator(".card").first).to_contain_text("The worst was episode 4")
+    page.set_viewport_size({"width": 340, "height": 700})
+    labels = drawn(page, "Distance from healthy").locator(".annotation")
+    expect(labels).to_have_text(["#4", "#1"])  # the two between would overprint them
+
+
+@pytest.mark.parametrize(
+    ("rows", "column", "value", "settings", "verdict"),
+    [
+        (slice(0), 0, 0, {}, "Normal"),
+        (slice(1600, None), 0, 0, {"running_when": "flow > 1"}, "Stopped"),
+        (slice(1600, None), 0, 50, {"context": ["flow"]}, "Unfamiliar"),
+        (slice(1600, None), 1, np.nan, {}, "Sensor fault"),
+        (slice(1600, 2000), 1, np.nan, {}, "Sensor fault"),
+    ],
+)
+def test_normal_is_said_only_of_an_asset_that_could_be_judged(
+    rows, column, value, settings, verdict
+):
+    values = table(2500)
+    values[rows, column] = value
+    quiet = replace(replayed(values, **settings), episodes=[])
+    html = render_replay_report("file", (), [Replayed("", quiet)])
+    assert re.findall(r'class="badge \w+">(.*?)<', html) == [verdict]
+
+
+def test_every_blamed_sensor_is_charted_however_little_room_there_is(run):
+    names = tuple(f"probe {number}" for number in range(12))
+    readings = replace(run.readings, sensors=names, values=np.tile(run.readings.values, 3))
+    episodes = [
+        replace(run.episodes[0], id=at, contributors=(Contributor(name, 1, 20, 10),))
+        for at, name in enumerate(names[3:], 1)
+    ]
+    wide = replace(run, readings=readings, episodes=episodes, model=None)
+    others = [Replayed(f"unit {number}", replace(run, episodes=[])) for number in range(20)]
+    html = render_replay_report("file", (), [Replayed("wide", wide), *others])
+    first = html.split("<h3>Episodes")[0]
+    assert re.findall(r"<figcaption><strong>(probe \d+)", first) == list(names[3:])
+
+
 def test_every_figure_is_valid_plotly(run):
-    figures = figures_in(render_replay_report("file", (), [("", run, run.results.rows["alarm"])]))
+    figures = figures_in(
+        render_replay_report("file", (), [Replayed("", run, run.results.rows["alarm"])])
+    )
     assert len(figures) >= 2 + len(SENSORS)
     for figure in figures:
         go.Figure(figure)  # raises on a name or value that plotly does not know
@@ -94,7 +156,7 @@ def test_a_million_readings_make_a_small_report_that_keeps_every_spike(run):
     results = Results(rows, run.results.contributions[:0], SENSORS)
     long = replace(run, readings=readings, results=results, episodes=episodes)
 
-    html = render_replay_report("file", (), [("", long, None)])
+    html = render_replay_report("file", (), [Replayed("", long)])
     assert len(html) < 7 * 2**20  # of which plotly is 4.5
     lines = [figure["data"][0] for figure in figures_in(html)[: 2 + len(SENSORS)]]
     far = [[x for x, y in zip(each["x"], each["y"], strict=True) if abs(y) > 90] for each in lines]
@@ -102,14 +164,14 @@ def test_a_million_readings_make_a_small_report_that_keeps_every_spike(run):
 
 
 def test_many_assets_share_a_bounded_report(run):
-    html = render_replay_report("file", (), [(f"unit {n}", run, None) for n in range(150)])
+    html = render_replay_report("file", (), [Replayed(f"unit {n}", run) for n in range(150)])
     assert "unit 149" in html
     assert len(html) < 12 * 2**20
 
 
 def test_a_file_too_short_to_score_still_gets_its_sensors_charted():
     short = run_recording(Replay(AssetSettings()), readings_of(table(1)))
-    html = render_replay_report("file", (), [("", short, None)])
+    html = render_replay_report("file", (), [Replayed("", short)])
     assert "Too few readings" in html
     assert len(figures_in(html)) == len(SENSORS)
 
@@ -134,3 +196,4 @@ def test_a_small_signal_on_a_large_offset_survives_rounding():
     values = 1e9 + np.array([[0.01], [0.02], [0.04]])
     assert sensor_chart(readings_of(values, ("a",)))[1][0]["y"] == values.ravel().tolist()
     assert numbers(1e9 + 0.5, 1e9) == ["1,000,000,000.50", "1,000,000,000.00"]
+    assert numbers(1.0001e-6, 1.0002e-6) == ["1.0001e-06", "1.0002e-06"]

@@ -83,13 +83,9 @@ def test_a_link_survives_signing_in_and_a_reader_cannot_act(guarded, page):
     sign_in(page, TOKENS["TAILCHAIN_READ_TOKEN"])
     expect(page.locator(".lead")).to_contain_text("vibration was high")
 
-    press(page, "Acknowledge")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("may read, but not operate")
-    assert not machine.get()["episode"]["acknowledged"]
+    expect(page.get_by_role("button", name="Acknowledge")).to_be_disabled()
     assert page.evaluate("localStorage.length") == 0
 
-    press(page, "Cancel")
     press(page, "Sign out")
     expect(page.get_by_label("Token")).to_be_visible()
     assert page.evaluate("sessionStorage.length") == 0

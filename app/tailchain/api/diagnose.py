@@ -5,17 +5,20 @@ against the readings.
 """
 
 import asyncio
-import json
 import os
 import sys
+from collections.abc import Awaitable, Callable
 from hashlib import sha256
 
-import numpy as np
+import msgspec
 
-from tailchain.detection.chains.pcod import Chains
 from tailchain.errors import TryAgain
 from tailchain.monitor.learning.model import Model
+from tailchain.monitor.readings import Readings
 from tailchain.store.schema.codec import decode, encode
+from tailchain.store.transfer import parse_export
+
+Export = Callable[[], Awaitable[bytes]]
 
 _KEPT = 16
 _MOST_WAITING = 4
@@ -24,13 +27,13 @@ _jobs: dict[bytes, asyncio.Task[bytes]] = {}
 _one_at_a_time = asyncio.Lock()
 
 
-async def diagnostics_of(model: Model) -> bytes:
+async def diagnostics_of(model: Model, export: Export) -> bytes:
     """As JSON. Callers that ask about the same model share one answer."""
-    key = sha256(encode((model.summary, model.detector.held_out))).digest()
+    key = sha256(encode(model)).digest()
     if key not in _jobs:
         if sum(not job.done() for job in _jobs.values()) >= _MOST_WAITING:
             raise TryAgain("other diagnostics are being worked out")
-        _jobs[key] = asyncio.create_task(_in_a_process(model))
+        _jobs[key] = asyncio.create_task(_in_a_process(model, export))
         if len(_jobs) > _KEPT:
             del _jobs[next(iter(_jobs))]
     try:
@@ -40,39 +43,28 @@ async def diagnostics_of(model: Model) -> bytes:
         raise
 
 
-async def _in_a_process(model: Model) -> bytes:
+async def _in_a_process(model: Model, export: Export) -> bytes:
     pipe = asyncio.subprocess.PIPE
     async with _one_at_a_time:
+        question = msgspec.msgpack.encode((encode(model), await export()))
         child = await asyncio.create_subprocess_exec(
             sys.executable, "-Pm", __name__, stdin=pipe, stdout=pipe, stderr=pipe
         )
-        answer, complaint = await child.communicate(encode(model))
+        answer, complaint = await child.communicate(question)
     if child.returncode:
         raise RuntimeError(f"the diagnostics failed: {complaint.decode(errors='replace')}")
     return answer
 
 
-def _describe(model: Model) -> dict[str, object]:
-    from tailchain.detection.table.diagnostics import diagnose
-    from tailchain.web.diagnostics import figures, fit_rows
+def _answer(question: bytes) -> bytes:
+    from tailchain.web.model_screen import describe_model
 
-    detector = model.detector
-    found = diagnose(
-        detector.indexes[0].points,
-        detector.metric,
-        distances=detector.held_out.astype(np.float64),
-        family=detector.tail.family,
-        chains=Chains.from_labels(detector.chain_labels.astype(np.int64), detector.mean_links),
-        gamma=detector.gamma,
-    )
-    return {
-        "model_version": model.summary.version,
-        "family": detector.tail.family,
-        "fits": [row._asdict() for row in fit_rows(found)],
-        "figures": {name: json.loads(each.to_json()) for name, each in figures(found).items()},
-    }
+    model, export = msgspec.msgpack.decode(question, type=tuple[bytes, bytes])
+    exported = parse_export(export)
+    window = Readings(exported.state.current.sensors, exported.window.times, exported.window.values)
+    return msgspec.json.encode(describe_model(decode(model, Model), window))
 
 
 if __name__ == "__main__":
     os.nice(10)
-    json.dump(_describe(decode(sys.stdin.buffer.read(), Model)), sys.stdout)
+    sys.stdout.buffer.write(_answer(sys.stdin.buffer.read()))

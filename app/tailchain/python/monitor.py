@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from threadpoolctl import ThreadpoolController
 
+from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput
 from tailchain.ingest.files import Needs, Table
 from tailchain.ingest.files.history import healthy_rows, split_at_training_end
@@ -74,6 +75,7 @@ class Monitor:
         self._replay = Replay(self.settings)
         self._runs = Runs(self._replay)
         self._sensors: tuple[str, ...] = ()
+        self._history_times: list[Ints] = []
 
     def fit(
         self,
@@ -120,6 +122,7 @@ class Monitor:
         if replay.model is None:
             raise BadInput("the history holds no reading of the machine while it runs")
         self._replay, self._runs = replay, Runs(replay)
+        self._history_times = [part.times for part in history]
         self._sensors = tuple(dict.fromkeys(name for part in history for name in part.sensors))
 
     def run_readings(
@@ -190,10 +193,10 @@ class Monitor:
 
     def report(self) -> str:
         """The HTML page that `tailchain replay --report` writes."""
-        from tailchain.web.replay_report import render_replay_report
+        from tailchain.web.replay_report import Replayed, render_replay_report
 
-        run = self._whole_run()
-        return render_replay_report(self.asset or "a frame", self.notes, [(self.asset, run, None)])
+        whole = Replayed(self.asset, self._whole_run(), history_times=self._history_times)
+        return render_replay_report(self.asset or "a frame", self.notes, [whole])
 
     def _repr_html_(self) -> str | None:
         if self._runs.latest_time is None:

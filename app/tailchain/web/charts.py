@@ -11,7 +11,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.stream.scoring import SMALL_P
 from tailchain.web import figures
-from tailchain.web.figures import EXPECTED, MEASURED, Json
+from tailchain.web.figures import EXPECTED, LOG_SCALE, MEASURED, Chart, Json
 from tailchain.web.sentences import count, numbers
 from tailchain.web.thinning import drawable, extremes, stretches
 
@@ -24,6 +24,7 @@ _KEY = {
     "warning": "Warning",
     "critical": "Critical",
     "accepted": "Accepted as normal",
+    "Peak": "The episode's peak",
     "drift": "Drift (top edge)",
     "labelled": "Labelled faulty (bottom edge)",
 }
@@ -39,13 +40,6 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str  # says in words what the figure shows
-    figure: Json
-
-
-@dataclass(frozen=True)
 class Charts:
     scores: list[Chart]
     sensors: list[Chart]
@@ -54,11 +48,16 @@ class Charts:
 
 
 def draw(
-    recording: Recording, sensors: Sequence[str], points: int, rows: Ints | None = None
+    recording: Recording,
+    sensors: Sequence[str],
+    points: int,
+    rows: Ints | None = None,
+    peak_of: Episode | None = None,
 ) -> Charts:
     """Chart the scores and some sensors, with about `points` points on each line.
 
-    `rows` limits it to some readings, given in time order.
+    `rows` limits it to some readings, given in time order. `peak_of` has its peak marked, with the
+    numbers that the episode itself records.
     """
     strays = 0
     if rows is None:
@@ -80,11 +79,13 @@ def draw(
         caption += " Lines keep the lowest and highest of each stretch."
     if strays:
         caption += f" Left out: {count(strays, 'reading')} with a far-off timestamp."
-    used = {trace["name"] for trace in shading + strips}
+    if peak_of and not within[0] <= peak_of.peak_time <= within[1]:
+        peak_of = None
+    used = {trace["name"] for trace in shading + strips} | ({"Peak"} if peak_of else set())
     return Charts(
-        _scores(recording, results, shading + strips, points),
-        _sensors(recording, rows, times, sensors, shading, points),
-        {kind: name for kind, name in _KEY.items() if kind in used},
+        _scores(recording, results, shading + strips, points, peak_of),
+        _sensors(recording, rows, times, sensors, shading, points, peak_of),
+        {kind.lower(): name for kind, name in _KEY.items() if kind in used},
         caption,
     )
 
@@ -101,23 +102,29 @@ def blamed_first(sensors: Sequence[str], episodes: Sequence[Episode]) -> list[st
 
 
 def _scores(
-    recording: Recording, results: Records, shading: list[Json], points: int
+    recording: Recording,
+    results: Records,
+    shading: list[Json],
+    points: int,
+    peak_of: Episode | None,
 ) -> list[Chart]:
     times, distances, p_values = results["time"], results["distance"], results["p_value"]
     if not np.isfinite(distances).any():
         return []
-    within, peak = (int(times[0]), int(times[-1])), float(np.nanmax(distances))
-    caption, limits = f"Highest {numbers(peak)[0]}.", []
+    within, caption, limits, marks = (int(times[0]), int(times[-1])), "", [], []
+    if peak_of:
+        caption = f"{numbers(peak_of.peak_distance)[0]} at the peak of episode {peak_of.id}. "
+        marks = [figures.peak(peak_of.peak_time, peak_of.peak_distance)]
     scale: Json = {"rangemode": "tozero"}
     if recording.model:
         threshold = recording.model.summary.alarm_distance
         limits = [figures.limit(threshold)]
-        caption += f" The dashed line is the alarm threshold, {numbers(threshold)[0]}."
-        if peak > _LOG_FROM * threshold:
-            scale = {"type": "log", "minorloglabels": "none"}
+        caption += f"The dashed line is the lowest alarm threshold, {numbers(threshold)[0]}."
+        if np.nanmax(distances) > _LOG_FROM * threshold:
+            scale = LOG_SCALE | {"dtick": 1}
             distances = np.maximum(distances, threshold / 100)
     distance = figures.figure(
-        [*figures.line("Distance", times, distances, MEASURED, points), *shading],
+        [*figures.line("Distance", times, distances, MEASURED, points), *marks, *shading],
         within,
         scale,
         shapes=limits,
@@ -144,6 +151,7 @@ def _sensors(
     sensors: Sequence[str],
     shading: list[Json],
     points: int,
+    peak_of: Episode | None,
 ) -> list[Chart]:
     readings, within = recording.readings, (int(times[0]), int(times[-1]))
     columns = [readings.sensors.index(name) for name in sensors]
@@ -158,6 +166,10 @@ def _sensors(
         caption = "No values."
         if np.isfinite(values).any():
             caption = "From {} to {}.".format(*numbers(np.nanmin(values), np.nanmax(values)))
+        for part in peak_of.contributors if peak_of else ():
+            if peak_of and part.sensor == name:
+                caption = "{} at the peak, expected {}.".format(*numbers(part.value, part.expected))
+                traces.append(figures.peak(peak_of.peak_time, part.value))
         charts.append(Chart(name, caption, figures.figure([*traces, *shading], within)))
     return charts
 

@@ -1,13 +1,15 @@
-"""The parts of a chart over time, as plain plotly JSON.
+"""The parts of a chart, as plain plotly JSON.
 
 Plotly reads markup in its labels, so a figure never holds a user's text: captions do.
 Times are milliseconds since 1970, which `static/plot.js` turns into a time zone's clock.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tailchain.detection.arrays import Floats, Ints
 from tailchain.monitor.episodes import Episode
@@ -16,7 +18,8 @@ from tailchain.web.thinning import after_gaps, extremes, merged
 Json = dict[str, Any]
 
 _MUTED, _GRID = "#566070", "#e9ecf0"
-MEASURED = {"color": "#2563a8", "width": 1.3}
+BLUE, RED, GREY = "#2563a8", "#c62828", "#8a94a0"
+MEASURED = {"color": BLUE, "width": 1.3}
 EXPECTED = {"color": _MUTED, "width": 1, "dash": "2px,2px"}
 _LIMIT = {"color": _MUTED, "width": 1, "dash": "6px,4px"}
 # Colour, hatching, and the part of the chart's height that is covered. The keys match the CSS.
@@ -28,7 +31,19 @@ _BANDS = {
     "labelled": ("28,36,48", "", 0, 0.025),
 }
 _BANDS_ACROSS = 600
-_MOST_NUMBERED = 8
+_NUMBERS_ACROSS = 8  # as many as fit side by side on a phone
+# Raised exponents need inline styles, which the Content-Security-Policy refuses.
+_AXIS = {"gridcolor": _GRID, "zeroline": False, "exponentformat": "e"}
+_LAYOUT = {"font": {"color": _MUTED, "size": 11}, "showlegend": False}
+# Plotly's own way labels 20 and 200 as "2".
+LOG_SCALE = {"type": "log", "minorloglabels": "complete"}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str  # says in words what the figure shows
+    figure: Json
 
 
 def line(name: str, times: Ints, values: Floats, style: Json, most: int) -> list[Json]:
@@ -84,11 +99,28 @@ def episode_bands(episodes: Sequence[Episode], within: tuple[int, int]) -> list[
 
 
 def episode_numbers(episodes: Sequence[Episode], within: tuple[int, int]) -> list[Json]:
+    """Where numbers would overprint, the worst episode's is kept."""
     first, last = within
-    seen = [each for each in episodes if each.start <= last and (each.end or last) >= first]
+    places: dict[int, int] = {}
+    for each in sorted(episodes, key=lambda each: -each.peak_level):
+        place = min(max(each.start, first), last)
+        clear = all(
+            abs(place - other) * _NUMBERS_ACROSS > last - first for other in places.values()
+        )
+        if clear and each.start <= last and (each.end or last) >= first:
+            places[each.id] = place
     above = {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
-    labels = [above | {"x": max(each.start, first) // 1000, "text": f"#{each.id}"} for each in seen]
-    return labels if len(labels) <= _MOST_NUMBERED else []
+    return [above | {"x": place // 1000, "text": f"#{number}"} for number, place in places.items()]
+
+
+def peak(time: int, value: float) -> Json:
+    ring = {"color": "#1c2430", "size": 9, "symbol": "circle-open", "line": {"width": 2}}
+    return dots("Peak", [time // 1000], [value], "") | {"marker": ring, "cliponaxis": False}
+
+
+def upright(place: float) -> Json:
+    down = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
+    return down | {"x0": place, "x1": place, "line": _LIMIT}
 
 
 def limit(level: float) -> Json:
@@ -99,20 +131,40 @@ def limit(level: float) -> Json:
 def figure(
     traces: list[Json], within: tuple[int, int], y_axis: Json | None = None, **layout: Any
 ) -> Json:
-    # Raised exponents need inline styles, which the Content-Security-Policy refuses.
-    axis = {"gridcolor": _GRID, "zeroline": False, "exponentformat": "e"}
     margin = max((within[1] - within[0]) // 200_000, 1)
     span = [within[0] // 1000 - margin, within[1] // 1000 + margin]
     common = {
-        "xaxis": axis | {"type": "date", "range": span, "linecolor": "#c9cfd7"},
-        "yaxis": axis | {"fixedrange": True, "nticks": 6, "automargin": True} | (y_axis or {}),
+        "xaxis": _AXIS | {"type": "date", "range": span, "linecolor": "#c9cfd7"},
+        "yaxis": _AXIS | {"fixedrange": True, "nticks": 6, "automargin": True} | (y_axis or {}),
         "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
         "margin": {"l": 52, "r": 12, "t": 18, "b": 38},
-        "font": {"color": _MUTED, "size": 11},
         "hovermode": "x unified",
-        "showlegend": False,
     }
-    return {"data": traces, "layout": common | layout}
+    return {"data": traces, "layout": _LAYOUT | common | layout}
+
+
+def path(name: str, x: ArrayLike, y: ArrayLike, colour: str) -> Json:
+    return _trace(name, x, y) | {"mode": "lines", "line": {"color": colour}}
+
+
+def dots(name: str, x: ArrayLike, y: ArrayLike, colour: str) -> Json:
+    return _trace(name, x, y) | {"mode": "markers", "marker": {"color": colour, "size": 4}}
+
+
+def plain_figure(traces: list[Json], x: str, y: str, log: bool = False, **layout: Any) -> Json:
+    """A figure that is not over time. `x` and `y` name its axes."""
+    axis = _AXIS | {"automargin": True} | (LOG_SCALE if log else {})
+    common = {
+        "xaxis": axis | {"title": {"text": x}},
+        "yaxis": axis | {"title": {"text": y}},
+        "margin": {"l": 52, "r": 12, "t": 12, "b": 42},
+    }
+    return {"data": traces, "layout": _LAYOUT | common | layout}
+
+
+def _trace(name: str, x: ArrayLike, y: ArrayLike) -> Json:
+    across, up = (np.where(np.isfinite(each), each, np.array(None)).tolist() for each in (x, y))
+    return {"name": name, "x": across, "y": up}
 
 
 def _rounded(values: Floats) -> list[float | None]:

@@ -2,26 +2,50 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
-from plotly.offline import get_plotlyjs
 
 from tailchain.detection.arrays import Ints
 from tailchain.monitor.episodes import Episode
-from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.run import Figures, Run, measure
-from tailchain.web import sentences
 from tailchain.web.charts import Charts, Recording, blamed_first, draw
-from tailchain.web.policy import policy, source_of
-from tailchain.web.templating import report_templates
+from tailchain.web.coverage import VERDICTS, Coverage, verdict
+from tailchain.web.templating import render_report
 from tailchain.web.thinning import drawable
 
 _MOST_ASSETS = 100  # that get a section; all are in the opening table
 _ASSETS_IN_FULL = 3  # more than this share the same room
-_CLOSE_UP_SENSORS = 4
+_FEWEST_POINTS = 100
+_CLOSE_UP_SENSORS = 4  # or as many as are blamed
 _CLOSE_UP_POINTS = 300
 _CLOSE_UP_MARGIN = 40  # readings on each side, at least
+
+
+class Replayed(NamedTuple):
+    asset: str
+    run: Run
+    labels: Ints | None = None
+    history_times: Sequence[Ints] = ()  # of each part of the history
+
+
+@dataclass(frozen=True)
+class Outcome:
+    replayed: Replayed
+    coverage: Coverage
+    verdict: str
+    episodes: list[Episode]  # worst first
+
+    @staticmethod
+    def of(replayed: Replayed) -> "Outcome":
+        run, coverage = replayed.run, Coverage.of(replayed.run)
+        worst = sorted(run.episodes, key=lambda each: -each.peak_level)
+        return Outcome(replayed, coverage, verdict(run, coverage), worst)
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        level = self.episodes[0].peak_level if self.episodes else 0
+        return list(VERDICTS).index(self.verdict), -level
 
 
 @dataclass(frozen=True)
@@ -43,75 +67,65 @@ class Room:
 
 @dataclass(frozen=True)
 class Section:
-    asset: str
-    run: Run
+    outcome: Outcome
     span: tuple[int, int]
+    history_rows: int
+    history_span: tuple[int, int] | None
     figures: Figures | None
     charts: Charts
-    episodes: list[Episode]  # the worst, in time order
+    episodes: list[Episode]  # as many of the worst as there is room for
     close_ups: dict[int, Charts]  # by episode
 
 
-def render_replay_report(
-    file_name: str, notes: Sequence[str], runs: Sequence[tuple[str, Run, Ints | None]]
-) -> str:
-    ranked = sorted(runs, key=lambda each: _severity(each[1]), reverse=True)
-    room = Room.for_one_of(min(len(runs), _MOST_ASSETS))
-    templates = report_templates()
-    templates.filters |= {
-        "clock": lambda time: to_datetime(time).strftime("%Y-%m-%d %H:%M:%S"),
-        "duration": lambda span: sentences.duration(span / SECOND),
-        "percent": lambda share: "–" if share is None else f"{share:.1%}",
-        "thousands": "{:,}".format,
-        "counted": sentences.count,
-        "differences": sentences.differences,
-        "what_is_wrong": sentences.what_is_wrong,
-    }
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    style = _text("static/base.css", "static/charts.css", "templates/replay_report.css")
-    plotly, script = get_plotlyjs(), _text("static/plot.js", "templates/replay_report.js")
-    return templates.get_template("replay_report.html").render(
-        title=file_name,
+def render_replay_report(file_name: str, notes: Sequence[str], replays: Sequence[Replayed]) -> str:
+    outcomes = sorted(map(Outcome.of, replays), key=lambda each: each.rank)
+    room = Room.for_one_of(min(len(outcomes), _MOST_ASSETS))
+    return render_report(
+        "replay_report.html",
+        title=f"Replay of {file_name}",
         notes=notes,
-        runs=ranked,
-        sections=[_section(*each, room) for each in ranked[:_MOST_ASSETS]],
-        policy=policy(f"{source_of(plotly)} {source_of(script)}", source_of(style)),
-        logo=_text("static/logo.svg"),
-        style=style,
-        plotly=plotly,
-        script=script,
+        tones=VERDICTS,
+        outcomes=outcomes,
+        sections=[_section(each, room) for each in outcomes[:_MOST_ASSETS]],
     )
 
 
-def _text(*paths: str) -> str:
-    return "\n".join(files("tailchain.web").joinpath(path).read_text("utf-8") for path in paths)
-
-
-def _severity(run: Run) -> tuple[float, bool]:
-    return max((each.peak_level for each in run.episodes), default=0), run.condition.drift
-
-
-def _section(asset: str, run: Run, labels: Ints | None, room: Room) -> Section:
+def _section(outcome: Outcome, room: Room) -> Section:
+    _, run, labels, history_times = outcome.replayed
     recording = Recording(run.readings, run.results.rows, run.episodes, run.model, labels)
-    worst = sorted(run.episodes, key=lambda each: -each.peak_level)
-    order = drawable(run.readings.times)
+    listed, order = outcome.episodes[: room.episodes], drawable(run.readings.times)
     times = run.readings.times[order]
-    drifting = run.model.summary.drift_sensors if run.model and run.condition.drift else ()
-    sensors = list(dict.fromkeys([*(each.sensor for each in drifting), *run.readings.sensors]))
+    past = np.concatenate([times[:0], *history_times])
+    sensors = _sensors_to_chart(outcome, listed, room.sensors)
+    points = max(room.points * room.sensors // max(len(sensors), room.sensors), _FEWEST_POINTS)
     return Section(
-        asset,
-        run,
+        outcome,
         (int(times[0]), int(times[-1])),
+        len(past),
+        (int(past.min()), int(past.max())) if len(past) else None,
         None if labels is None else measure(run.results, labels),
-        draw(recording, blamed_first(sensors, worst)[: room.sensors], room.points),
-        sorted(worst[: room.episodes], key=lambda each: each.start),
-        {each.id: _close_up(recording, order, times, each) for each in worst[: room.close_ups]},
+        draw(recording, sensors, points, peak_of=listed[0] if listed else None),
+        listed,
+        {each.id: _close_up(recording, order, times, each) for each in listed[: room.close_ups]},
     )
+
+
+def _sensors_to_chart(outcome: Outcome, episodes: Sequence[Episode], least: int) -> list[str]:
+    """Every sensor that the section blames, then others while there is room."""
+    run = outcome.replayed.run
+    drifting = run.model.summary.drift_sensors if run.model and run.condition.drift else ()
+    parts = [*(part for each in episodes for part in each.contributors), *drifting]
+    named = [*(part.sensor for part in parts), *list(outcome.coverage.dead_sensors)[:least]]
+    blamed = [name for name in dict.fromkeys(named) if name in run.readings.sensors]
+    ordered = dict.fromkeys([*blamed, *blamed_first(run.readings.sensors, episodes)])
+    return list(ordered)[: max(len(blamed), least)]
 
 
 def _close_up(recording: Recording, order: Ints, times: Ints, episode: Episode) -> Charts:
     start = int(np.searchsorted(times, episode.start))
     end = len(times) if episode.end is None else int(np.searchsorted(times, episode.end, "right"))
     margin = max((end - start) // 2, _CLOSE_UP_MARGIN)
-    sensors = blamed_first(recording.readings.sensors, [episode])[:_CLOSE_UP_SENSORS]
-    return draw(recording, sensors, _CLOSE_UP_POINTS, order[max(start - margin, 0) : end + margin])
+    sensors = blamed_first(recording.readings.sensors, [episode])
+    sensors = sensors[: max(len(episode.contributors), _CLOSE_UP_SENSORS)]
+    rows = order[max(start - margin, 0) : end + margin]
+    return draw(recording, sensors, _CLOSE_UP_POINTS, rows, peak_of=episode)

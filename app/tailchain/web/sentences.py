@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from tailchain.monitor.episodes import Episode
-from tailchain.monitor.results import Contributor
+from tailchain.monitor.results import Contributor, Results, Status, contributions_of
 
 _NAMED = 3
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
@@ -18,10 +20,11 @@ def numbers(*values: float) -> list[str]:
     """Three significant digits, or as many as it takes to tell the values apart."""
     largest, gap = max(map(abs, values)), max(values) - min(values)
     if not 1e-4 <= largest < 1e15:
-        return [f"{value:.3g}" for value in values]
+        digits = 3 if gap == 0 else min(max(2 + math.ceil(math.log10(largest / gap)), 3), 17)
+        return [f"{value:.{digits}g}" for value in values]
     places = 2 - math.floor(math.log10(largest))
     if gap > 0:
-        places = max(places, min(1 - math.floor(math.log10(gap)), places + 12))
+        places = max(places, min(1 - math.floor(math.log10(gap)), places + 14))
     return [f"{value:z,.{max(places, 0)}f}" for value in values]
 
 
@@ -43,8 +46,19 @@ def differences(parts: Sequence[Contributor], verb: str = "is") -> str:
     return " and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
 
 
-def what_is_wrong(episode: Episode) -> str:
-    if not episode.contributors:
-        return "The readings lay far from healthy ones, with no one sensor to blame."
-    lead = "At its worst so far" if episode.end is None else "At its worst"
-    return f"{lead}, {differences(episode.contributors, 'was')}."
+def at_the_peak(episode: Episode) -> str:
+    """The peak is the reading that lay furthest beyond the alarm threshold."""
+    lead = "At its peak so far" if episode.end is None else "At its peak"
+    return f"{lead}, {differences(episode.contributors, 'was') or 'no one sensor was to blame'}."
+
+
+def latest_blame(results: Results) -> list[Contributor]:
+    """The contributors to the latest live reading, if it is in alarm."""
+    live = np.flatnonzero(results.rows["status"] != Status.late)[-1:]
+    latest = live[results.rows["alarm"][live]]
+    own = contributions_of(results.contributions, latest)
+    return Results(results.rows[latest], own, results.sensors).contributors().get(0, [])
+
+
+def right_now(blame: Sequence[Contributor]) -> str:
+    return f"In the latest reading, {differences(blame) or 'no sensor stands out'}."

@@ -1,24 +1,28 @@
 """What only the operator page asks for. These routes may change with the page."""
 
 import asyncio
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from tailchain.api.diagnose import diagnostics_of
-from tailchain.api.routes.depends import AssetName, FleetOf, json_response
-from tailchain.api.routes.episodes import episode_rows
+from tailchain.api.http.access import Access, Refused
+from tailchain.api.routes.depends import AssetName, ConfigOf, FleetOf, json_response
+from tailchain.api.routes.episodes import episode_rows, faults_like
 from tailchain.errors import NotFound
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
+from tailchain.monitor.results import Results
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
+from tailchain.python.episodes import EpisodeView
 from tailchain.store.schema.recent import ScoredRows
+from tailchain.store.transfer import export_asset
 from tailchain.web.charts import Charts, Recording, blamed_first, draw
-from tailchain.web.sentences import what_is_wrong
+from tailchain.web.sentences import at_the_peak, latest_blame, right_now
 
 router = APIRouter(prefix="/page", include_in_schema=False)
 
@@ -32,11 +36,33 @@ Page = Annotated[int, Query(ge=0)]
 
 
 @dataclass(frozen=True)
+class Finding:
+    episode: EpisodeView
+    now: str | None  # while it is open
+    peak: str
+    alike: list[EpisodeView]
+
+
+@dataclass(frozen=True)
 class Charted:
-    sentence: str | None  # on the episode asked for, or else the open one
+    """Words, tables and charts as of one commit, so that they agree while a fault grows."""
+
+    finding: Finding | None  # on the episode asked for, or else the open one
+    episodes: list[EpisodeView]  # the open ones, then the newest
     charts: Charts
     sensors_found: int
     pages: int
+
+
+@router.get("/session")
+async def session(request: Request, fleet: FleetOf, config: ConfigOf) -> dict[str, bool]:
+    """What the caller may do. Every view keeps asking, so it also reveals an outage."""
+    await fleet.check_format()
+    try:
+        Access(config, ()).check("PATCH", "/v1/groups", b"", dict(request.headers.raw))
+    except Refused:
+        return {"may_operate": False}
+    return {"may_operate": True}
 
 
 @router.get("/assets/{asset}/charts")
@@ -44,7 +70,7 @@ async def asset_charts(
     asset: AssetName, fleet: FleetOf, search: Search = "", page: Page = 0
 ) -> Response:
     model, state, recent = await fleet.recent(asset)
-    return await _view(model, state, recent, state.current.episode, search, page)
+    return await _view(asset, model, state, recent, state.current.episode, search, page)
 
 
 @router.get("/assets/{asset}/episodes/{episode}/charts")
@@ -52,7 +78,7 @@ async def episode_charts(
     asset: AssetName, episode: int, fleet: FleetOf, search: Search = "", page: Page = 0
 ) -> Response:
     model, state, found, rows = await episode_rows(fleet, asset, episode)
-    return await _view(model, state, rows or ScoredRows.join([]), found, search, page)
+    return await _view(asset, model, state, rows or ScoredRows.join([]), found, search, page)
 
 
 @router.get("/assets/{asset}/diagnostics")
@@ -60,7 +86,8 @@ async def diagnostics(asset: AssetName, fleet: FleetOf) -> Response:
     model = await fleet.run(asset, lambda transaction: transaction.asset.model)
     if model is None:
         raise NotFound("this asset has no model yet")
-    return Response(await diagnostics_of(model), media_type="application/json")
+    answer = await diagnostics_of(model, partial(export_asset, fleet, asset))
+    return Response(answer, media_type="application/json")
 
 
 @router.get("/settings")
@@ -69,6 +96,7 @@ async def settings_schema() -> dict[str, Any]:
 
 
 async def _view(
+    asset: str,
     model: Model | None,
     state: State,
     rows: ScoredRows,
@@ -77,16 +105,22 @@ async def _view(
     page: int,
 ) -> Response:
     def answer() -> Response:
-        readings = rows.readings(state.current.sensors)
-        sensors = _matching(blamed_first(readings.sensors, [episode] if episode else []), search)
+        readings, finding = rows.readings(state.current.sensors), None
+        sensors = blamed_first(readings.sensors, [episode] if episode else [])
+        if episode:
+            view, now = EpisodeView.of(asset, episode), None
+            if episode.end is None and not episode.backlog:
+                blame = latest_blame(Results(rows.results, rows.contributions, readings.sensors))
+                sensors = list(dict.fromkeys([*(part.sensor for part in blame), *sensors]))
+                now = right_now(blame)
+            finding = Finding(view, now, at_the_peak(episode), faults_like(view, state))
+        sensors = [name for name in sensors if search.casefold() in name.casefold()]
         pages = max(-(-len(sensors) // _SENSORS_AT_ONCE), 1)
         shown = sensors[min(page, pages - 1) * _SENSORS_AT_ONCE :][:_SENSORS_AT_ONCE]
-        charts = draw(Recording(readings, rows.results, state.episodes(), model), shown, _POINTS)
-        sentence = what_is_wrong(episode) if episode else None
-        return json_response(Charted(sentence, charts, len(sensors), pages))
+        recording = Recording(readings, rows.results, state.episodes(), model)
+        charts = draw(recording, shown, _POINTS, peak_of=episode)
+        listed = sorted(state.episodes(), key=lambda each: (each.end is not None, -each.id))
+        episodes = [EpisodeView.of(asset, each) for each in listed]
+        return json_response(Charted(finding, episodes, charts, len(sensors), pages))
 
     return await asyncio.get_running_loop().run_in_executor(_drawing, answer)
-
-
-def _matching(names: Sequence[str], search: str) -> list[str]:
-    return [name for name in names if search.casefold() in name.casefold()]

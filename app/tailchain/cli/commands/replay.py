@@ -111,7 +111,7 @@ def replay(
                 tallies[budget] += trial.tally(trial.run(changed))
             views += [EpisodeView.of(asset, each) for each in run.episodes]
             if report:
-                runs.append((asset, run, marks))
+                runs.append((asset, run, marks, [part.times for part in trial.history]))
             if out:
                 frame = result_frame(run.results)
                 frames.append(frame.with_columns(asset=pl.lit(asset)) if asset else frame)
@@ -122,9 +122,10 @@ def replay(
     if tallies and episodes:
         write_csv(episode_columns(views), episodes)
     if runs and report:
-        from tailchain.web.replay_report import render_replay_report
+        from tailchain.web.replay_report import Replayed, render_replay_report
 
-        write_page(report, render_replay_report(file.name, table.outline.notes, runs))
+        replays = [Replayed(*each) for each in runs]
+        write_page(report, render_replay_report(file.name, table.outline.notes, replays))
     if problems:
         raise BadInput(f"{len(problems):,} asset(s) were not replayed. The first is {problems[0]}")
 

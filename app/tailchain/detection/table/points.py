@@ -1,4 +1,4 @@
-"""A plain table's rows as points: scaled, with gaps filled, reduced by PCA, and explained."""
+"""A plain table's rows as points: scaled, with gaps filled, and reduced by PCA."""
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from tailchain.detection.search.neighbours import Index
 _FEWEST_COMPONENTS = 3
 _DONOR_ROWS = 2000
 _ALIKE_ROWS = 5
-_DOMINANT_SHARE = 0.6
 
 
 def min_max(values: Floats) -> Floats:
@@ -34,21 +33,6 @@ def fill_gaps(points: Floats) -> Floats:
     for absent, rows in zip(patterns, groups, strict=True):
         filled[np.ix_(rows, absent)] = _likely_values(donors, points[rows], absent)
     return filled
-
-
-def explain_rows(points: Floats, flagged: Bools, metric: str) -> tuple[Floats, Floats]:
-    """For each flagged row and column: its part in the gap from ordinary rows; its usual value."""
-    ordinary, strays = points if flagged.all() else points[~flagged], points[flagged]
-    nearest = Index(ordinary, metric).search(strays, min(_ALIKE_ROWS, len(ordinary)))[1]
-    usual = np.median(ordinary[nearest], axis=1)
-    gaps = np.abs(strays - usual) ** (2 if metric == "euclidean" else 1)
-    # A spike's nearest rows are the most extreme in its column, so judge that by the others alone.
-    donors, worst = ordinary[sample_rows(len(ordinary), _DONOR_ROWS)], gaps.argmax(axis=1)
-    dominant = gaps.max(axis=1) > _DOMINANT_SHARE * gaps.sum(axis=1)
-    for column in np.unique(worst[dominant]):
-        rows, absent = dominant & (worst == column), np.arange(points.shape[1]) == column
-        usual[rows, column] = _likely_values(donors, strays[rows], absent)[:, 0]
-    return gaps, usual
 
 
 def sample_rows(count: int, most: int) -> Ints:

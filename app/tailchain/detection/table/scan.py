@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.chains.pcod import CHAIN_K, Chains, typical_gamma
-from tailchain.detection.chains.pool import make_pool
+from tailchain.detection.chains.pool import Pool, make_pool
 from tailchain.detection.search.neighbours import Index
+from tailchain.detection.table.blame import explain_rows
 from tailchain.detection.table.chains import table_chains
-from tailchain.detection.table.points import explain_rows, fill_gaps, min_max, principal_components
+from tailchain.detection.table.points import fill_gaps, min_max, principal_components
 from tailchain.detection.table.tail import P_THRESHOLD, TableTail, fit_table_tail
 from tailchain.errors import BadInput, TooLarge
 
@@ -56,13 +57,22 @@ class Scan:
     p_values: Floats
     outliers: Bools
     shares: Floats
-    """For each outlier in turn, each column's share of its gap from the nearest ordinary rows."""
+    """For each outlier in turn, each column's share of its gap from the expected values."""
     expected: Floats
     """For each outlier in turn, the values usual for such a row, in the table's units."""
 
     def furthest_first(self) -> Ints:
         """Positions among the outliers, by falling distance."""
         return np.argsort(-self.distances[self.outliers], kind="stable")
+
+
+class Judgement(NamedTuple):
+    gamma: float
+    chains: Chains
+    distances: Floats
+    tail: TableTail
+    p_values: Floats
+    outliers: Bools
 
 
 def scan_table(values: Floats, options: ScanOptions) -> Scan:
@@ -76,9 +86,18 @@ def scan_table(values: Floats, options: ScanOptions) -> Scan:
     scaled = fill_gaps(min_max(values))
     points = principal_components(scaled, options.pca) if options.pca else scaled
 
-    chain_k = default_k("pcod", len(rows)) if options.method == "distance" else k
     walks = options.method == "ccod" or options.published
-    pool = make_pool(Index(points, metric), max(k, chain_k, _POOL_WIDTH if walks else 0))
+    width = max(k, _chain_k(options, len(rows), k), _POOL_WIDTH if walks else 0)
+    found = judge(points, make_pool(Index(points, metric), width), options, k)
+    shares, expected = explain_rows(values, found.outliers, metric)
+    return Scan(
+        options, k, metric, rows=rows, points=points, shares=shares, expected=expected,
+        **found._asdict(),
+    )  # fmt: skip
+
+
+def judge(points: Floats, pool: Pool, options: ScanOptions, k: int) -> Judgement:
+    chain_k = _chain_k(options, len(points), k)
     gamma = options.gamma or typical_gamma(pool.distances[:, :chain_k], pool.indices[:, :chain_k])
     if options.method == "ccod" and not options.gamma:
         # A walk's single links vary more than PCOD's, and most of all along a line.
@@ -91,11 +110,11 @@ def scan_table(values: Floats, options: ScanOptions) -> Scan:
     tail = fit_table_tail(distances, chains.labels >= 0)
     p_values = tail.p_values(distances)
     outliers = p_values < options.p_threshold if options.method == "distance" else chains.labels < 0
-    shares, expected = _explain(values, scaled, outliers, metric)
-    return Scan(
-        options, k, metric, gamma, rows, points, chains, distances, tail, p_values, outliers,
-        shares, expected,
-    )  # fmt: skip
+    return Judgement(gamma, chains, distances, tail, p_values, outliers)
+
+
+def _chain_k(options: ScanOptions, rows: int, k: int) -> int:
+    return default_k("pcod", rows) if options.method == "distance" else k
 
 
 def default_k(method: Method, rows: int) -> int:
@@ -128,11 +147,3 @@ def _check(options: ScanOptions, rows: int, k: int) -> None:
         raise BadInput(f"--p-threshold is {options.p_threshold:g}, but must be between 0 and 1")
     if options.published and options.method == "distance":
         raise BadInput("--published applies only to --method pcod or ccod")
-
-
-def _explain(values: Floats, scaled: Floats, outliers: Bools, metric: str) -> tuple[Floats, Floats]:
-    gaps, usual = explain_rows(scaled, outliers, metric)
-    gaps[np.isnan(values[outliers])] = 0.0
-    totals = gaps.sum(axis=1, keepdims=True)
-    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    return gaps / np.where(totals > 0, totals, 1.0), low + usual * (high - low)

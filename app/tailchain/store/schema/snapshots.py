@@ -34,11 +34,12 @@ def extended(snapshot: ScoredRows, recent: ScoredRows, episode: Episode) -> Scor
     body = np.arange(onset_end, end)
     if len(body) > _BODY_ROWS:
         # The farthest reading in each equal span of time, so that peaks survive.
-        spans = (times[body] - times[body[0]]) // ((np.ptp(times[body]) // _BODY_ROWS) + 1)
+        spans = (times[body] - times[body[0]]) // ((np.ptp(times[body]) // (_BODY_ROWS - 1)) + 1)
         distances = np.nan_to_num(rows.results["distance"][order[body]])
         distances[times[body] == episode.peak_time] = np.inf
         ranked = np.lexsort((-distances, spans))
-        body = body[ranked[np.unique(spans[ranked], return_index=True)[1]]]
+        farthest = body[ranked[np.unique(spans[ranked], return_index=True)[1]]]
+        body = np.union1d(farthest, body[-1:])  # the latest says what is wrong now
     before = np.arange(max(start - _EDGE_ROWS, 0), onset_end)
     after = np.arange(end, min(end + _EDGE_ROWS, len(times)))
     if len(snapshot) and len(recent) and recent.results["time"].min() > times[max(end - 1, 0)]:

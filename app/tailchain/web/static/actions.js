@@ -1,9 +1,9 @@
 // What an operator can tell the service. Each action is explained, and takes a note, before it is sent.
 
 import { assetPath, request } from "./api.js";
-import { button, h, toast } from "./dom.js";
+import { toast } from "./dom.js";
 import { clockText } from "./format.js";
-import { ask, field, noteField } from "./forms.js";
+import { ask, field, noteField, operatorButton } from "./forms.js";
 
 const UNDOABLE = ["accept", "accept_mode", "exclude", "overhaul"];
 
@@ -81,11 +81,8 @@ export function actionButton(
     visit.refresh();
   };
   const open = () =>
-    ask(
-      { title: label, text, label, fields: [about && h("strong", about), fields?.(), noteField()] },
-      send,
-    );
-  return button(label, open, kind);
+    ask({ title: label, text, label, about, fields: [fields?.(), noteField()] }, send);
+  return operatorButton(label, open, kind);
 }
 
 export function reviewButtons(visit, episode) {

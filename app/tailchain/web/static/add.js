@@ -14,8 +14,7 @@ const nameField = (label) =>
     autocomplete: "off",
   });
 
-export async function addView(visit) {
-  await visit.get("v1/rejections"); // asks for the token now, not after a file is chosen
+export function addView(visit) {
   visit.show("Add an asset", ...waysToAdd("Add an asset"));
 }
 

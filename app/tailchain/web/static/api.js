@@ -3,6 +3,10 @@
 import { h, toast } from "./dom.js";
 
 const TOKEN = "tailchain-token";
+const READ_TIMEOUT = 30_000;
+const CHANGE_TIMEOUT = 120_000; // as for a download: it may carry a large file
+
+export const session = { mayOperate: true };
 
 export class Refusal extends Error {
   constructor(status, reason) {
@@ -22,7 +26,14 @@ export function keepToken(text, remember) {
 export const assetPath = (name, rest = "") => `v1/assets/${encodeURIComponent(name)}${rest}`;
 export const pagePath = (name, rest) => `page/assets/${encodeURIComponent(name)}${rest}`;
 
-async function send(method, path, { json, body, type = "application/json", query, signal } = {}) {
+async function send(
+  method,
+  path,
+  { json, body, type = "application/json", query, signal, timeout } = {},
+) {
+  const deadline = AbortSignal.timeout(
+    timeout ?? (method === "GET" ? READ_TIMEOUT : CHANGE_TIMEOUT),
+  );
   const headers = new Headers(method === "GET" ? {} : { "content-type": type });
   // A header holds bytes, and the service compares the token's UTF-8.
   if (token())
@@ -34,28 +45,37 @@ async function send(method, path, { json, body, type = "application/json", query
   const options = {
     method,
     headers,
-    signal,
+    signal: AbortSignal.any([deadline, signal].filter(Boolean)),
     body: body ?? JSON.stringify(json),
     cache: "no-store",
   };
-  const reply = await fetch(url, options).catch(() => {
+  const lost = () => {
     signal?.throwIfAborted();
-    throw new Refusal(0, "the service cannot be reached");
-  });
-  if (reply.ok) return reply;
-  const problem = await reply.json().catch(() => ({}));
-  throw new Refusal(reply.status, problem.error ?? `the service answered ${reply.status}`);
+    const doubt = method === "GET" ? "" : ", so this may or may not have been done";
+    throw new Refusal(
+      0,
+      `the service ${deadline.aborted ? "does not answer" : "cannot be reached"}${doubt}`,
+    );
+  };
+  const reply = await fetch(url, options).catch(lost);
+  const content = await reply.blob().catch(lost);
+  if (reply.ok) return content;
+  const problem = await new Response(content).json().catch(() => ({}));
+  throw new Refusal(
+    reply.status,
+    problem.error ?? `the service is not answering properly (HTTP ${reply.status})`,
+  );
 }
 
 export async function request(method, path, options) {
-  const reply = await send(method, path, options);
-  return reply.status === 204 ? null : reply.json();
+  const content = await send(method, path, options);
+  return content.size ? new Response(content).json() : null;
 }
 
 /** A plain link cannot carry the token. */
 export async function download(path, fileName) {
   try {
-    const href = URL.createObjectURL(await (await send("GET", path)).blob());
+    const href = URL.createObjectURL(await send("GET", path, { timeout: CHANGE_TIMEOUT }));
     h("a", { href, download: fileName }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {

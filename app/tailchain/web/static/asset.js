@@ -8,7 +8,7 @@ import { actionsTab, deleteButton } from "./operate.js";
 import { overviewTab } from "./overview.js";
 import { settingsTab } from "./settings.js";
 
-// A tab gives its elements, and may give `load` and `draw` to stay live, and `start` for slow work.
+// A tab gives its elements, and may give `load`, `draw` and `pause` to stay live.
 const TABS = {
   "": ["Overview", overviewTab],
   model: ["Model", modelTab],
@@ -30,18 +30,21 @@ export async function assetView(visit, asset, tabName) {
   const tab = await TABS[tabName][1](visit, asset),
     heading = h("div.row");
   const load = () => Promise.all([visit.get(assetPath(asset)), tab.load?.()]);
-  await visit.live(load, ([status, more]) => {
-    const labels = Object.entries(status.labels ?? {}).map(([name, value]) =>
-      tag(`${name}: ${value}`),
-    );
-    const group = status.group && tag(`group: ${status.group}`);
-    update(heading, h("h1", asset), badge(status.concern), modeTags(status), group, labels);
-    tab.draw?.(status, more);
-  });
+  await visit.live(
+    load,
+    ([status, more]) => {
+      const labels = Object.entries(status.labels ?? {}).map(([name, value]) =>
+        tag(`${name}: ${value}`),
+      );
+      const group = status.group && tag(`group: ${status.group}`);
+      update(heading, h("h1", asset), badge(status.concern), modeTags(status), group, labels);
+      tab.draw?.(status, more);
+    },
+    tab.pause,
+  );
   const links = Object.entries(TABS).map(([name, [label]]) => [
     label,
     assetLink(asset, name && `/${name}`),
   ]);
   visit.show(asset, heading, tabs("Asset", links), ...tab.elements);
-  await tab.start?.();
 }

@@ -1,12 +1,13 @@
 // The charts of an asset or an episode. Plotly is large, so it loads only when they are shown.
 
-import { button, h, hint, update } from "./dom.js";
+import { button, h, hint, toast, update } from "./dom.js";
 import { count } from "./format.js";
-import { localClock, Plots } from "./plot.js";
+import { searchBox } from "./forms.js";
+import { Plots } from "./plot.js";
 
 let loading;
 
-export function loadPlotly() {
+function loadPlotly() {
   return (loading ??= new Promise((onload, reject) => {
     const onerror = () => {
       loading = null;
@@ -17,35 +18,45 @@ export function loadPlotly() {
 }
 
 export function plotsFor(visit) {
-  const plots = new Plots(localClock);
-  visit.signal.addEventListener("abort", () => setTimeout(() => plots.prune(), 1000));
+  const plots = new Plots("local");
+  visit.signal.addEventListener("abort", () => setTimeout(() => plots.close(), 1000));
   return plots;
+}
+
+/** Gives `grid` a figure for each chart. The captions need not wait for the library. */
+export function placeCharts(grid, charts, plots) {
+  while (grid.children.length > charts.length) grid.lastChild.remove();
+  charts.forEach((chart, at) => {
+    const figure =
+      grid.children[at] ??
+      grid.appendChild(h("figure", h("figcaption"), h("div.plot", { "aria-hidden": "true" })));
+    update(figure.firstChild, h("strong", chart.title), h("span.hint", chart.caption));
+    plots.show(figure.lastChild, chart.figure);
+  });
+  if (!window.Plotly)
+    loadPlotly().then(
+      () => plots.redraw(),
+      (error) => toast(error.message),
+    );
+  return grid;
 }
 
 const key = (kinds) =>
   Object.entries(kinds).map(([kind, name]) => h("span", { class: kind }, name));
 
-/** Gives the elements at once, and `start`, which fills them and keeps them live. */
-export function chartCards(visit, path, { pause, emptyText, onSentence }) {
+/** Gives the elements at once, with `load` and `draw` for the view's one poll. */
+export function chartCards(visit, path, emptyText) {
   const plots = plotsFor(visit),
     query = { search: "", page: 0 };
   const [scores, sensors] = [h("div.charts"), h("div.charts.sensors")];
-  const [shading, caption, pager] = [h("div.key"), hint("Loading the charts…"), h("div.row")];
-  let typing;
+  const [shading, caption, pager] = [h("div.key"), hint(), h("div.row")];
   const turn = (change) => {
     Object.assign(query, change);
     visit.refresh();
   };
-  const search = h("input", {
-    type: "search",
-    placeholder: "Find a sensor",
-    "aria-label": "Find a sensor",
-    maxlength: 200,
-    oninput() {
-      clearTimeout(typing);
-      typing = setTimeout(() => turn({ search: search.value, page: 0 }), 300);
-    },
-  });
+  const search = searchBox("Find a sensor", "Find a sensor", "", (text) =>
+    turn({ search: text, page: 0 }),
+  );
   const finder = h("div.row.spread", search, pager);
   const scoreCard = h(
     "section.card",
@@ -65,19 +76,7 @@ export function chartCards(visit, path, { pause, emptyText, onSentence }) {
     sensors,
   );
 
-  function place(grid, charts) {
-    while (grid.children.length > charts.length) grid.lastChild.remove();
-    charts.forEach((chart, at) => {
-      const figure =
-        grid.children[at] ??
-        grid.appendChild(h("figure", h("figcaption"), h("div.plot", { "aria-hidden": "true" })));
-      update(figure.firstChild, h("strong", chart.title), h("span.hint", chart.caption));
-      plots.show(figure.lastChild, chart.figure);
-    });
-  }
-
-  function draw([{ sentence, charts, sensors_found: found, pages }]) {
-    onSentence(sentence);
+  function draw({ charts, sensors_found: found, pages }) {
     const drawn = charts.scores.length + charts.sensors.length > 0;
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
     const zooming = h("span.with-mouse", " Drag to zoom, double-click to go back.");
@@ -90,19 +89,10 @@ export function chartCards(visit, path, { pause, emptyText, onSentence }) {
       `${count(found, "sensor")}, page ${Math.min(query.page + 1, pages)} of ${pages}`,
     );
     update(pager, where, pages > 1 && [button("Previous", step(-1)), button("Next", step(1))]);
-    place(scores, charts.scores);
-    place(sensors, charts.sensors);
+    placeCharts(scores, charts.scores, plots);
+    placeCharts(sensors, charts.sensors, plots);
     plots.prune();
   }
 
-  async function start() {
-    const answer = async () => {
-      const view = await visit.get(path, query);
-      if (!window.Plotly) onSentence(view.sentence); // the words need not wait for the library
-      return view;
-    };
-    await visit.live(() => Promise.all([answer(), loadPlotly()]), draw, pause);
-  }
-
-  return { elements: [scoreCard, sensorCard], start };
+  return { elements: [scoreCard, sensorCard], load: () => visit.get(path, query), draw };
 }

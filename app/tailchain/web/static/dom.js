@@ -1,5 +1,7 @@
 // Building and updating elements. Text always goes in as text: nothing here parses markup.
 
+import { focusMark, restoreFocus } from "./focus.js";
+
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 /** `h("a.primary", { href }, "Open")`. Attributes are optional; false and null are left out. */
@@ -19,13 +21,9 @@ export function h(selector, ...children) {
 
 /** Gives `parent` these children, changing only what differs, so focus and selection survive. */
 export function update(parent, ...children) {
-  const link = parent.contains(document.activeElement) && document.activeElement.href;
+  const mark = focusMark(parent);
   patch(parent, h("div", ...present(children)));
-  if (link && document.activeElement.href !== link) {
-    [...parent.querySelectorAll("a")]
-      .find((each) => each.href === link)
-      ?.focus({ preventScroll: true });
-  }
+  if (mark) restoreFocus(parent, mark);
 }
 
 function patch(old, wanted) {

@@ -5,38 +5,73 @@ import { assetPath, download, pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
 import { assetLink, badge, moment, number, pValue, some, tag } from "./format.js";
-import { differenceTable, episodeTable, lasted, logTable, verdict } from "./tables.js";
+import { searchBox } from "./forms.js";
+import { differenceTable, episodeTable, headline, lasted, logTable, verdict } from "./tables.js";
 
 const LISTED = 200;
+const KINDS = {
+  all: "All episodes",
+  open: "Still open",
+  critical: "Critical",
+  unreviewed: "Not reviewed",
+  fault: "Confirmed faults",
+  normal: "Accepted as normal",
+};
+
+// Kept while the user looks at an episode and comes back.
+const chosen = { only: "all", search: "" };
 
 export async function episodesView(visit) {
   const list = h("section.card");
+  let most = LISTED;
+  const choose = (change) => {
+    Object.assign(chosen, change);
+    visit.refresh();
+  };
+  const search = searchBox("Search episodes", "Asset, sensor or note", chosen.search, (text) =>
+    choose({ search: text }),
+  );
+  const kind = h(
+    "select",
+    { "aria-label": "Show", onchange: () => choose({ only: kind.value }) },
+    Object.entries(KINDS).map(([value, name]) =>
+      h("option", { value, selected: value === chosen.only }, name),
+    ),
+  );
+  const more = () => {
+    most += LISTED;
+    visit.refresh();
+  };
+  const none = () =>
+    chosen.search || chosen.only !== "all" ? "No episode matches." : "No asset has had an episode.";
   const draw = (episodes) =>
     update(
       list,
-      episodes.length ? episodeTable(episodes, true) : hint("No asset has had an episode."),
-      episodes.length === LISTED && hint(`These are the latest ${LISTED}. The CSV has them all.`),
+      hint(episodes.length ? "The open ones first, then the newest." : none()),
+      episodes.length > 0 && episodeTable(episodes.slice(0, most), true),
+      episodes.length > most && h("div.row", button("Show more", more)),
     );
-  await visit.live(() => visit.get("v1/episodes", { limit: LISTED }), draw, 5000);
+  const load = () => visit.get("v1/episodes", { ...chosen, limit: most + 1, open_first: true });
+  await visit.live(load, draw, 5000);
   const save = button("Export as CSV", () => download("v1/episodes.csv", "episodes.csv"));
-  visit.show("Episodes", h("div.row.spread", h("h1", "Episodes"), save), list);
+  visit.show(
+    "Episodes",
+    h("div.row.spread", h("h1", "Episodes"), save),
+    h("div.row", search, kind),
+    list,
+  );
 }
 
 export async function episodeView(visit, asset, id) {
   const [heading, top, bottom] = [h("div.stack.tight"), h("div.stack"), h("div.stack")];
-  let latest, sentence;
-  const charts = chartCards(visit, pagePath(asset, `/episodes/${id}/charts`), {
-    pause: 5000,
-    emptyText:
-      "Its readings are no longer kept. Only the latest episodes and the latest confirmed faults keep theirs.",
-    onSentence(text) {
-      sentence = text;
-      draw(latest);
-    },
-  });
+  const charts = chartCards(
+    visit,
+    pagePath(asset, `/episodes/${id}/charts`),
+    "Its readings are no longer kept. Only the latest episodes and the latest confirmed faults keep theirs.",
+  );
 
-  function draw(loaded) {
-    const [{ episode, alike }, log] = (latest = loaded);
+  function draw([charted, log]) {
+    const { episode, alike } = charted.finding;
     const title = h(
       "div.row",
       h("h1", `Episode ${id}`),
@@ -53,7 +88,7 @@ export async function episodeView(visit, asset, id) {
       });
     const finding = h(
       episode.verdict === "normal" ? "section.card" : `section.card.${episode.severity}`,
-      h("p.lead", sentence ?? `Unusual: ${some(episode.sensors)}.`),
+      headline(charted.finding),
       episode.note && h("p", h("strong", "Note: "), episode.note),
       h("div.row", reviewButtons(visit, episode), undo),
     );
@@ -64,19 +99,12 @@ export async function episodeView(visit, asset, id) {
     update(heading, h("p", h("a", { href: assetLink(asset) }, asset)), title);
     update(top, finding, h("div.pair", sensorsCard(episode), timingCard(episode)), similar);
     update(bottom, own.length > 0 && card("Action log", logTable(asset, own)));
+    charts.draw(charted);
   }
 
-  await visit.live(
-    () =>
-      Promise.all([
-        visit.get(assetPath(asset, `/episodes/${id}`), { snapshot: false }),
-        visit.get(assetPath(asset, "/actions")),
-      ]),
-    draw,
-    5000,
-  );
+  const load = () => Promise.all([charts.load(), visit.get(assetPath(asset, "/actions"))]);
+  await visit.live(load, draw, 5000);
   visit.show(`${asset}, episode ${id}`, heading, top, ...charts.elements, bottom);
-  await charts.start();
 }
 
 function sensorsCard({ contributors, sensors }) {

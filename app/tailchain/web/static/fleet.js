@@ -11,13 +11,13 @@ import {
   moves,
   pValue,
   some,
-  stateName,
   tag,
   tone,
   warmUp,
   whole,
 } from "./format.js";
-import { rejectionsCard } from "./tables.js";
+import { matches } from "./search.js";
+import { blamed, rejectionsCard } from "./tables.js";
 
 const ROWS_AT_ONCE = 100;
 const FILTERS = {
@@ -33,8 +33,7 @@ const chosen = { filter: "All assets", search: "" };
 
 export async function fleetView(visit) {
   let statuses = [],
-    most = ROWS_AT_ONCE,
-    empty;
+    most = ROWS_AT_ONCE;
   const tiles = h("div.tiles", { role: "group", "aria-label": "Filter" });
   const [list, rejections] = [h("div.stack"), h("div.stack")];
   const choose = (change) => {
@@ -45,15 +44,14 @@ export async function fleetView(visit) {
   const search = h("input", {
     type: "search",
     value: chosen.search,
-    placeholder: "Search names and labels",
+    placeholder: "Name, state, or site: north",
     "aria-label": "Search assets",
     oninput: () => choose({ search: search.value }),
   });
 
   function draw() {
-    const words = chosen.search.toLowerCase().split(/\s+/).filter(Boolean);
     const matching = statuses.filter((status) =>
-      words.every((word) => searchText(status).includes(word)),
+      matches(status, chosen.search, categories(status)),
     );
     const found = matching.filter(FILTERS[chosen.filter]);
     const more = () => {
@@ -65,6 +63,7 @@ export async function fleetView(visit) {
       Object.entries(FILTERS).map(([filter, test]) => {
         const total = matching.filter(test).length;
         const attributes = {
+          "data-key": filter,
           "aria-pressed": String(filter === chosen.filter),
           onclick: () => choose({ filter }),
         };
@@ -88,32 +87,37 @@ export async function fleetView(visit) {
     );
   }
 
+  const fleet = h(
+    "div.stack",
+    h("div.row.spread", h("h1", "Fleet"), search),
+    tiles,
+    h("section.card", list),
+  );
+  const welcome = h("div.stack", waysToAdd("Welcome to Tailchain"));
+  let inUse = false; // then the first asset's arrival must not take the forms away
+  welcome.addEventListener("focusin", () => (inUse = true));
   const load = () => Promise.all([visit.get("v1/assets"), visit.get("v1/rejections")]);
   await visit.live(load, ([assets, rejected]) => {
     statuses = assets;
-    if (empty !== !assets.length) {
-      empty = !assets.length;
-      const heading = h("div.row.spread", h("h1", "Fleet"), search);
-      const fleet = [heading, tiles, h("section.card", list)];
-      visit.show("Fleet", ...(empty ? waysToAdd("Welcome to Tailchain") : fleet), rejections);
-    }
+    fleet.hidden = !assets.length;
+    if (assets.length && !inUse) welcome.remove();
+    else if (!welcome.isConnected) fleet.after(welcome);
     draw();
     update(rejections, rejectionsCard(rejected.total, rejected.latest));
   });
+  visit.show("Fleet", fleet, !statuses.length && welcome, rejections);
 }
 
-function searchText(status) {
-  const labels = Object.entries(status.labels ?? {}).map((pair) => pair.join("="));
-  return [status.asset, status.group, stateName(status.concern), ...labels].join(" ").toLowerCase();
-}
+/** The tiles that can be searched for by name. The others would blur the states that they join. */
+const categories = (status) => ["In alarm", "Need a look"].filter((name) => FILTERS[name](status));
 
 function finding(status) {
   const { episode } = status;
-  if (episode)
+  if (episode && status.alarm)
     return h(
       "a",
       { href: episodeLink(status.asset, episode.id) },
-      moves(episode.contributors) || `Episode ${episode.id}`,
+      blamed(episode) || `Episode ${episode.id}`,
     );
   switch (status.concern) {
     case "damaged":
@@ -140,6 +144,13 @@ function finding(status) {
 function remarks(status) {
   const shown = [
     finding(status),
+    status.episode &&
+      !status.alarm &&
+      h(
+        "a",
+        { href: episodeLink(status.asset, status.episode.id) },
+        `Episode ${status.episode.id} is still open`,
+      ),
     status.episode?.acknowledged && tag("Acknowledged"),
     status.fit_error && tag("Fit failed"),
     status.calibration?.holding === false && tag("Calibration not holding"),

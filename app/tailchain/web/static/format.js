@@ -1,9 +1,10 @@
 // Numbers, times and states as people read them.
 
 import { h } from "./dom.js";
-import { localClock } from "./plot.js";
+import { localClock, localOffset, offsetName } from "./plot.js";
 
 const NONE = "–";
+const HOUR = 3_600_000;
 const UNITS = [
   [86400, "d"],
   [3600, "h"],
@@ -44,10 +45,11 @@ export function number(value, other = value) {
   if (value == null) return NONE;
   const size = Math.max(Math.abs(value), Math.abs(other));
   if (size === 0) return "0";
-  if (size < 1e-4 || size >= 1e15) return value.toExponential(2);
   const usual = 2 - Math.floor(Math.log10(size));
   const apart = value === other ? usual : 1 - Math.floor(Math.log10(Math.abs(value - other)));
-  const places = Math.max(usual, Math.min(apart, usual + 12), 0);
+  const extra = Math.min(Math.max(apart - usual, 0), 14);
+  if (size < 1e-4 || size >= 1e15) return value.toExponential(2 + extra);
+  const places = Math.max(usual + extra, 0);
   return value.toLocaleString("en", {
     minimumFractionDigits: places,
     maximumFractionDigits: places,
@@ -67,7 +69,16 @@ export function duration(seconds) {
 }
 
 export const clockText = (time) => localClock(+new Date(time)).slice(0, 19);
-export const moment = (time) => h("time", { datetime: time }, clockText(time).replace("T", " "));
+
+/** Around a change of the clocks, when an hour may come twice, it says which offset it is in. */
+export function timeText(time) {
+  const at = +new Date(time);
+  const changing = localOffset(at - HOUR) !== localOffset(at + HOUR);
+  return clockText(at).replace("T", " ") + (changing ? ` ${offsetName(at)}` : "");
+}
+
+export const moment = (time) =>
+  h("time", { datetime: new Date(time).toISOString() }, timeText(time));
 
 export function ago(time) {
   if (!time) return "never";
@@ -94,11 +105,10 @@ export function warmUp(status) {
   return h("span", progress, ` ${percent(status.warm_up_progress)}`);
 }
 
-export function modeTags(status) {
-  const modes = [
+export const modes = (status) =>
+  [
     status.muted_until && "Muted",
     status.shadow && "Shadow",
     status.learning === "frozen" && "Frozen",
-  ];
-  return modes.filter(Boolean).map(tag);
-}
+  ].filter(Boolean);
+export const modeTags = (status) => modes(status).map(tag);

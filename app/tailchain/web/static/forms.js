@@ -1,6 +1,12 @@
 // Forms, in the page or in a dialog.
 
-import { button, h } from "./dom.js";
+import { session } from "./api.js";
+import { button, h, hint } from "./dom.js";
+import { keepDraft } from "./drafts.js";
+import { focusMark, restoreFocus } from "./focus.js";
+import { main } from "./visit.js";
+
+const READ_ONLY = "This needs the operator's token.";
 
 let fieldsMade = 0;
 
@@ -17,6 +23,23 @@ export function field(label, control, help) {
   );
 }
 
+/** `onSearch` asks the service, so it waits for a pause in the typing. */
+export function searchBox(label, placeholder, value, onSearch) {
+  let typing;
+  const oninput = ({ target }) => {
+    clearTimeout(typing);
+    typing = setTimeout(() => onSearch(target.value), 300);
+  };
+  return h("input", {
+    type: "search",
+    "aria-label": label,
+    placeholder,
+    value,
+    maxlength: 200,
+    oninput,
+  });
+}
+
 export const noteField = () =>
   field(
     "Note",
@@ -24,8 +47,22 @@ export const noteField = () =>
     "Optional. Kept in the action log.",
   );
 
-/** `submit` gets the values by name. If it throws, the form shows why and keeps what was typed. */
-export function form(fields, label, submit, { beside, danger } = {}) {
+/** A button that changes something, and so is not for a reader. */
+export function operatorButton(label, onclick, kind) {
+  const element = button(label, onclick, kind);
+  return session.mayOperate
+    ? element
+    : Object.assign(element, { disabled: true, title: READ_ONLY });
+}
+
+/** `submit` gets the values by name. If it throws, the form shows why and keeps what was typed.
+ * `afterwards` runs once the draft is discarded, so it may build the form anew. */
+export function form(
+  fields,
+  label,
+  submit,
+  { name = label, cancel, danger, forReaders, afterwards } = {},
+) {
   const problem = h("p.error", { role: "alert" });
   const go = h(danger ? "button.primary.danger" : "button.primary", label);
   const onsubmit = async (event) => {
@@ -35,26 +72,45 @@ export function form(fields, label, submit, { beside, danger } = {}) {
     problem.replaceChildren();
     try {
       await submit(Object.fromEntries(new FormData(event.target)));
+      discard?.();
+      await afterwards?.();
     } catch (error) {
       problem.textContent = error.message;
     }
     go.ariaDisabled = null;
   };
-  return h("form.stack", { onsubmit }, fields, problem, h("div.row", go, beside));
+  const giveUp = () => {
+    discard?.();
+    cancel();
+  };
+  const disabled = !(forReaders || session.mayOperate);
+  const buttons = h("div.row", go, cancel && button("Cancel", giveUp), disabled && hint(READ_ONLY));
+  const element = h(
+    "form",
+    { onsubmit },
+    h("fieldset.stack", { disabled }, fields, problem, buttons),
+  );
+  const discard = danger ? null : keepDraft(element, name); // a confirmation is typed afresh
+  return element;
 }
 
-export function ask({ title, text, fields, label, danger }, submit) {
+/** `about` says what will be acted on. */
+export function ask({ title, text, about, fields, label, danger }, submit) {
   const finish = async (values) => {
     await submit(values);
     dialog.close();
   };
-  const onclose = () => dialog.remove();
-  const beside = button("Cancel", () => dialog.close());
+  const opener = focusMark(main);
+  const onclose = () => {
+    dialog.remove();
+    if (opener && !document.activeElement.matches("input")) restoreFocus(main, opener);
+  };
+  const options = { name: `${title} ${about}`, cancel: () => dialog.close(), danger };
   const intro = h("div.stack.tight", h("h2", title), h("p", text));
   const dialog = h(
     "dialog",
     { "aria-label": title, onclose },
-    form([intro, fields], label, finish, { beside, danger }),
+    form([intro, about && h("strong", about), fields], label, finish, options),
   );
   document.body.append(dialog);
   dialog.showModal();

@@ -1,9 +1,9 @@
 // Groups: settings that several assets share.
 
 import { request } from "./api.js";
-import { button, h, hint, table, toast } from "./dom.js";
+import { h, hint, table, toast, update } from "./dom.js";
 import { some, spaced } from "./format.js";
-import { ask, field, noteField } from "./forms.js";
+import { ask, field, noteField, operatorButton } from "./forms.js";
 import { settingsCard } from "./settings.js";
 
 const PATTERNS = {
@@ -13,9 +13,8 @@ const PATTERNS = {
 const groupPath = (name) => `v1/groups/${encodeURIComponent(name)}`;
 const groupLink = (name) => `#/groups/${encodeURIComponent(name)}`;
 
-export async function groupsView(visit) {
-  const groups = Object.entries(await visit.get("v1/groups"));
-  const list = table(
+const groupTable = (groups) =>
+  table(
     groups,
     [
       ["Group", ([name]) => h("a", { href: groupLink(name) }, name)],
@@ -32,6 +31,8 @@ export async function groupsView(visit) {
     ],
     true,
   );
+
+export async function groupsView(visit) {
   const text = "A group gives its settings to every asset that it claims, or that names it.";
   const create = () => {
     const fields = field("Name", {
@@ -45,12 +46,12 @@ export async function groupsView(visit) {
       location.hash = groupLink(name.trim());
     });
   };
-  const heading = h("div.row.spread", h("h1", "Groups"), button("New group", create));
-  visit.show(
-    "Groups",
-    heading,
-    h("section.card", hint(text), groups.length ? list : h("p", "There are none yet.")),
-  );
+  const heading = h("div.row.spread", h("h1", "Groups"), operatorButton("New group", create));
+  const list = h("section.card");
+  const draw = (groups) =>
+    update(list, hint(text), groups.length ? groupTable(groups) : h("p", "There are none yet."));
+  await visit.live(async () => Object.entries(await visit.get("v1/groups")), draw, 5000);
+  visit.show("Groups", heading, list);
 }
 
 export async function groupView(visit, name) {
@@ -71,7 +72,7 @@ export async function groupView(visit, name) {
     );
   visit.show(
     name,
-    h("div.row.spread", h("h1", `Group ${name}`), button("Delete", remove, ".danger")),
+    h("div.row.spread", h("h1", `Group ${name}`), operatorButton("Delete", remove, ".danger")),
     settings,
   );
 }

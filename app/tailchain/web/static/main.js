@@ -1,96 +1,46 @@
 // Chooses the view for the address, and keeps it live.
 
 import { addView } from "./add.js";
-import { keepToken, Refusal, request, token } from "./api.js";
+import { keepToken, session, token } from "./api.js";
 import { assetView } from "./asset.js";
-import { h, hint } from "./dom.js";
+import { h, hint, toast } from "./dom.js";
+import { forgetDrafts } from "./drafts.js";
 import { episodesView, episodeView } from "./episodes.js";
 import { fleetView } from "./fleet.js";
 import { field, form } from "./forms.js";
 import { groupsView, groupView } from "./groups.js";
+import { logView } from "./log.js";
+import { main, Visit } from "./visit.js";
 
 const ROUTES = [
   [/^#?\/?$/, fleetView],
   [/^#\/add$/, addView],
   [/^#\/episodes$/, episodesView],
+  [/^#\/log$/, logView],
   [/^#\/groups$/, groupsView],
   [/^#\/groups\/([^/]+)$/, groupView],
   [/^#\/assets\/([^/]+)(?:\/(model|actions|settings))?$/, assetView],
   [/^#\/assets\/([^/]+)\/episodes\/(\d+)$/, episodeView],
 ];
-// A slow answer is asked for less often, so that one page takes a small share of the service.
-const PAUSE_FACTOR = 8;
-const LONGEST_PAUSE = 30_000;
-const PATIENCE = 15_000;
+const RETRY_PAUSE = 3000;
 
-const main = document.querySelector("main");
-const trouble = document.getElementById("trouble");
-const signOut = document.getElementById("change-token");
+const readOnly = document.getElementById("read-only");
+const signOut = document.getElementById("sign-out");
 let current;
-
-/** One stay on a view. Leaving it ends its requests and its polling. */
-class Visit {
-  #leaving = new AbortController();
-  #polls = [];
-  signal = this.#leaving.signal;
-  shown = false;
-
-  leave = () => this.#leaving.abort();
-  get = (path, query) => request("GET", path, { query, signal: this.signal });
-  refresh = () => Promise.all(this.#polls.map((poll) => poll()));
-
-  show(title, ...elements) {
-    this.signal.throwIfAborted();
-    this.shown = true;
-    document.title = `${title} · Tailchain`;
-    main.replaceChildren(...elements.filter(Boolean));
-  }
-
-  /** Loads and draws now, then again after each pause. */
-  async live(load, draw, pause = 2000) {
-    let timer,
-      latest = 0;
-    const once = async () => {
-      const turn = ++latest,
-        started = performance.now();
-      clearTimeout(timer);
-      const late = setTimeout(
-        () => this.fail(new Refusal(0, "the service is slow to answer")),
-        PATIENCE,
-      );
-      try {
-        const loaded = await load();
-        if (turn !== latest || this.signal.aborted) return;
-        draw(loaded);
-        trouble.replaceChildren();
-      } finally {
-        clearTimeout(late);
-        const wait = Math.min(
-          Math.max(pause, PAUSE_FACTOR * (performance.now() - started)),
-          LONGEST_PAUSE,
-        );
-        if (turn === latest) timer = setTimeout(() => document.hidden || poll(), wait);
-      }
-    };
-    const poll = () => this.signal.aborted || once().catch((error) => this.fail(error));
-    this.#polls.push(poll);
-    await once();
-  }
-
-  fail(error) {
-    if (this.signal.aborted) return;
-    if (error.status === 401 || error.status === 403) return askForToken(error);
-    if (error.status === 404) return notFound(error.message);
-    if (error.status === undefined) reportError(error);
-    trouble.textContent = `${error.message} What you see may be out of date. Trying again.`;
-  }
-}
 
 function begin() {
   current?.leave();
-  trouble.replaceChildren();
+  document.querySelector("dialog")?.close();
   signOut.hidden = !token();
-  return (current = new Visit());
+  readOnly.hidden ||= !token();
+  return (current = new Visit(onRefusal));
+}
+
+function onRefusal(error) {
+  if (error.status === 401 || error.status === 403) askForToken(error);
+  else if (error.status === 404) notFound(error.message);
+  else return false;
+  return true;
 }
 
 function notFound(reason) {
@@ -114,11 +64,17 @@ function askForToken(error) {
   };
   const why = hint("The read token lets you look. The operator's token also lets you act.");
   const refused =
-    (token() || error.status === 403) && h("p.error", { role: "alert" }, error.message);
+    error && (token() || error.status === 403) && h("p.error", { role: "alert" }, error.message);
   keepToken(null);
   begin().show(
     "Sign in",
-    h("section.card.narrow", h("h1", "Sign in"), why, refused, form(fields, "Sign in", enter)),
+    h(
+      "section.card.narrow",
+      h("h1", "Sign in"),
+      why,
+      refused,
+      form(fields, "Sign in", enter, { forReaders: true }),
+    ),
   );
   main.querySelector("input").focus();
 }
@@ -126,13 +82,17 @@ function askForToken(error) {
 async function route() {
   const visit = begin();
   for (const link of document.querySelectorAll(".masthead nav a")) {
-    const section = location.hash.match(/^#\/(add|episodes|groups)/)?.[0] ?? "#/";
+    const section = location.hash.match(/^#\/(add|episodes|groups|log)/)?.[0] ?? "#/";
     link.ariaCurrent = link.hash === section ? "page" : null;
   }
-  document.querySelector("dialog")?.close();
   const [pattern, view] = ROUTES.find(([pattern]) => pattern.test(location.hash)) ?? [];
   if (!view) return notFound("There is no such page.");
+  main.replaceChildren(hint("Loading…"));
+  main.focus({ preventScroll: true });
   try {
+    const learn = ({ may_operate: mayOperate }) =>
+      (readOnly.hidden = session.mayOperate = mayOperate);
+    await visit.live(() => visit.get("page/session"), learn, RETRY_PAUSE);
     await view(
       visit,
       ...location.hash
@@ -143,18 +103,16 @@ async function route() {
   } catch (error) {
     if (error instanceof URIError) return notFound("The link is damaged.");
     visit.fail(error);
-    if (!visit.shown) setTimeout(() => visit.signal.aborted || route(), 5000);
+    if (!visit.shown) setTimeout(() => visit.signal.aborted || route(), RETRY_PAUSE);
   }
 }
 
+// It asks nothing of the service, so that it works in an outage.
 signOut.onclick = () => {
-  keepToken(null);
-  route();
+  forgetDrafts();
+  toast("");
+  askForToken();
 };
-addEventListener("hashchange", () => {
-  main.replaceChildren();
-  main.focus({ preventScroll: true });
-  route();
-});
+addEventListener("hashchange", route);
 document.addEventListener("visibilitychange", () => document.hidden || current.refresh());
 route();

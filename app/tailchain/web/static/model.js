@@ -1,15 +1,18 @@
-// An asset's model: what it holds, how its distances were fitted, and its chains.
+// An asset's model: what it holds, whether it keeps its promise, and how it was fitted.
 
-import { pagePath } from "./api.js";
-import { loadPlotly, plotsFor } from "./charts.js";
+import { assetPath, pagePath } from "./api.js";
+import { placeCharts, plotsFor } from "./charts.js";
 import { button, card, facts, h, hint, table, update } from "./dom.js";
-import { count, duration, number, percent, spaced, whole } from "./format.js";
+import { count, duration, moment, number, spaced, percent, timeText, whole } from "./format.js";
+import { calibrationFact } from "./tables.js";
+
+const DIAGNOSTICS_TIMEOUT = 300_000;
 
 export function modelTab(visit, asset) {
   const [top, progress, details] = [
     h("section.card"),
     h("div.row", { role: "status" }),
-    h("div.stack.diagnostics"),
+    h("div.stack"),
   ];
   const plots = plotsFor(visit);
   let shown, busy, problem;
@@ -18,8 +21,13 @@ export function modelTab(visit, asset) {
     [busy, problem] = [true, null];
     update(progress, hint("Working out the diagnostics. This takes a few seconds."));
     try {
-      const [found] = await Promise.all([visit.get(pagePath(asset, "/diagnostics")), loadPlotly()]);
-      details.replaceChildren(...diagnostics(found, plots));
+      const path = pagePath(asset, "/diagnostics");
+      const found = await visit.get(path, null, { timeout: DIAGNOSTICS_TIMEOUT });
+      details.replaceChildren(
+        fitCard(found, plots),
+        chainsCard(found, plots),
+        sweepCard(found, plots),
+      );
       plots.prune();
       shown = found.model_version;
     } catch (error) {
@@ -29,8 +37,9 @@ export function modelTab(visit, asset) {
     visit.refresh();
   }
 
-  function draw({ model, model_version: version }) {
-    update(top, model ? summary(model, version) : hint("There is no model yet."));
+  function draw(status, settings) {
+    const { model, model_version: version } = status;
+    update(top, model ? summary(status, settings.effective) : hint("There is no model yet."));
     if (!model || busy) return;
     if (problem) update(progress, h("p.error", problem), button("Try again", diagnose));
     else if (!shown) diagnose();
@@ -42,70 +51,85 @@ export function modelTab(visit, asset) {
       );
   }
 
-  return { elements: [top, progress, details], draw };
+  const load = () => visit.get(assetPath(asset, "/settings"));
+  return { elements: [top, progress, details], load, draw };
 }
 
-function summary(model, version) {
+function summary({ model, model_version: version, calibration, fit_due: due }, { k, metric }) {
   return facts(
-    ["Version", whole(version), `Fitted ${duration(model.age_seconds)} ago`],
+    [
+      "Version",
+      whole(version),
+      `Fitted ${duration(model.age_seconds)} ago${due ? ". A refit is due" : ""}`,
+    ],
+    calibrationFact(calibration),
     [
       "Reference",
       count(model.reference_rows, "reading"),
-      `${percent(model.window_fill)} full, over ${duration(model.window_seconds)}`,
+      `${count(model.sensors.length, "sensor")}, ${percent(model.window_fill)} full, over ${duration(model.window_seconds)}`,
     ],
-    ["Sensors", whole(model.sensors.length)],
+    ["Neighbour", `k = ${k}`, `By ${metric} distance`],
     [
       "Distribution",
       spaced(model.family),
-      model.family_r2 !== null && `QQ R² ${model.family_r2.toFixed(4)}`,
+      model.family_r2 === null ? "With a fitted tail" : `QQ R² ${model.family_r2.toFixed(4)}`,
     ],
     [
       "Chains",
       whole(model.chains.count),
-      `${count(model.chains.outliers, "outlier")}, γ = ${number(model.chains.gamma)}`,
+      `${count(model.chains.outliers, "reading")} in none, γ = ${number(model.chains.gamma)}`,
     ],
   );
 }
 
-function diagnostics({ figures, fits, family }, plots) {
-  const plot = (name, kind = "") => {
-    if (!figures[name]) return null;
-    const element = h(`div.plot${kind}`, {
-      role: "img",
-      "aria-label": figures[name].layout.title.text,
-    });
-    plots.show(element, figures[name]);
-    return element;
-  };
-  const name = (fit) =>
-    fit.family === spaced(family) ? h("strong", `${fit.family} (in use)`) : fit.family;
+function fitCard({ family, fits, fit_charts: charts }, plots) {
   const source =
     family === "empirical"
-      ? "No family predicts their tail well enough, so p-values come from the distances themselves, with a fitted Pareto tail. The charts show the closest family."
-      : "P-values come from the family that best predicts their tail.";
-  return [
-    card(
-      "Fit",
-      hint(`Distances of healthy readings that were held out of the reference. ${source}`),
-      h("div.pair", plot("histogram"), plot("qq")),
-      fits.length > 0 &&
-        table(fits, [
-          ["Family", name],
-          ["Parameters", (fit) => fit.parameters],
+      ? "No family below predicts their tail well enough, so p-values come from the distances themselves, with a fitted Pareto tail."
+      : "P-values come from a family that predicts their tail well, which need not have the best R².";
+  return card(
+    "Fit",
+    hint(`Distances of healthy readings that were held out of the reference. ${source}`),
+    placeCharts(h("div.charts.square"), charts, plots),
+    fits.length > 0 &&
+      table(
+        fits,
+        [
+          ["Family", (fit) => (fit.in_use ? h("strong", `${fit.family} (in use)`) : fit.family)],
           ["QQ R²", (fit) => fit.r2, "number"],
-        ]),
-    ),
-    card(
-      "Chains",
-      hint(
-        "A reference reading joins a chain if its link is at most γ times the chain's mean link. Links are measured in every sensor, so one that looks short here may be long.",
+          ["Parameters", (fit) => fit.parameters, "long"],
+        ],
+        true,
       ),
-      plot("chains", ".tall"),
-    ),
-    card(
-      "Other values of k",
-      hint("The reference readings, each against its k-th neighbour."),
-      h("div.pair", plot("sweep_flags"), plot("sweep_fit")),
-    ),
-  ];
+  );
 }
+
+function chainsCard({ map, map_sensors: sensors, chains }, plots) {
+  const readout = h("p.hint.readout", "Point at a dot for its time and its values.");
+  plots.readPointsInto(readout, sensors, timeText);
+  return card(
+    "Chains",
+    hint(
+      "A reference reading joins a chain if its link is at most γ times the chain's mean link. Links are measured in every sensor, so one that looks short here may be long.",
+    ),
+    placeCharts(h("div.charts.map"), [map], plots),
+    readout,
+    table(
+      chains,
+      [
+        ["Chain", (chain) => h("strong", `Chain ${chain.number}`)],
+        ["Readings", (chain) => whole(chain.size), "number"],
+        ["Seen", (chain) => [moment(chain.first), " to ", moment(chain.last)], "long"],
+        ["Nine in ten have", (chain) => chain.typical, "long"],
+      ],
+      true,
+    ),
+  );
+}
+
+const sweepCard = ({ sweep }, plots) =>
+  card(
+    "Other values of k",
+    hint("Chains have a k of their own. The k in the settings is for distances and p-values."),
+    placeCharts(h("div.charts.square"), [sweep], plots),
+  );

@@ -5,7 +5,7 @@ import { askForHistory } from "./add.js";
 import { assetPath, download, request } from "./api.js";
 import { button, card, facts, h, hint, toast, update } from "./dom.js";
 import { number, pValue, spaced } from "./format.js";
-import { ask, field, form } from "./forms.js";
+import { ask, field, form, noteField, operatorButton } from "./forms.js";
 import { differenceTable, logTable } from "./tables.js";
 
 const choice = (text, control) => h("div.choice", h("p", text), control);
@@ -15,8 +15,9 @@ export function actionsTab(visit, asset) {
   const offer = (action, options) =>
     choice(ACTIONS[action].text, actionButton(visit, asset, action, options));
 
-  function draw(status, log) {
-    const last = nextToUndo(log);
+  function draw(status, [own, ofTheFleet]) {
+    const last = nextToUndo(own);
+    const log = [...own, ...ofTheFleet].sort((a, b) => new Date(b.time) - new Date(a.time));
     const exported = () => download(assetPath(asset, "/export"), `${asset}.tailchain`);
     const learning = card(
       "Learning",
@@ -24,7 +25,7 @@ export function actionsTab(visit, asset) {
       offer("exclude"),
       choice(
         "Adds a file of healthy readings to the reference.",
-        button("Load history", () => askForHistory(visit, asset)),
+        operatorButton("Load history", () => askForHistory(visit, asset)),
       ),
       offer("undo", { about: last && `To undo: ${last.summary}` }),
     );
@@ -47,7 +48,8 @@ export function actionsTab(visit, asset) {
 
   return {
     elements: [choices, history, tryCard(visit, asset)],
-    load: () => visit.get(assetPath(asset, "/actions")),
+    load: () =>
+      Promise.all([visit.get(assetPath(asset, "/actions")), visit.get("v1/actions", { asset })]),
     draw,
   };
 }
@@ -55,15 +57,17 @@ export function actionsTab(visit, asset) {
 export function deleteButton(asset) {
   const remove = async (values) => {
     if (values.asset !== asset) throw new Error("That is not this asset's name.");
-    await request("DELETE", assetPath(asset));
+    await request("DELETE", assetPath(asset), { query: { note: values.note } });
     toast(`Deleted ${asset}.`);
     location.hash = "#/";
   };
   const text =
     "Its model, episodes and log go for good. If readings keep arriving, it starts again from nothing.";
-  const fields = () =>
-    field("Type its name to confirm", { name: "asset", required: true, autocomplete: "off" });
-  return button(
+  const fields = () => [
+    field("Type its name to confirm", { name: "asset", required: true, autocomplete: "off" }),
+    noteField(),
+  ];
+  return operatorButton(
     "Delete",
     () =>
       ask(
@@ -81,7 +85,8 @@ function tryCard(visit, asset) {
     const [status, recent] = await Promise.all([
       visit.get(assetPath(asset)),
       visit.get(assetPath(asset, "/recent"), { limit: 1 }),
-    ]);
+    ]).catch((error) => [toast(error.message)]);
+    if (!status) return;
     const input = (name) =>
       field(name, {
         type: "number",
@@ -120,6 +125,6 @@ function tryCard(visit, asset) {
     "details.card",
     { ontoggle },
     h("summary", h("strong", "Try a reading")),
-    h("div.stack", form([help, inputs], "Score", score), outcome),
+    h("div.stack", form([help, inputs], "Score", score, { forReaders: true }), outcome),
   );
 }

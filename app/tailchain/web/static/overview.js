@@ -2,7 +2,7 @@
 
 import { actionButton, reviewButtons } from "./actions.js";
 import { fileNotes } from "./add.js";
-import { assetPath, pagePath } from "./api.js";
+import { pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
 import {
@@ -19,7 +19,14 @@ import {
   warmUp,
   whole,
 } from "./format.js";
-import { differenceTable, episodeTable, rejectionsCard, verdict } from "./tables.js";
+import {
+  calibrationFact,
+  differenceTable,
+  episodeTable,
+  headline,
+  rejectionsCard,
+  verdict,
+} from "./tables.js";
 
 const EPISODES_AT_FIRST = 8;
 const BUDGETS = {
@@ -31,19 +38,12 @@ const BUDGETS = {
 export function overviewTab(visit, asset) {
   const [top, bottom] = [h("div.stack"), h("div.stack")];
   let latest,
-    sentence,
     most = EPISODES_AT_FIRST;
-  const charts = chartCards(visit, pagePath(asset, "/charts"), {
-    pause: 3000,
-    emptyText: "No live readings yet.",
-    onSentence(text) {
-      sentence = text;
-      draw(...latest);
-    },
-  });
+  const charts = chartCards(visit, pagePath(asset, "/charts"), "No live readings yet.");
 
-  function draw(status, episodes) {
-    latest = [status, episodes];
+  function draw(status, charted) {
+    latest = [status, charted];
+    const { finding, episodes } = charted;
     const showAll = () => {
       most = Infinity;
       draw(...latest);
@@ -53,7 +53,7 @@ export function overviewTab(visit, asset) {
       episodes.length > most && h("div.row", button(`Show all ${episodes.length}`, showAll));
     update(
       top,
-      alarmCard(visit, status, sentence),
+      finding && alarmCard(visit, finding),
       notices(status),
       h("section.card", summary(status)),
     );
@@ -65,14 +65,14 @@ export function overviewTab(visit, asset) {
       overhaulCard(status),
       rejectionsCard(status.rejected_total, status.rejections),
     );
+    charts.draw(charted);
   }
 
-  const load = () => visit.get(assetPath(asset, "/episodes"));
-  return { elements: [top, ...charts.elements, bottom], load, draw, start: charts.start };
+  return { elements: [top, ...charts.elements, bottom], load: charts.load, draw, pause: 3000 };
 }
 
-function alarmCard(visit, { episode }, sentence) {
-  if (!episode) return null;
+function alarmCard(visit, finding) {
+  const { episode } = finding;
   const link = h("a", { href: episodeLink(episode.asset, episode.id) }, `Episode ${episode.id}`);
   const about = h(
     "p",
@@ -81,11 +81,7 @@ function alarmCard(visit, { episode }, sentence) {
     moment(episode.start),
     `. ${verdict(episode)}.`,
   );
-  const words = h(
-    "div.stack.tight",
-    h("p.lead", sentence ?? `Unusual: ${some(episode.sensors)}.`),
-    about,
-  );
+  const words = h("div.stack.tight", headline(finding), about);
   return h(`section.card.${episode.severity}`, words, h("div.row", reviewButtons(visit, episode)));
 }
 
@@ -193,14 +189,12 @@ function falseAlarmCard({ calibration }) {
   // A rate scaled up from a few minutes would say nothing.
   const rate =
     calibration.months_watched >= 1 / 30 ? number(calibration.measured_per_month) : "Too early";
-  const holding =
-    calibration.holding === null ? "Too early" : calibration.holding ? "Holding" : "Not holding";
   return card(
     "False alarms",
     facts(
       ["Promised a month", calibration.promised_per_month, BUDGETS[calibration.budget]],
       ["Measured a month", rate, `Watched for ${watched}`],
-      ["Readings with p < 0.01", percent(calibration.small_p_share, 1), `1% promised. ${holding}`],
+      calibrationFact(calibration),
     ),
     hint("An episode counts as false until it is confirmed as a fault."),
   );

@@ -79,8 +79,10 @@ export async function settingsCard(visit, path, extra, load, help) {
     );
     const save = async ({ note }) => {
       const json = Object.fromEntries(settings.flatMap((each) => each.change()));
-      if (!Object.keys(json).length) return toast("Nothing has changed.");
+      if (!Object.keys(json).length) throw new Error("Nothing has changed.");
       await request("PATCH", path, { json, query: { note } });
+    };
+    const afterwards = async () => {
       await Promise.all([fill(), visit.refresh()]);
       card.querySelector("button").focus();
       toast("Saved the settings.");
@@ -97,6 +99,7 @@ export async function settingsCard(visit, path, extra, load, help) {
         ],
         "Save settings",
         save,
+        { afterwards },
       ),
     );
   }

@@ -1,4 +1,4 @@
-// Tables that several views share.
+// Tables and sentences that several views share.
 
 import { card, h, hint, table } from "./dom.js";
 import {
@@ -22,6 +22,13 @@ export function verdict(episode) {
 export const lasted = ({ start, end }) =>
   end ? duration((new Date(end) - new Date(start)) / 1000) : "Still open";
 
+/** Such as "flow low at its peak; also vibration". */
+export function blamed({ contributors, sensors }) {
+  const others = sensors.filter((name) => !contributors.some((part) => part.sensor === name));
+  if (!contributors.length) return some(others);
+  return moves(contributors) + (others.length ? ` at its peak; also ${some(others, 3)}` : "");
+}
+
 export function episodeTable(episodes, withAsset = false) {
   const name = (each) => (withAsset ? `${each.asset} #${each.id}` : `Episode ${each.id}`);
   return table(episodes, [
@@ -29,7 +36,7 @@ export function episodeTable(episodes, withAsset = false) {
     ["Severity", (each) => badge(each.severity)],
     ["Started", (each) => moment(each.start)],
     ["Lasted", lasted],
-    ["Sensors", (each) => moves(each.contributors) || some(each.sensors), "long"],
+    ["Sensors", blamed, "long"],
     ["Review", (each) => [verdict(each), each.note && hint(each.note)], "long"],
   ]);
 }
@@ -81,4 +88,20 @@ export function logTable(asset, log) {
     ],
     true,
   );
+}
+
+/** What is wrong now, if the episode is open, and then what was wrong at its peak. */
+export const headline = ({ now, peak }) =>
+  h(
+    "div.lead",
+    [now, peak].map((text) => text && h("p", text)),
+  );
+
+export function calibrationFact({ holding, small_p_share: share }) {
+  const seen = share === null ? "" : `${percent(share, 1)} of readings have p < 0.01; 1% promised`;
+  return [
+    "Calibration",
+    holding === null ? "Too early" : holding ? "Holding" : "Not holding",
+    seen,
+  ];
 }
