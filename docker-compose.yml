@@ -88,7 +88,13 @@ services:
       TAILCHAIN_CONFIG: /etc/tailchain/tailchain.toml
       TAILCHAIN_MQTT__PASSWORD: ${MQTT_PASSWORD:-}
     secrets: [redis_password]
-    volumes: ["./docker/tailchain.toml:/etc/tailchain/tailchain.toml:ro"]
+    volumes:
+      - ./docker/tailchain.toml:/etc/tailchain/tailchain.toml:ro
+      - ./docker/secrets/mqtt:/etc/tailchain/mqtt:ro
+    healthcheck:
+      <<: *health
+      test: [CMD, tailchain, mqtt, --check]
+      interval: 1m
 
   simulator:
     <<: *tailchain
@@ -123,7 +129,7 @@ services:
   # Prometheus and Alertmanager ask for no password, so they are not published. Grafana shows both.
   prometheus:
     <<: *service
-    image: prom/prometheus:v3.5.2
+    image: prom/prometheus:v3.5.5
     user: nobody
     command:
       - --config.file=/etc/prometheus/prometheus.yml
@@ -164,6 +170,8 @@ services:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /run/secrets/grafana_password
       GF_SERVER_ROOT_URL: ${GRAFANA_URL:-http://localhost:${GRAFANA_PORT:-3000}}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/tailchain/dashboards/fleet.json
+      # Without it, a quote in an asset's name ends the string in the dashboards' queries.
+      GF_FEATURE_TOGGLES_ENABLE: prometheusSpecialCharsInLabelValues
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_PLUGINS_PREINSTALL_DISABLED: "true"

@@ -12,7 +12,7 @@ from grafana_foundation_sdk.models.dashboard import (
 
 from docker.dashboards import parts
 
-_ASSET = parts.among("asset")
+_ASSET = parts.among("shown", "asset")
 
 
 def _value(name: str) -> str:
@@ -92,9 +92,13 @@ def _trust(board: Dashboard) -> None:
 
 def dashboard() -> Dashboard:
     page = DashboardLink("Open in Tailchain").type(DashboardLinkType.LINK).target_blank(True)
+    # The queries need a variable that offers All, and the menu should not. This one's only value is
+    # the menu's choice.
+    shown = parts.with_all(parts.label_variable("asset")).name("shown").regex("/^${asset:regex}$/")
     board = (
         parts.board("Asset", "One asset over time.")
         .with_variable(parts.label_variable("asset"))
+        .with_variable(shown.hide(VariableHide.HIDE_VARIABLE))
         .with_variable(
             parts.label_variable("page", "tailchain:links").hide(VariableHide.HIDE_VARIABLE)
         )

@@ -2,7 +2,6 @@
 
 from grafana_foundation_sdk.builders import common, table
 from grafana_foundation_sdk.builders.dashboard import Dashboard
-from grafana_foundation_sdk.models.dashboard import VariableOption
 
 from docker.dashboards import parts
 from tailchain.api.status import CONCERNS
@@ -54,8 +53,7 @@ def _assets() -> table.Panel:
 def dashboard() -> Dashboard:
     board = parts.board("Fleet", "Every asset, worst first.")
     for label in _FILTERS:
-        variable = parts.label_variable(label).multi(True).include_all(True).all_value(".*")
-        board.with_variable(variable.current(VariableOption(True, "All", "$__all")))
+        board.with_variable(parts.with_all(parts.label_variable(label)).multi(True).all_value(".*"))
     board.with_panel(parts.number("Assets", f"count({_each('tailchain_asset_info')})"))
     troubles = {
         "In alarm": ("tailchain_alarm", "red"),

@@ -14,9 +14,9 @@ _COLOURS = {"normal": "green", "stopped": "text", "warming_up": "blue"}
 _COLOURS |= {"damaged": "purple", "warning": "orange", "critical": "red"}
 
 
-def among(variable: str) -> str:
-    """A matcher for a variable's values. In a raw string, quotes and backslashes stay text."""
-    return f"{variable}=~`${{{variable}:regex}}`"
+def among(variable: str, label: str = "") -> str:
+    """A matcher for a variable's values. It must offer All: only then is every value escaped."""
+    return f'{label or variable}=~"${{{variable}}}"'
 
 
 def board(name: str, description: str) -> build.Dashboard:
@@ -46,6 +46,10 @@ def label_variable(label: str, series: str = "tailchain_asset_info") -> build.Qu
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .sort(model.VariableSort.ALPHABETICAL_ASC)
     )
+
+
+def with_all(variable: build.QueryVariable) -> build.QueryVariable:
+    return variable.include_all(True).current(model.VariableOption(True, "All", "$__all"))
 
 
 def named_values(*names: tuple[str, str]) -> model.ValueMap:

@@ -99,7 +99,9 @@ class Host:
         for target, source in files.items():
             path = Path(self.local(target))
             path.parent.mkdir(parents=True, exist_ok=True)
-            if not path.exists():
+            if Path(source).is_dir():
+                shutil.copytree(source, path, dirs_exist_ok=True)
+            elif not path.exists():
                 shutil.copy(source, path)
                 path.write_text(self.local(path.read_text(), "gateway"))
         for name, text in service.get("environment", {}).items():

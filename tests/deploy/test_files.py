@@ -54,7 +54,7 @@ def test_every_service_is_pinned_confined_and_restarted(config):
         assert service["read_only"], name
         assert service["restart"] == "unless-stopped", name
         assert "max-size" in service["logging"]["options"], name
-        assert "healthcheck" in service or "profiles" in service, name
+        assert "healthcheck" in service or name == "simulator", name
 
 
 def test_redis_is_of_the_release_line_that_the_service_is_tested_on(config):
@@ -83,7 +83,8 @@ def test_replica_counts_are_settings(folder):
 
 def test_secrets_are_private_random_and_made_once(tmp_path):
     def made(folder):
-        return {path.name: path.read_text() for path in (folder / "docker/secrets").iterdir()}
+        paths = (folder / "docker/secrets").iterdir()
+        return {path.name: path.read_text() for path in paths if path.is_file()}
 
     first, second = made(checkout(tmp_path / "a")), made(checkout(tmp_path / "b"))
     assert all(re.fullmatch("[0-9a-f]{48}", secret) for secret in first.values())
@@ -91,11 +92,13 @@ def test_secrets_are_private_random_and_made_once(tmp_path):
 
     secrets = tmp_path / "a/docker/secrets"
     (secrets / "send_token").unlink()
+    (secrets / "mqtt/client.key").touch(0o600)
     run("sh", "make-secrets.sh", cwd=secrets.parent, umask=0o077)
     again = made(tmp_path / "a")
     assert {name for name in first if first[name] != again[name]} == {"send_token"}
     assert stat.S_IMODE(secrets.stat().st_mode) == 0o700
-    assert {stat.S_IMODE(path.stat().st_mode) for path in secrets.iterdir()} == {0o644}
+    files = (path for path in secrets.rglob("*") if path.is_file())
+    assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o644}
 
 
 def test_the_settings_file_s_examples_are_valid(tmp_path, monkeypatch):

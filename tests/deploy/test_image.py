@@ -86,7 +86,7 @@ def test_the_image_installs_and_every_service_runs(host, tmp_path):
         enter = started.enter_context
         enter(running([mosquitto, "-p", broker_port], tmp_path / "broker.log"))
         enter(host.up("redis"))
-        assert not any(host.healthy(name) for name in ("api", "worker", "gateway"))
+        assert not any(host.healthy(name) for name in ("api", "worker", "gateway", "mqtt"))
         api = enter(host.up("api"))
         enter(host.up("worker", NUMBA_CPU_NAME="generic"))
         enter(host.up("gateway", haproxy, "-db", "-f", "/usr/local/etc/haproxy/haproxy.cfg"))

@@ -52,7 +52,7 @@ def plant(tmp_path_factory):
 def commissioned(plant, name):
     machine = Machine(plant.api, name).commission()
     machine.run(100)
-    eventually(lambda: len(plant.query(f"tailchain_p_value{{asset=`{name}`}}")) == 2)
+    eventually(lambda: len(plant.query(f"tailchain_p_value{{asset={json.dumps(name)}}}")) == 2)
     return machine
 
 
@@ -137,22 +137,31 @@ def test_a_deleted_asset_leaves_no_series_and_no_alert(plant):
     eventually(lambda: not plant.query('{asset="pump-retired"}'))
 
 
+def escaped(value):
+    """As Grafana's Prometheus source does for a variable that offers All: a pattern in a string."""
+    pattern = re.sub(r"""[\\"$^*{}\[\]'+?.()|]""", r"\\\g<0>", value)
+    return json.dumps(pattern)[1:-1]
+
+
 def dashboard_queries(asset):
     """Each panel's and each variable's, filled in as Grafana would."""
     for path in sorted((DOCKER / "grafana" / "dashboards").iterdir()):
         board = json.loads(path.read_text())
-        for variable in board["templating"]["list"]:
+        variables = board["templating"]["list"]
+        offering_all = {each["name"] for each in variables if each.get("includeAll")}
+        for variable in variables:
             if found := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
                 yield variable["name"], f'group by ({found[2]}) ({found[1]}{{{found[2]}!=""}})'
         for panel in board["panels"]:
             for target in panel["targets"]:
-                text = target["expr"].replace("${asset:regex}", re.escape(asset))
-                text = re.sub(r"\$\{\w+:regex\}", ".*", text).replace("$__rate_interval", "8s")
+                assert set(re.findall(r"\$\{(.*?)\}", target["expr"])) <= offering_all
+                text = re.sub(r"\$\{(?!shown)\w+\}", ".*", target["expr"])
+                text = text.replace("$__rate_interval", "8s").replace("${shown}", escaped(asset))
                 yield panel["title"], text
 
 
 def test_every_dashboard_query_has_data_and_two_replicas_double_nothing(plant):
-    name = 'pump-"west" (old)'
+    name = 'pump-"west" `7` (Bo\'s) \\d'
     machine = commissioned(plant, name)
     machine.run(60, **FAULT)
 

@@ -4,19 +4,15 @@ import json
 import os
 import signal
 import subprocess
-import sys
-import time
 
 import polars as pl
-import psutil
 import pytest
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 
-from tests import machine
 from tests.ingest.samples import TOKEN, program, recent
-from tests.service import clean_env, eventually
+from tests.service import eventually
 
 
 def write(service, lines):
@@ -136,42 +132,3 @@ def test_the_influx_1_shell_imports_a_file(service, tmp_path):
     command += ["-username", "any", "-password", TOKEN, "-precision", "s"]
     subprocess.run([*command, "-import", "-path", tmp_path / "export"], check=True, timeout=60)
     assert recent(service, "shell", 3)["values"] == {"a": [0, 1, 2]}
-
-
-def test_mqtt_outlives_its_broker(service, broker):
-    broker.stop()
-    broker.start()
-    broker.wait_for_subscriber()
-    broker.publish((f"tailchain/bare/{name}", value) for value in "123" for name in "ab")
-    assert recent(service, "bare", 3)["values"] == {"a": [1, 2, 3], "b": [1, 2, 3]}
-
-
-def test_mqtt_messages_not_yet_stored_survive_the_subscriber(service, broker):
-    [redis] = service.pids("Redis")
-    children = psutil.Process(service.process.pid).children()
-    [subscriber] = (child.pid for child in children if child.cmdline()[-1] == "mqtt")
-    os.kill(redis, signal.SIGSTOP)
-    try:
-        broker.publish(("tailchain/survivor", json.dumps(row)) for row in machine.rows(50))
-        time.sleep(1)  # long enough for a subscriber that acknowledged early to have done so
-        os.kill(subscriber, signal.SIGKILL)
-    finally:
-        os.kill(redis, signal.SIGCONT)
-    assert len(recent(service, "survivor", 50)["results"]) == 50
-
-
-def test_a_subscriber_run_apart_gets_what_was_sent_while_it_was_stopped(service, broker):
-    command = [sys.executable, "-m", "tailchain", "mqtt", "--redis-url", service.redis_url]
-    command += ["--broker", f"mqtt://127.0.0.1:{broker.port}", "--topic", "plant/{asset}/data"]
-    env = clean_env(TAILCHAIN_MQTT__VERSION="3.1.1", TAILCHAIN_MQTT__CLIENT_ID="apart")
-    for count in (5, 10):
-        with subprocess.Popen(command, env=env) as subscriber:
-            try:
-                broker.wait_for_subscriber("plant/+/data")
-                if count == 5:
-                    broker.publish(("plant/apart/data", f'{{"a": {i}}}') for i in range(5))
-                assert recent(service, "apart", count)["values"] == {"a": list(range(count))}
-            finally:
-                subscriber.terminate()
-        assert subscriber.returncode == 0
-        broker.publish(("plant/apart/data", f'{{"a": {i}}}') for i in range(5, 10))

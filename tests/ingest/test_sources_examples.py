@@ -4,9 +4,10 @@ import re
 import tomllib
 from pathlib import Path
 
-from tailchain.ingest.assembly.mapping import Mapping, MqttSettings
+from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.files import FileOptions
 from tailchain.settings.config import Config
+from tailchain.settings.mqtt import MqttSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,6 +19,7 @@ def telegraf(name):
 def test_the_telegraf_examples_name_their_assets_and_flush_within_the_wait():
     [group] = telegraf("opcua")["inputs"]["opcua"][0]["group"]
     [request] = telegraf("modbus")["inputs"]["modbus"][0]["request"]
+    assert telegraf("opcua")["inputs"]["opcua"][0].keys() >= {"certificate", "private_key"}
     assert Mapping().asset_of(group["default_tags"])
     assert Mapping().asset_of(request["tags"])
     assert int(telegraf("output")["agent"]["flush_interval"][:-1]) < Mapping().wait_seconds
@@ -25,7 +27,9 @@ def test_the_telegraf_examples_name_their_assets_and_flush_within_the_wait():
 
 def test_the_docs_cover_every_option_and_their_examples_load():
     files, sources = ((ROOT / "docs" / name).read_text() for name in ("files.md", "sources.md"))
-    assert [o for o in FileOptions.__annotations__ if f"--{o.replace('_', '-')}" not in files] == []
+    assert [
+        o for o in FileOptions.__annotations__ if f"--{o.strip('_').replace('_', '-')}" not in files
+    ] == []
     settings = [*Mapping.model_fields, *MqttSettings.model_fields]
     assert [name for name in settings if f"`{name}`" not in sources] == []
     examples = [tomllib.loads(text) for text in re.findall(r"```toml\n(.*?)```", sources, re.S)]

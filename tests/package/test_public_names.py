@@ -11,8 +11,9 @@ import typer
 
 import tailchain
 from tailchain.cli.main import app
-from tailchain.ingest.assembly.mapping import Mapping, MqttSettings
+from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.settings.config import Config
+from tailchain.settings.mqtt import MqttSettings
 
 PINNED = Path(__file__).with_name("public_names.toml")
 

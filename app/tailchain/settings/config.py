@@ -16,9 +16,10 @@ from pydantic_settings import (
 )
 
 from tailchain.errors import BadInput
-from tailchain.ingest.assembly.mapping import Mapping, MqttSettings
+from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.monitor.settings import AssetSettings, Name
 from tailchain.settings.layers import AssetLayer, GroupLayer, Layer, check_labels, explain
+from tailchain.settings.mqtt import MqttSettings
 
 _DEFAULT_FILE = Path("tailchain.toml")
 _SECRETS = ("token", "send_token", "read_token", "redis_password")

@@ -160,7 +160,7 @@ class Fleet:
     ) -> None:
         if reasons:
             await rejections.record(
-                self.link, asset, source, reasons, count or len(reasons), clock()
+                self.link, asset, source, reasons, len(reasons) if count is None else count, clock()
             )
 
     async def log(

@@ -18,14 +18,23 @@ def register(app: typer.Typer) -> None:
             typer.Option(help="A topic such as 'plant/{asset}/{sensor}'. Repeatable."),
         ] = None,
         redis_url: RedisUrlOption = None,
+        check: Annotated[
+            bool, typer.Option("--check", help="Only test that the subscriber is connected.")
+        ] = False,
         config: ConfigOption = None,
     ) -> None:
         """Subscribe to an MQTT broker, for a service that uses the same Redis."""
         from tailchain.runtime import prepare_process, run_until_stopped
         from tailchain.settings.config import load_config
-        from tailchain_workers.mqtt import subscribe
 
         given = {name: value for name, value in {"url": broker, "topics": topic}.items() if value}
         settings = load_config(redis_url=redis_url, mqtt=given or None)
         prepare_process()
-        run_until_stopped(subscribe(settings))
+        if check:
+            from tailchain.store.mqtt_session import check_subscriber
+
+            run_until_stopped(check_subscriber(settings))
+        else:
+            from tailchain_workers.mqtt.subscriber import subscribe
+
+            run_until_stopped(subscribe(settings))

@@ -1,9 +1,9 @@
 """The settings that say how live sources name assets and sensors."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from tailchain.ingest.holds import LONGEST_HOLD
 from tailchain.ingest.quality import Scheme
@@ -12,17 +12,16 @@ from tailchain.monitor.readings import SECOND
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)
 ]
-_STRICT = ConfigDict(
-    frozen=True,
-    extra="forbid",
-    allow_inf_nan=False,
-    use_attribute_docstrings=True,
-    hide_input_in_errors=True,
-)
 
 
 class Mapping(BaseModel):
-    model_config = _STRICT
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
 
     asset: Texts = ("asset",)
     """The tags or labels whose values, joined by '/', name the asset."""
@@ -48,31 +47,3 @@ class Mapping(BaseModel):
 
     def sensor_of(self, tags: dict[str, str]) -> str:
         return ".".join(tags[tag] for tag in self.sensor if tags.get(tag))
-
-
-class MqttSettings(BaseModel):
-    model_config = _STRICT
-
-    url: str | None = Field(None, pattern=r"^mqtts?://[^@/]+/?$")
-    """The broker, as mqtt://host:1883, or mqtts://host:8883 for TLS."""
-    version: Literal["5", "3.1.1"] = "5"
-    username: str | None = None
-    password: SecretStr | None = None
-    ca_file: str | None = None
-    """The certificate of the authority that signed the broker's, if not a public one."""
-    client_id: str = Field("tailchain", min_length=1)
-    """The session in which the broker keeps messages while the subscriber is away."""
-    topics: Texts = Field(("tailchain/{asset}", "tailchain/{asset}/{sensor}"), min_length=1)
-    """Topic filters in which {asset} and {sensor} each stand for one level."""
-
-    @field_validator("topics")
-    @classmethod
-    def _levels_are_whole(cls, topics: tuple[str, ...]) -> tuple[str, ...]:
-        level = r"(\{asset\}|\{sensor\}|\+|[^/{}+#]*)"
-        for topic in topics:
-            if not topic or not re.fullmatch(rf"({level}/)*({level}|#)", topic):
-                raise ValueError(
-                    f"in {topic!r}, each level must be plain text, {{asset}}, {{sensor}}, + "
-                    "or a final #"
-                )
-        return topics

@@ -33,3 +33,9 @@ _SUFFIXES = AssetKeys(record="h", recent="j", turns="t", window="w", lease="l", 
 def of(asset: str) -> AssetKeys:
     prefix = f"tc:{{{quote(asset, safe='')}}}"
     return AssetKeys(*(f"{prefix}:{suffix}" for suffix in _SUFFIXES))
+
+
+def of_mqtt_session(broker: str, client_id: str) -> tuple[str, str]:
+    """A string with the subscriber's latest report, and a list of its latest messages' receipts."""
+    prefix = f"tc:mqtt:{quote(broker, safe='')}:{quote(client_id, safe='')}"
+    return f"{prefix}:report", f"{prefix}:receipts"

@@ -1,0 +1,1 @@
+"""What comes by MQTT: topics, plain payloads and Sparkplug B."""
