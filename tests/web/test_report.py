@@ -9,6 +9,8 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 from playwright.sync_api import expect
+from plotly.offline import get_plotlyjs
+from scipy.stats import norm
 
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.replay import Replay
@@ -16,6 +18,7 @@ from tailchain.monitor.results import RESULT, Contributor, Results
 from tailchain.monitor.run import run_recording
 from tailchain.monitor.settings import AssetSettings
 from tailchain.web.charts import Recording, draw
+from tailchain.web.diagnostics import fit_charts
 from tailchain.web.replay_report import Replayed, render_replay_report
 from tailchain.web.sentences import numbers
 from tests.machine import SENSORS, START, table
@@ -174,6 +177,17 @@ def test_a_file_too_short_to_score_still_gets_its_sensors_charted():
     html = render_replay_report("file", (), [Replayed("", short)])
     assert "Too few readings" in html
     assert len(figures_in(html)) == len(SENSORS)
+
+
+def test_a_log_axis_is_labelled_in_full(page):
+    def quantiles(chances):
+        return np.exp(norm.isf(chances) * 0.7)
+
+    qq = fit_charts(quantiles(np.linspace(0.001, 0.999, 500)), "log_normal", quantiles)[1]
+    page.set_content('<div id="plot"></div>')
+    page.add_script_tag(content=get_plotlyjs())
+    page.evaluate("figure => Plotly.newPlot('plot', figure)", qq.figure)
+    assert page.locator(".ytick").all_text_contents()[-5:] == ["0.5", "1", "2", "5", "10"]
 
 
 def test_a_line_breaks_at_a_gap_and_a_lone_reading_gets_a_dot():

@@ -37,8 +37,12 @@ PEAKS = """() => {
 def test_a_growing_fault_has_one_peak_and_the_headline_names_what_is_wrong_now(service, page):
     machine = commissioned(service, "growing")
     machine.run(30, vibration=40)
+    page.route("**/charts?*", lambda route: route.abort())
+    page.route("**/charts?*", lambda route: route.continue_(), times=1)
     page.goto(f"{service.url}/#/assets/growing/episodes/1")
-    drawn(page, "vibration")
+    drawn(page, "vibration")  # from the first answer
+    expect(page.locator("#trouble")).to_contain_text("cannot be reached")
+    page.unroute("**/charts?*")
     before = page.evaluate(PEAKS)
     page.evaluate(
         f"new MutationObserver(() => (window.seen ??= []).push(({PEAKS})()))"

@@ -11,7 +11,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.stream.scoring import SMALL_P
 from tailchain.web import figures
-from tailchain.web.figures import EXPECTED, LOG_SCALE, MEASURED, Chart, Json
+from tailchain.web.figures import EXPECTED, MEASURED, Chart, Json
 from tailchain.web.sentences import count, numbers
 from tailchain.web.thinning import drawable, extremes, stretches
 
@@ -121,7 +121,7 @@ def _scores(
         limits = [figures.limit(threshold)]
         caption += f"The dashed line is the lowest alarm threshold, {numbers(threshold)[0]}."
         if np.nanmax(distances) > _LOG_FROM * threshold:
-            scale = LOG_SCALE | {"dtick": 1}
+            scale = figures.log_scale(np.inf)
             distances = np.maximum(distances, threshold / 100)
     distance = figures.figure(
         [*figures.line("Distance", times, distances, MEASURED, points), *marks, *shading],

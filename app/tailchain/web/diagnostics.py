@@ -8,7 +8,17 @@ import numpy as np
 from tailchain.detection.arrays import Floats
 from tailchain.detection.distributions.families import FamilyFit, plotting_positions
 from tailchain.detection.table.diagnostics import AtK
-from tailchain.web.figures import BLUE, GREY, Chart, Json, dots, path, plain_figure, upright
+from tailchain.web.figures import (
+    BLUE,
+    GREY,
+    Chart,
+    Json,
+    dots,
+    log_scale,
+    path,
+    plain_figure,
+    upright,
+)
 
 _QQ_POINTS = 300
 _LOG_FROM = 30  # the largest distance over the smallest
@@ -62,7 +72,8 @@ def _qq(distances: Floats, name: str, distances_at: Callable[[Floats], Floats]) 
     ends = seen[[-1, 0]]
     traces = [path("Perfect fit", ends, ends, GREY), dots("Seen", predicted, seen, BLUE)]
     log = min(seen[-1], predicted[-1]) > 0 and seen[0] > _LOG_FROM * seen[-1]
-    figure = plain_figure(traces, "Predicted distance", "Seen distance", log=log)
+    scale = log_scale(seen[0] / seen[-1]) if log else None
+    figure = plain_figure(traces, "Predicted distance", "Seen distance", scale)
     return Chart("QQ plot", f"Dots lie on the line where the {name} distribution is right.", figure)
 
 

@@ -35,8 +35,6 @@ _NUMBERS_ACROSS = 8  # as many as fit side by side on a phone
 # Raised exponents need inline styles, which the Content-Security-Policy refuses.
 _AXIS = {"gridcolor": _GRID, "zeroline": False, "exponentformat": "e"}
 _LAYOUT = {"font": {"color": _MUTED, "size": 11}, "showlegend": False}
-# Plotly's own way labels 20 and 200 as "2".
-LOG_SCALE = {"type": "log", "minorloglabels": "complete"}
 
 
 @dataclass(frozen=True)
@@ -151,9 +149,16 @@ def dots(name: str, x: ArrayLike, y: ArrayLike, colour: str) -> Json:
     return _trace(name, x, y) | {"mode": "markers", "marker": {"color": colour, "size": 4}}
 
 
-def plain_figure(traces: list[Json], x: str, y: str, log: bool = False, **layout: Any) -> Json:
+def log_scale(ratio: float) -> Json:
+    """For values up to `ratio` times the least. Plotly's own way labels 20 and 200 as "2"."""
+    return {"type": "log", "minorloglabels": "complete", "dtick": "D2" if ratio < 300 else 1}
+
+
+def plain_figure(
+    traces: list[Json], x: str, y: str, scale: Json | None = None, **layout: Any
+) -> Json:
     """A figure that is not over time. `x` and `y` name its axes."""
-    axis = _AXIS | {"automargin": True} | (LOG_SCALE if log else {})
+    axis = _AXIS | {"automargin": True} | (scale or {})
     common = {
         "xaxis": axis | {"title": {"text": x}},
         "yaxis": axis | {"title": {"text": y}},

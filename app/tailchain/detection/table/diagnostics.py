@@ -85,7 +85,8 @@ def standardised(values: Floats, like: Floats) -> Floats:
 def flatten(points: Floats) -> Floats:
     """The points in two dimensions: as they are, or their first two principal components."""
     if points.shape[1] > 2:
-        return principal_components(points, 0.0)[:, :2]
+        plane = principal_components(points, 0.0)[:, :2]
+        return plane * np.where(points.sum(axis=1) @ plane < 0, -1, 1)  # "higher" reads best
     return np.pad(points, ((0, 0), (0, 2)))[:, :2]
 
 

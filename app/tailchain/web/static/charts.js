@@ -91,7 +91,7 @@ export function chartCards(visit, path, emptyText) {
     update(pager, where, pages > 1 && [button("Previous", step(-1)), button("Next", step(1))]);
     placeCharts(scores, charts.scores, plots);
     placeCharts(sensors, charts.sensors, plots);
-    plots.prune();
+    if (visit.shown) plots.prune(); // until then, none is in the document
   }
 
   return { elements: [scoreCard, sensorCard], load: () => visit.get(path, query), draw };

@@ -2,7 +2,9 @@
 
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false };
 const MINUTE = 60_000;
-const TICK_STEPS = [1, 5, 15, 30, 60, 180, 360, 720, 1440, 2880, 10_080, 43_200, 129_600, 525_600];
+const TICK_STEPS = [
+  1, 5, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10_080, 43_200, 129_600, 525_600,
+];
 const TICK_WIDTH = 90;
 
 const utcClock = (time) => new Date(time).toISOString().slice(0, -1);
@@ -153,7 +155,7 @@ export class Plots {
 
 /** At most so many moments that are round on the local clock, whichever offset it has. */
 function localTicks([from, to], most) {
-  const minutes = TICK_STEPS.find((each) => (to - from) / (each * MINUTE) < most - 1);
+  const minutes = TICK_STEPS.find((each) => (to - from) / (each * MINUTE) < most - 0.5);
   const step = (minutes ?? TICK_STEPS.at(-1)) * MINUTE,
     shift = localOffset(to),
     ticks = [];
