@@ -1,12 +1,35 @@
+"""The product as a user installs it: from a wheel, and run far from the checkout."""
+
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from tests.machine import Machine
-from tests.service import clean_env
+import pytest
 
-DOC = Path(__file__).resolve().parents[2] / "docs/python.md"
+from tests.machine import Machine
+from tests.service import clean_env, running_service
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Where the wheel's files are. Its dependencies are those of the tests."""
+    folder, uv = tmp_path_factory.mktemp("wheel"), Path(sys.executable).with_name("uv")
+    if not uv.exists():
+        pytest.skip("uv, which `make test` installs, is not beside this Python")
+    subprocess.run([uv, "build", "-q", "--wheel", "-o", folder, ROOT], check=True)
+    install = [uv, "pip", "install", "-q", "--no-deps", "-p", sys.executable]
+    subprocess.run([*install, "--target", folder / "site", *folder.glob("*.whl")], check=True)
+    return folder / "site"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, installed):
+    env = {"PYTHONPATH": str(installed)}
+    with running_service(tmp_path_factory.mktemp("service"), env=env) as service:
+        yield service
 
 
 def test_only_our_own_names_are_installed(installed):
@@ -24,7 +47,7 @@ def test_the_service_learns_alarms_and_serves_its_page(service):
 
 
 def test_the_documented_example_prints_what_it_says_and_needs_no_pandas(installed, tmp_path):
-    example = re.search(r"```python\n(.*?)```", DOC.read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
     promised = re.findall(r"print\(.*\)  # (.*)", example)
     before = "import sys; sys.modules['pandas'] = sys.modules['pyarrow'] = None\n"
     after = "monitor.report(); print(sys.modules['tailchain'].__file__)"

@@ -14,8 +14,15 @@ from tailchain.cli.main import app
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.settings.config import Config
 from tailchain.settings.mqtt import MqttSettings
+from tests.service import running_service
 
 PINNED = Path(__file__).with_name("public_names.toml")
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with running_service(tmp_path_factory.mktemp("service")) as service:
+        yield service
 
 
 def python_names(_):

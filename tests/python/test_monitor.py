@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -126,6 +127,11 @@ def test_accepted_behaviour_stops_alarming_until_that_is_undone(alarmed):
     assert not alarmed.run(frame_of(machine.table(60, 1200, pressure=20), 1200))["alarm"].any()
     alarmed.undo()
     assert alarmed.run(frame_of(machine.table(60, 1260, pressure=20), 1260))["alarm"][-1]
+
+
+def test_a_copy_can_try_an_action_and_leave_the_original_alone(alarmed):
+    copy.deepcopy(alarmed).accept(1)
+    assert alarmed.episodes[0].verdict is None
 
 
 def test_the_other_actions_reach_the_monitor(alarmed):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -71,7 +72,6 @@ class Monitor:
         self.notes: tuple[str, ...] = ()
         """How the latest frame was read: which columns were used, and which left out."""
         self._options: dict[str, Any] = {}
-        self._threads = ThreadpoolController()
         self._replay = Replay(self.settings)
         self._runs = Runs(self._replay)
         self._sensors: tuple[str, ...] = ()
@@ -115,7 +115,7 @@ class Monitor:
     def fit_readings(self, *history: Readings) -> None:
         """`fit`, for arrays. If it fails, the monitor is as it was."""
         replay = Replay(self.settings)
-        with self._one_thread():
+        with _threads().limit(limits=1):
             for part in history:
                 replay.load_history(part)
             replay.refit_if_due()
@@ -135,7 +135,7 @@ class Monitor:
                 f"the readings have no sensor in common with those learnt: {listed(self._sensors)}"
             )
         self._sensors = tuple(dict.fromkeys(self._sensors + readings.sensors))
-        with self._one_thread():
+        with _threads().limit(limits=1):
             return self._runs.add(readings, progress)
 
     @property
@@ -229,10 +229,6 @@ class Monitor:
                 f"{listed(readings.sensors)}"
             )
 
-    def _one_thread(self) -> Any:
-        """As in the worker, so that both fit the same model."""
-        return self._threads.limit(limits=1)
-
     def _moment(self, time: Time) -> datetime:
         with _in_python_terms():
             return to_datetime(parse_moment(str(time), "--exclude", file_options(self._options)))
@@ -247,6 +243,12 @@ class Monitor:
         if run is None:
             raise BadInput("there is nothing to show until `run` has been given readings")
         return run
+
+
+@cache
+def _threads() -> ThreadpoolController:
+    """The worker fits on one thread. So does a monitor, so that both fit the same model."""
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from tailchain.ingest.files.header import MAX_COLUMNS
 from tailchain.ingest.files.layout import Layout
 from tailchain.ingest.files.options import FileOptions, Needs
 from tailchain.ingest.files.quality import good_qualities
-from tailchain.ingest.files.rows import Rows
+from tailchain.ingest.files.rows import RowDetails
 from tailchain.ingest.files.sensors import choose_sensors
 from tailchain.ingest.files.spool import Spool
 from tailchain.ingest.files.table import SpooledTable, Table
@@ -89,7 +89,7 @@ class _Pivot:
 
 def vouched(
     values: Floats,
-    rows: Rows,
+    rows: RowDetails,
     columns: tuple[str, ...],
     layout: Layout,
     options: FileOptions,

@@ -13,7 +13,7 @@ from tailchain.errors import BadInput
 from tailchain.ingest.files import names
 from tailchain.ingest.files.layout import Layout
 from tailchain.ingest.files.options import FileOptions
-from tailchain.ingest.files.rows import Rows
+from tailchain.ingest.files.rows import RowDetails
 from tailchain.ingest.files.table import SpooledTable, Table
 from tailchain.ingest.files.tags import split_tags
 from tailchain.ingest.files.times import Times
@@ -21,7 +21,7 @@ from tailchain.ingest.files.zones import to_utc
 from tailchain.monitor.readings import SECOND, Readings, from_datetime
 
 
-def outline_of(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Table, slice]:
+def outline_of(rows: RowDetails, options: FileOptions, notes: list[str]) -> tuple[Table, slice]:
     """The rows without their values, oldest first, and how to put the file's rows in that order."""
     assets = rows.assets.codes
     newest_first = False

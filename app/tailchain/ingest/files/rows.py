@@ -30,7 +30,7 @@ class Coded:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowDetails:
     lines: Ints
     times: Times | None
     marks: Ints | None
@@ -92,7 +92,7 @@ class RowReader:
             self._unvouched += len(bad) * len(sensors)
         return values
 
-    def finish(self) -> Rows:
+    def finish(self) -> RowDetails:
         lines = np.concatenate(self._lines)
         if not len(lines):
             raise BadInput("the file has a header but no data rows")
@@ -116,7 +116,7 @@ class RowReader:
             for namer in self._namers:
                 namer.refuse_mixed_series(times.values, assets.codes, one_sensor=one_sensor)
         marks = np.concatenate(self._marks) if self._marks else None
-        return Rows(lines, times, marks, assets, coded(layout.tag), coded(layout.quality))
+        return RowDetails(lines, times, marks, assets, coded(layout.tag), coded(layout.quality))
 
     def _without_furniture(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """Drop blank rows, totals, comments and repeats of the header."""
