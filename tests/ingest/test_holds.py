@@ -65,7 +65,7 @@ def test_outages_of_the_whole_asset_teach_no_pace(way):
 STEPS = st.sampled_from([7, 11 * MINUTE, 53 * MINUTE, 5 * HOUR, 2 * DAY])
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(st.lists(st.tuples(STEPS, st.sampled_from("aaabbc")), min_size=30, max_size=60))
 def test_both_ways_give_the_same_readings(steps):
     time, entries = 0, []

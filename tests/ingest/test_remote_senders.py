@@ -87,9 +87,9 @@ def vmagent(service, folder, *flags):
 
 
 def test_vmagent_goes_on_after_a_body_that_is_refused(service, tmp_path):
-    flags = ["-remoteWrite.queues=1", "-remoteWrite.maxRowsPerBlock=200000"]
+    flags = ["-remoteWrite.queues=1", f"-remoteWrite.label=job={'x' * 100_000}"]
     with vmagent(service, tmp_path, *flags, "-remoteWrite.maxBlockSize=64MB") as send:
-        send("oversized", 0, **{"a" * 100: range(90_000)})
+        send("oversized", 0, a=range(100))  # one block, since it is read in one go
         eventually(lambda: "unpacks to more" in service.http.get("/v1/rejections").text)
         send("after", 0, a=[1, 2, 3])
         assert recent(service, "after", 3)["values"] == {"a": [1, 2, 3]}
