@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from benchmarks.detection.data import Case
-from tailchain.monitor.replay import Replay
-from tailchain.monitor.settings import AssetSettings
+from tailchain import Monitor
+from tailchain.detection.tuning import TUNING
 
 
 @dataclass
@@ -29,28 +29,35 @@ def of_flags(case, alarm):
     return Outcome(case, alarm, int(opens.sum()), caught)
 
 
-def of_tailchain(case):
+def started(history, tuning=TUNING):
+    monitor = Monitor(tuning=tuning)
+    if history is not None:
+        monitor.fit_readings(history)
+    return monitor
+
+
+def of_tailchain(case, tuning=TUNING):
     """An event is caught if an episode opens or gains a sensor during it."""
-    replay = Replay(AssetSettings())
-    if case.history is not None:
-        replay.load_history(case.history)
-    pieces, news = [], {}
+    monitor, pieces, news = started(case.history, tuning), [], {}
     edges = {row for first, end, _ in case.events for row in range(first, min(end, first + 500))}
     cuts = sorted({0, len(case.stream), *edges, *(end for _, end, _ in case.events)})
     for first, end in pairwise(cuts):
-        before = sum(len(episode.sensors) for episode in replay.episodes)
-        own = list(replay.run(case.stream[first:end]))
-        pieces += own
-        if sum(len(episode.sensors) for episode in replay.episodes) > before:
-            listed = next(c for piece in own for c in piece.contributors().values())
-            news[first] = listed[0].sensor
+        was_on = int(bool(pieces) and pieces[-1].rows["alarm"][-1])
+        before = sum(len(episode.sensors) for episode in monitor.episodes)
+        pieces.append(monitor.run_readings(case.stream[first:end]).results)
+        if sum(len(episode.sensors) for episode in monitor.episodes) > before or (
+            (alarm := pieces[-1].rows["alarm"]).any()
+            and not (alarm.all() and was_on)
+            and np.diff(alarm.astype(int), prepend=was_on).max() > 0
+        ):
+            news[first] = next(iter(pieces[-1].contributors().values()))[0].sensor
     caught = blamed_well = 0
     for first, end, sensors in case.events:
         if during := [sensor for row, sensor in news.items() if first <= row < end]:
             caught += 1
             blamed_well += during[0] in sensors
     rows = np.concatenate([piece.rows for piece in pieces])
-    episodes = replay.episodes
+    episodes = monitor.episodes
     return Outcome(case, rows["alarm"], len(episodes), caught, rows, blamed_well, episodes)
 
 

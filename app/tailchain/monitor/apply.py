@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tailchain.errors import BadInput, NotFound
 from tailchain.monitor import actions
 from tailchain.monitor.episodes import Episode
@@ -11,15 +13,22 @@ from tailchain.monitor.learning.window import HELD_EPISODES
 from tailchain.monitor.readings import SECOND, from_datetime
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import (
-    MAX_LOG_ENTRIES,
     MAX_SPANS,
     MAX_UNDO_STEPS,
+    Excuse,
     LogEntry,
     Rules,
+    Span,
     State,
     UndoStep,
 )
-from tailchain.monitor.transitions import close_episode, learning_stopped, with_current
+from tailchain.monitor.transitions import (
+    close_episode,
+    learning_stopped,
+    logged,
+    with_current,
+    with_episode,
+)
 
 _TEACHING = (actions.Accept, actions.AcceptMode, actions.Overhaul)
 
@@ -36,8 +45,7 @@ def apply(
         raise BadInput("learning is frozen for this asset: resume it first")
     state, what = _carry_out(replace(state, live=state.live.copy()), action, summary, now)
     entry = LogEntry(now, action.action, what, action.note, getattr(action, "episode", None))
-    log = (*state.ledger.log, entry)[-MAX_LOG_ENTRIES:]
-    return replace(state, ledger=replace(state.ledger, log=log))
+    return logged(state, entry)
 
 
 def _carry_out(
@@ -91,60 +99,68 @@ def _find(state: State, number: int) -> Episode:
 
 def _edit(state: State, number: int, note: str, **changes: Any) -> State:
     old = _find(state, number)
-    new = replace(old, note=note or old.note, **changes)
-    closed = tuple(new if episode.id == number else episode for episode in state.ledger.episodes)
-    slots = ("episode", "backlog_episode", "last_episode", "last_past_episode")
-    copies = {slot: new for slot in slots if getattr(state.current, slot) == old}
-    return with_current(replace(state, ledger=replace(state.ledger, episodes=closed)), **copies)
+    return with_episode(state, replace(old, note=note or old.note, **changes))
 
 
 def _confirm(state: State, number: int, note: str) -> State:
     episode = _find(state, number)
     if episode.verdict == "normal":
         raise BadInput(f"episode {number} was accepted as normal: undo that first")
+    current = state.current
     if episode.verdict is None:
-        state = with_current(state, confirmed_total=state.current.confirmed_total + 1)
-    if episode.learnable:
-        state = with_current(state, revision=state.current.revision + 1)
-    return _edit(state, number, note, verdict="fault", acknowledged=True, learnable=False)
+        state = with_current(
+            state,
+            confirmed_total=current.confirmed_total + 1,
+            alarm_readings=max(current.alarm_readings - episode.alarm_readings, 0),
+            revision=current.revision + 1,  # It leaves the record, and the reference if it was in.
+        )
+    if episode.standing:
+        state = _without_standing(state, number)
+        unlearnt = (*current.rules.unlearnt, (episode.first_seq, int(state.live["seq"][0])))
+        state = with_current(state, rules=replace(current.rules, unlearnt=unlearnt[-MAX_SPANS:]))
+    changes = {"verdict": "fault", "acknowledged": True, "learnable": False, "standing": False}
+    return _edit(state, number, note, **changes)
+
+
+def _without_standing(state: State, number: int) -> State:
+    others = tuple(each for each in state.current.standing if each.episode != number)
+    return with_current(state, standing=others)
 
 
 def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> State:
-    spans = []
+    spans: list[Span] = []
+    excuses, revision = [], state.current.revision + 1
+    standing = {each.episode: each.spans[:-1] for each in state.current.standing}
     still_held = [episode.id for episode in state.episodes() if not episode.backlog]
     for number in numbers:
         episode = _find(state, number)
         if episode.verdict == "normal":
             raise BadInput(f"episode {number} is already accepted as normal")
-        if number not in still_held[-HELD_EPISODES:]:
+        if number not in (*still_held[-HELD_EPISODES:], *standing):
             raise BadInput(
                 f"the window keeps the readings of the last {HELD_EPISODES} live episodes only, "
                 f"so not those of episode {number}: load them as history instead"
             )
         if episode.end is None:
-            state = _close_now(state, episode)
+            state = close_episode(state, episode)
+        spans += standing.get(number, ())
         spans.append((episode.first_seq, (_find(state, number).last_seq or 0) + 1))
         if spans[-1][1] <= episode.first_seq:
             raise BadInput(f"learning was frozen during episode {number}, so none of it was kept")
         state = _edit(state, number, note, verdict="normal", acknowledged=True)
+        state = _without_standing(state, number)
+        excuses.append(Excuse(episode.sensors, episode.peak_distance, revision))
     rules = state.current.rules
     state = _change_rules(
         state, action, replace(rules, accepted=(*rules.accepted, *spans)), numbers
     )
-    return with_current(state, quiet_until_revision=state.current.revision)
-
-
-def _close_now(state: State, episode: Episode) -> State:
-    live = state.live[0]
-    lane = int(episode.backlog)
-    live["open"][lane], live["patience"][lane] = False, 0
-    end = episode.peak_time if episode.backlog else int(live["time"])
-    return close_episode(state, episode, max(end, episode.start), int(live["seq"]) - 1, now=None)
+    return with_current(state, excuses=(*state.current.excuses, *excuses))
 
 
 def _overhaul(state: State, run_in_seconds: float) -> State:
-    for episode in filter(None, (state.current.episode, state.current.backlog_episode)):
-        state = _close_now(state, episode)
+    for episode in state.current.open_episodes:
+        state = close_episode(state, episode)
+    state = replace(with_current(state, standing=()), averages=np.zeros_like(state.averages))
     old = state.current.rules
     rules = Rules(
         start=int(state.live["seq"][0]),
@@ -165,14 +181,14 @@ def _change_rules(state: State, action: str, rules: Rules, episodes: tuple[int, 
     step = UndoStep(
         action, current.rules, int(live["seq"]), float(live["running_seconds"]), episodes
     )
-    ledger = replace(state.ledger, undo=(*state.ledger.undo, step)[-MAX_UNDO_STEPS:])
-    return with_current(replace(state, ledger=ledger), rules=rules, revision=current.revision + 1)
+    archive = replace(state.archive, undo=(*state.archive.undo, step)[-MAX_UNDO_STEPS:])
+    return with_current(replace(state, archive=archive), rules=rules, revision=current.revision + 1)
 
 
 def _undo(state: State) -> tuple[State, str]:
-    if not state.ledger.undo:
+    if not state.archive.undo:
         raise BadInput("no action that changed the reference is left to undo")
-    *earlier, step = state.ledger.undo
+    *earlier, step = state.archive.undo
     rules = state.current.rules
     if step.action == "exclude":
         rules = replace(rules, excluded=step.rules.excluded)
@@ -186,6 +202,6 @@ def _undo(state: State) -> tuple[State, str]:
     for episode in state.episodes():
         if episode.id in step.episodes:
             state = _edit(state, episode.id, "", verdict=None, learnable=False)
-    state = replace(state, ledger=replace(state.ledger, undo=tuple(earlier)))
-    state = with_current(state, rules=rules, revision=state.current.revision + 1)
+    state = replace(state, archive=replace(state.archive, undo=tuple(earlier)))
+    state = with_current(state, rules=rules, revision=state.current.revision + 1, excuses=())
     return state, f"Undid the last {step.action.replace('_', ' ')}"

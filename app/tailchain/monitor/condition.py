@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tailchain.detection.arrays import Records
+from tailchain.detection.tuning import TUNING
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND
@@ -26,6 +27,7 @@ class Calibration:
     promised_per_month: float
     measured_per_month: float | None  # episodes not confirmed as faults
     months_watched: float
+    time_in_alarm: float | None  # the share of that time, confirmed faults aside
     budget: Literal["not_yet_verified", "holding", "exceeded"]
 
 
@@ -59,6 +61,7 @@ def describe(
     latest = dict(zip(LIVE.names or (), live.item(), strict=True))
     serving, episode = serves(summary, current), current.episode
     scored = latest["scored"] > 0 and math.isfinite(latest["p_value"])
+    alarm = current.sounding() is not None
     muted = now < current.muted_until
     hushed = muted or settings.shadow
     gathered = (latest["seq"] - current.rules.start) / settings.warm_up_readings
@@ -76,8 +79,10 @@ def describe(
         distance=latest["distance"] if scored else None,
         p_value=latest["p_value"] if scored else None,
         in_chain=bool(latest["in_chain"]) if scored else None,
-        alarm=episode is not None,
-        drift=summary is not None and serving and summary.drift,
+        alarm=alarm,
+        drift=summary is not None
+        and serving
+        and (summary.drift or (alarm and summary.drift_in_alarm)),
         episode=episode,
         paging=episode is not None
         and not (hushed or episode.acknowledged or now < episode.pages_from),
@@ -115,6 +120,12 @@ def _calibration(
     allowed = months * settings.false_alarms_per_month
     unconfirmed = current.episodes_total - current.confirmed_total
     exceeded = unconfirmed > allowed + 3 * math.sqrt(allowed) + 2
+    sounding, alarm_readings = current.sounding(), float(current.alarm_readings)
+    if sounding and sounding.verdict != "fault":
+        alarm_readings += latest["watched"] - sounding.last_turn
+    # One alarm that never ends is no way to keep the promise.
+    longest = TUNING.lapse_seconds * (2 + months)
+    exceeded |= alarm_readings * latest["period"] > longest
     verified = allowed >= _PERIODS_TO_VERIFY and unconfirmed <= allowed + math.sqrt(allowed)
     return Calibration(
         small_p_share=share,
@@ -122,5 +133,6 @@ def _calibration(
         promised_per_month=settings.false_alarms_per_month,
         measured_per_month=unconfirmed / months if months else None,
         months_watched=months,
+        time_in_alarm=alarm_readings / latest["watched"] if latest["watched"] else None,
         budget="exceeded" if exceeded else "holding" if verified else "not_yet_verified",
     )

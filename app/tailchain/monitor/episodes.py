@@ -1,4 +1,4 @@
-"""An alarm episode: one stretch of abnormal readings, and what people said about it."""
+"""An alarm episode: one fault's spells of abnormal readings, and what people said about it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -24,7 +24,15 @@ class Episode:
     contributors: tuple[Contributor, ...]  # at the peak
     sensors: tuple[str, ...]  # every responsible sensor, in the order they joined
     first_seq: int
-    last_seq: int | None = None
+    last_seq: int | None = None  # of its last spell; None while the alarm is on
+    quiet_since: int | None = None  # when that spell ended
+    # In the asset's count of watched readings:
+    unanswered_since: int = 0  # its start, or that of the first episode that it is a recurrence of
+    last_turn: int = 0  # when its alarm last came on or went off
+    alarm_readings: int = 0  # in its finished spells
+    recurrence_of: tuple[int, ...] = ()
+    eased_at: float = 0.0  # its peak distance when, having been critical, it eased to a warning
+    standing: bool = False  # nobody answered it, so it closed as a standing change
     critical: bool = False
     backlog: bool = False  # made of late readings
     past: bool = False  # found in a backlog: it gives a notice, never a page
@@ -33,6 +41,19 @@ class Episode:
     acknowledged: bool = False  # cleared when it turns critical or gains a sensor
     verdict: Literal["fault", "normal"] | None = None
     note: str = ""
+
+    @property
+    def resting(self) -> bool:
+        """Open with its alarm off: a return on the same sensors would continue it."""
+        return self.end is None and self.quiet_since is not None
+
+    @property
+    def may_lapse(self) -> bool:
+        answered = self.acknowledged or self.verdict is not None
+        return not (answered or self.critical or self.backlog or self.learnable or self.standing)
+
+    def span(self, newest_seq: int) -> tuple[int, int]:
+        return self.first_seq, newest_seq if self.last_seq is None else self.last_seq + 1
 
     @property
     def severity(self) -> Literal["warning", "critical"]:

@@ -13,6 +13,7 @@ MONTH_SECONDS = 30 * 86400
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Names = Annotated[tuple[Name, ...], Field(max_length=MAX_SENSORS)]
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
+Kind = Literal["plain", "counter", "angle"]
 LabelName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 
 _RULE = re.compile(r"(.*\S)\s*(?<![<>=!])(>=|<=|==|!=|>|<)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)")
@@ -42,6 +43,8 @@ class AssetSettings(BaseModel):
     """Sensors that describe the conditions (speed, load, ambient). They are never blamed."""
     ignore: Names = ()
     """Sensors to leave out, such as retired ones. Their place in the window is kept."""
+    kinds: dict[Name, Kind] = Field(default_factory=dict, max_length=MAX_SENSORS)
+    """What some sensors are, where that should not be concluded from their values."""
     running_when: Name | None = None
     """A rule such as 'speed > 100'. While it is false the machine counts as stopped."""
     settling_seconds: Seconds = 60
@@ -59,8 +62,8 @@ class AssetSettings(BaseModel):
     metric: Literal["euclidean", "manhattan"] = "euclidean"
     """How distance is measured, after whitening."""
     window_rows: int = Field(2048, ge=256, le=50_000)
-    """How many evenly spread readings the reference holds."""
-    window_seconds: Seconds = 14 * 86400
+    """How many readings the reference holds."""
+    window_seconds: Seconds = 400 * 86400
     """How much running time those readings are spread over."""
     warm_up_readings: int = Field(300, ge=50, le=50_000)
     """Readings needed before the first model, when there is no history."""

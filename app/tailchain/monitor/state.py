@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tailchain.detection.arrays import Records
+from tailchain.detection.tuning import VIEWS
 from tailchain.monitor.episodes import Episode
 
 MAX_EPISODES = 100
 MAX_LOG_ENTRIES = 200
 MAX_UNDO_STEPS = 10
 MAX_SPANS = 64
+MAX_OPEN_EPISODES = 8
+MAX_STANDING = 8
 
 # Changes with every reading, so it is kept small.
 LIVE = np.dtype(
@@ -30,14 +33,18 @@ LIVE = np.dtype(
         ("status", "u1"),
         ("in_chain", "i1"),
         ("unfamiliar", "?"),
-        ("open", "u1", 2),  # whether an episode is open in the live lane, and in the backlog's
-        ("quiet", "<u2", 2),  # readings since the last one that held an episode open
-        ("patience", "<u2", 2),  # how many such readings close it; 0 before the first episode
-        ("lasting", "u1", 2),  # whether only the smoothed view can see it
-        ("transit", "u1", 2),  # readings until the smoother has followed a change of mode
-        ("strength", "<f4", 2),  # the open episode's usual level of late
-        ("admitted", "<u4"),  # rows handed to the window; this and the next wrap around
-        ("surprises", "<u4"),  # unusual readings outside episodes
+        ("watched", "<i8"),  # live readings judged: the episodes' clock
+        ("model_version", "<i4"),  # of the model whose findings the state has taken in
+        ("quiet", "<u2", 2),  # in each lane, readings since the last one that held the alarm on
+        ("strength", "<f4", 2),  # that alarm's usual evidence of late
+        ("blamed", "<i2", 2),  # the sensor that last held it on
+        ("spell", "<u4"),  # readings since the live alarm came on
+        ("critical_share", "<f4"),  # of the live alarm's recent readings
+        ("residual_level", "<f4"),  # the residual views' highest, as a share of their thresholds
+        ("stretch", "<u4"),  # readings in the record's unfinished stretch
+        ("stretch_alarmed", "?"),
+        ("peaks", "<f4", len(VIEWS)),  # each distance view's, in that stretch
+        ("admitted", "<u4"),  # rows handed to the window, modulo 2**32
         ("period", "<f4"),  # seconds between readings
         ("running_seconds", "<f8"),  # since learning began; negative during a run-in
         ("checked", "<f4"),  # recent readings outside episodes, fading with age
@@ -77,11 +84,37 @@ TREND = np.dtype(
         ("largest", "<f8"),  # such square in the current stretch of readings
         ("seen", "<i4"),
         ("repeats", "<i4"),
-        ("absent", "<i4"),
+        ("absent", "<i4"),  # readings since it had a value
+        ("time", "<i8"),  # of that value
+        ("rate", "<f4"),  # of change, in an hour
+        ("log_gap", "<f4"),  # the mean log of the readings between its values
+        ("leapt", "?"),  # whether it jumped to the value that it now repeats
     ]
 )
 
+# One for each residual view and sensor.
+AVERAGE = np.dtype([("mean", "<f4"), ("peak", "<f4")])  # the peak of the unfinished stretch
+
 Span = tuple[int, int]  # start included, end excluded
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A warning that nobody answered. It is learnt, and is drift until mended or accepted."""
+
+    episode: int
+    sensors: tuple[str, ...]
+    spans: tuple[Span, ...]  # its own, after those of the episodes that it was a recurrence of
+    last_seen: int  # the seq of the last fit that found it still there
+
+
+@dataclass(frozen=True, slots=True)
+class Excuse:
+    """Accepted behaviour that no model has learnt yet."""
+
+    sensors: tuple[str, ...]
+    peak_distance: float
+    revision: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,20 +163,34 @@ class Current:
     """The short part. With `live`, it is all that a status needs."""
 
     sensors: tuple[str, ...] = ()  # only ever appended to
-    episode: Episode | None = None
-    backlog_episode: Episode | None = None
+    open_episodes: tuple[Episode, ...] = ()  # in each lane, all but at most one are resting
     last_episode: Episode | None = None  # the latest to close, past ones aside
     last_past_episode: Episode | None = None
     episodes_total: int = 0
     past_episodes_total: int = 0
     confirmed_total: int = 0
+    alarm_readings: int = 0  # of the finished spells of episodes not confirmed as faults
+    standing: tuple[Standing, ...] = ()
     missing: tuple[str, ...] = ()
     stuck: tuple[str, ...] = ()
     muted_until: int = 0  # arrival time
     frozen: bool = False
     rules: Rules = Rules()
     revision: int = 0  # rises whenever a fit already under way must not be published
-    quiet_until_revision: int = 0  # no episode opens under a model older than this
+    excuses: tuple[Excuse, ...] = ()
+
+    def sounding(self, backlog: bool = False) -> Episode | None:
+        """The episode whose alarm is on."""
+        for episode in self.open_episodes:
+            if episode.backlog == backlog and not episode.resting:
+                return episode
+        return None
+
+    @property
+    def episode(self) -> Episode | None:
+        """The open episode that most needs a person."""
+        live = [each for each in self.open_episodes if not each.past]
+        return max(live, key=lambda each: (not each.resting, each.critical, each.id), default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,10 +199,10 @@ class State:
     # These two change with every reading too, but `catch_up` can rebuild them from an older copy.
     clock: Records = field(default_factory=lambda: np.zeros(1, CLOCK))
     trends: Records = field(default_factory=lambda: np.zeros((2, 0), TREND))
+    averages: Records = field(default_factory=lambda: np.zeros((0, 0), AVERAGE))
     current: Current = Current()
-    ledger: Archive = Archive()
+    archive: Archive = Archive()
 
     def episodes(self) -> list[Episode]:
         """Every remembered episode, open ones included, oldest first."""
-        still_open = (self.current.backlog_episode, self.current.episode)
-        return sorted((*self.ledger.episodes, *filter(None, still_open)), key=lambda e: e.id)
+        return sorted((*self.archive.episodes, *self.current.open_episodes), key=lambda e: e.id)

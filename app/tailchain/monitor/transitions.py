@@ -1,4 +1,4 @@
-"""Small changes of state that readings and operator actions share."""
+"""Small changes of state that readings, fits and operator actions share."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,11 +6,16 @@ from typing import Any
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import MAX_EPISODES, Current, State
+from tailchain.monitor.state import MAX_EPISODES, MAX_LOG_ENTRIES, Current, LogEntry, State
 
 
 def with_current(state: State, **changes: Any) -> State:
     return replace(state, current=replace(state.current, **changes))
+
+
+def logged(state: State, entry: LogEntry) -> State:
+    log = (*state.archive.log, entry)[-MAX_LOG_ENTRIES:]
+    return replace(state, archive=replace(state.archive, log=log))
 
 
 def serves(summary: ModelSummary | None, current: Current) -> bool:
@@ -24,21 +29,58 @@ def learning_stopped(
     return (current.frozen or settings.frozen) and serves(summary, current)
 
 
-def close_episode(
-    state: State, episode: Episode, end: int, last_seq: int, now: int | None
-) -> State:
-    past = episode.backlog or (now is not None and now < episode.pages_from)
-    closed = replace(episode, end=end, last_seq=last_seq, past=past)
-    episodes = [*state.ledger.episodes, closed]
+def with_episode(state: State, new: Episode) -> State:
+    """Put an edited episode wherever the state holds it."""
+
+    def swapped(episodes: tuple[Episode, ...]) -> tuple[Episode, ...]:
+        return tuple(new if each.id == new.id else each for each in episodes)
+
+    if new.end is not None:
+        archive = replace(state.archive, episodes=swapped(state.archive.episodes))
+        state = replace(state, archive=archive)
+    current = state.current
+    latest = {"last_episode": current.last_episode, "last_past_episode": current.last_past_episode}
+    copies = {slot: new for slot, old in latest.items() if old and old.id == new.id}
+    return with_current(state, open_episodes=swapped(current.open_episodes), **copies)
+
+
+def end_spell(
+    state: State, episode: Episode, time: int, last_seq: int, watched: int, now: int | None
+) -> tuple[State, Episode]:
+    """The episode's alarm goes off, and it rests."""
+    current, readings = state.current, 0 if episode.backlog else watched - episode.last_turn
+    episode = replace(
+        episode, quiet_since=max(time, episode.start), last_seq=last_seq, last_turn=watched,
+        alarm_readings=episode.alarm_readings + readings,
+        past=episode.backlog or (now is not None and now < episode.pages_from),
+    )  # fmt: skip
+    changes: dict[str, Any] = {}
+    if episode.verdict != "fault":
+        changes["alarm_readings"] = current.alarm_readings + readings
+    told = current.last_past_episode is not None and current.last_past_episode.id == episode.id
+    if episode.past and not told:
+        changes["past_episodes_total"] = current.past_episodes_total + 1
+        changes["last_past_episode"] = episode
+    return with_episode(with_current(state, **changes), episode), episode
+
+
+def close_episode(state: State, episode: Episode) -> State:
+    """One whose alarm is on closes as of the asset's latest reading."""
+    if not episode.resting:
+        live = state.live[0]
+        time = episode.peak_time if episode.backlog else int(live["time"])
+        last_seq, watched = int(live["seq"]) - 1, int(live["watched"])
+        state, episode = end_spell(state, episode, time, last_seq, watched, now=None)
+    closed = replace(episode, end=episode.quiet_since)
+    episodes = [*state.archive.episodes, closed]
     if len(episodes) > MAX_EPISODES:
         # Confirmed faults are the plant's memory, so they may fill half the list before any goes.
-        old = episodes[: MAX_EPISODES // 2]
-        episodes.remove(next((each for each in old if each.verdict != "fault"), old[0]))
+        old, standing = episodes[: MAX_EPISODES // 2], {e.episode for e in state.current.standing}
+        spare = (each for each in old if each.verdict != "fault" and each.id not in standing)
+        episodes.remove(next(spare, old[0]))
+    changes: dict[str, Any] = {"last_past_episode" if closed.past else "last_episode": closed}
     return with_current(
-        replace(state, ledger=replace(state.ledger, episodes=tuple(episodes))),
-        past_episodes_total=state.current.past_episodes_total + past,
-        **{
-            "backlog_episode" if episode.backlog else "episode": None,
-            "last_past_episode" if past else "last_episode": closed,
-        },
+        replace(state, archive=replace(state.archive, episodes=tuple(episodes))),
+        open_episodes=tuple(each for each in state.current.open_episodes if each.id != closed.id),
+        **changes,
     )

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from threadpoolctl import ThreadpoolController
 
 from tailchain.detection.arrays import Ints
+from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.ingest.files import Needs, Table
 from tailchain.ingest.files.history import healthy_rows, split_at_training_end
@@ -63,7 +64,13 @@ class Monitor:
     """
 
     def __init__(
-        self, settings: AssetSettings | None = None, /, *, asset: str = "", **changes: Any
+        self,
+        settings: AssetSettings | None = None,
+        /,
+        *,
+        asset: str = "",
+        tuning: Tuning = TUNING,
+        **changes: Any,
     ) -> None:
         with _explained("setting"):
             given = settings.model_dump() if settings else {}
@@ -72,7 +79,7 @@ class Monitor:
         self.notes: tuple[str, ...] = ()
         """How the latest frame was read: which columns were used, and which left out."""
         self._options: dict[str, Any] = {}
-        self._replay = Replay(self.settings)
+        self._replay = Replay(self.settings, tuning)
         self._runs = Runs(self._replay)
         self._sensors: tuple[str, ...] = ()
         self._history_times: list[Ints] = []
@@ -114,7 +121,7 @@ class Monitor:
 
     def fit_readings(self, *history: Readings) -> None:
         """`fit`, for arrays. If it fails, the monitor is as it was."""
-        replay = Replay(self.settings)
+        replay = Replay(self.settings, self._replay.tuning)
         with _threads().limit(limits=1):
             for part in history:
                 replay.load_history(part)

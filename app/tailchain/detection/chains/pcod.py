@@ -63,14 +63,24 @@ def published_chains(pool: Pool, k: int, gamma: float, seed: int = 0) -> Chains:
     return Chains.from_labels(labels, mean_links)
 
 
-def link_ratios(reach: Floats, distances: Floats, indices: Ints) -> Floats:
-    """For each new point, its best link to a chained neighbour, in that chain's mean links.
+def link_ratios(reach: Floats, distances: Floats, indices: Ints, k: int) -> Floats:
+    """For each new point, its best link to one of k neighbours, in that chain's mean links.
 
     The point joins a chain if this is at most gamma. With no chained neighbour it is infinite.
     """
-    with np.errstate(all="ignore"):
-        ratios: Floats = np.fmin.reduce(distances / reach[indices], axis=1, initial=np.inf)
+    ratios = np.empty(len(distances))
+    _link_ratios(reach, distances, indices, k, ratios)
     return ratios
+
+
+@kernel
+def _link_ratios(reach: Floats, distances: Floats, indices: Ints, k: int, ratios: Floats) -> None:
+    for point in range(len(ratios)):
+        ratios[point] = np.inf
+        for rank in range(k):
+            mean_link = reach[indices[point, rank]]
+            if mean_link > 0:
+                ratios[point] = min(ratios[point], distances[point, rank] / mean_link)
 
 
 def choose_gamma(
@@ -81,7 +91,8 @@ def choose_gamma(
     low, high = GAMMA_RANGE
     for _ in range(7):
         gamma = math.sqrt(low * high)
-        ratios = link_ratios(graph.chains(gamma).reach, held_out_distances, held_out_indices)
+        reach = graph.chains(gamma).reach
+        ratios = link_ratios(reach, held_out_distances, held_out_indices, distances.shape[1])
         if np.count_nonzero(ratios <= gamma) >= JOINING_SHARE * len(ratios):
             high = gamma
         else:

@@ -4,6 +4,7 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.search.neighbours import Index
+from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.scatter import Scatter, noise_floor, resolutions
 from tailchain.detection.views.space import whitening
@@ -20,25 +21,26 @@ def fill_holes(sample: Sample) -> Sample:
     absent = np.isnan(sample.values)
     if not absent.any():
         return sample
-    values, smoothed = sample.values.copy(), sample.smoothed.copy()
+    tables = sample.tables.copy()
+    values = tables[INSTANT]
     spread = np.nanstd(values, axis=0)
     scaled = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
-    settled = np.asarray(~np.isnan(smoothed).all(axis=1))
+    settled = np.asarray(~np.isnan(tables).all(axis=2))
     for sensor in np.flatnonzero(absent.any(axis=0)):
         holes, donors = absent[:, sensor], np.flatnonzero(~absent[:, sensor] & sample.regular)
         others = scaled * (np.arange(scaled.shape[1]) != sensor)
         nearest = donors[Index(others[donors], "euclidean").search(others[holes], 1)[1][:, 0]]
+        tables[:, holes, sensor] = np.where(settled[:, holes], tables[:, nearest, sensor], np.nan)
         values[holes, sensor] = values[nearest, sensor]
-        smoothed[holes, sensor] = np.where(settled[holes], smoothed[nearest, sensor], np.nan)
-    return Sample(values, smoothed, sample.regular)
+    return Sample(tables, sample.regular)
 
 
-def _points(sample: Sample, fitted_on: Bools) -> Floats:
+def _points(sample: Sample, fitted_on: Bools, tuning: Tuning) -> Floats:
     centre = centre_of(sample.values[fitted_on])
     values = centred(sample.values, centre)
     resolution = resolutions(values[fitted_on])
     blocks = np.zeros(int(fitted_on.sum()), np.int64)
-    covariance = Scatter(values[fitted_on], blocks, resolution).covariance()
+    covariance = Scatter(values[fitted_on], blocks, resolution, tuning.most_modes).covariance()
     floor = np.diag(noise_floor(centre, resolution) ** 2)
     return whitening(covariance, floor, len(blocks), resolution).project(values)
 
@@ -54,7 +56,7 @@ def lone_spikes(values: Floats, rows: Ints) -> Bools:
     return spikes
 
 
-def curate(sample: Sample, k: int, spikes: Bools) -> Bools:
+def curate(sample: Sample, k: int, spikes: Bools, tuning: Tuning) -> Bools:
     """Keep the regular rows but for outliers, and those others that stand for a rare mode.
 
     Unless they are common, `spikes` cannot vouch for one another: a machine stays in a mode.
@@ -63,7 +65,7 @@ def curate(sample: Sample, k: int, spikes: Bools) -> Bools:
     spikes = spikes & (spikes[keep].mean() < _COMMON_SPIKES)
     for _ in range(_PASSES):  # A wild value stretches the space, and so hides milder ones.
         trusted = keep & ~spikes
-        points = _points(sample, trusted)
+        points = _points(sample, trusted, tuning)
         index = Index(points[trusted], "euclidean")
         distances = np.zeros(len(sample))
         own = index.search_self(max(_COMPANY, k))[0]

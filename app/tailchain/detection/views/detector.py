@@ -1,4 +1,4 @@
-"""A fitted detector for one set of sensors: two views, a tail and the chains."""
+"""The distance views of one set of sensors, and the chains of the first."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,35 +6,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Ints, kernel
-from tailchain.detection.chains.pcod import CHAIN_K
-from tailchain.detection.distributions.tail import Tail, p_value
-from tailchain.detection.search.neighbours import Index
+from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.chains.pcod import CHAIN_K, Chains, link_ratios
+from tailchain.detection.tuning import INSTANT, VIEWS
 from tailchain.detection.views.view import View
-
-# The columns of a score. LAG is how far the smoothed reading is from the reading itself.
-INSTANT, SMOOTHED, DISTANCE, P_VALUE, IN_CHAIN, LAG = range(6)
-_SMOOTHED_RUN = 4  # smoothed readings cross a threshold in runs, and a run is one alarm
 
 
 @dataclass(frozen=True)
 class Sample:
     """Healthy rows, oldest first."""
 
-    values: Floats
-    smoothed: Floats  # NaN in rows whose smoother had not settled
+    tables: Floats  # by view, row and sensor. Past the first view, a whole row may be NaN.
     regular: Bools  # evenly spread in time. The others only serve as neighbours, for rare modes.
 
+    @property
+    def values(self) -> Floats:
+        values: Floats = self.tables[INSTANT]
+        return values
+
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.regular)
 
     def __getitem__(self, rows: Bools | Ints) -> "Sample":
-        return Sample(self.values[rows], self.smoothed[rows], self.regular[rows])
+        return Sample(self.tables[:, rows], self.regular[rows])
 
 
 class Scores(NamedTuple):
-    table: Floats  # a row for each reading, in the columns above; each view's distance in scales
-    neighbours: tuple[Ints, Ints]  # in each view
+    distances: Floats  # by row and view, in scales; NaN where a view has no say
+    neighbours: list[Ints]  # in each view
+    in_chain: Bools
 
 
 @dataclass(frozen=True)
@@ -42,87 +42,28 @@ class Detector:
     k: int
     metric: str
     centre: Floats
-    # The reference less its centre, in float32, a row for each sensor.
-    values: Floats
-    smoothed: Floats
+    floor: Floats  # the least spread that each sensor may have
     regular: Bools
-    instant_view: View
-    smoothed_view: View | None
-    usual_lag: float  # in scales; a longer one means that the machine has changed its mode
-    tail: Tail
-    held_out: Floats  # the distances that the tail was fitted to
-    chain_labels: Ints
-    mean_links: Floats
+    views: tuple[View, ...]  # as many of `VIEWS` as had enough rows
+    held_out: Floats  # each held-out row's largest distance, in scales
+    chains: Chains
     gamma: float
 
     @cached_property
-    def settled_rows(self) -> Ints:
-        return np.flatnonzero(~np.isnan(self.smoothed[0]))
-
-    @cached_property
-    def indexes(self) -> tuple[Index, Index | None]:
-        instant = Index(self.instant_view.space.project_reference(self.values.T), self.metric)
-        if self.smoothed_view is None:
-            return instant, None
-        points = self.smoothed_view.space.project_reference(self.smoothed.T[self.settled_rows])
-        return instant, Index(points, self.metric)
-
-    @cached_property
-    def precision(self) -> Floats:
-        return self.instant_view.space.matrix @ self.instant_view.space.matrix.T
-
-    @cached_property
     def _reach(self) -> Floats:
-        reach: Floats = np.append(self.mean_links, 0.0)[self.chain_labels] * self.gamma
-        return reach
-
-    def limits(self, chance: float) -> tuple[float, float]:
-        """Each view's alarm threshold, in scales."""
-        slow = self.smoothed_view or self.instant_view
-        return self.instant_view.limit(chance), slow.limit(chance * _SMOOTHED_RUN)
+        return self.chains.reach
 
     def sample(self) -> Sample:
-        return Sample(self.values.T + self.centre, self.smoothed.T + self.centre, self.regular)
+        return Sample(np.stack([view.rows for view in self.views]) + self.centre, self.regular)
 
-    def score(self, values: Floats, smoothed: Floats) -> Scores:
-        """Both are given less `centre`. Rows of `smoothed` may be NaN."""
-        instant, smoother = self.indexes
-        points = self.instant_view.space.project(values)
-        lasting = self.instant_view.space.project(smoothed)
-        links, near = instant.search(points, max(self.k, CHAIN_K))
-        slow_links, slow_near, slow_scale = links, near, np.nan
-        if smoother is not None and self.smoothed_view is not None:
-            slow_links, slow_near = smoother.search(
-                self.smoothed_view.space.project(smoothed), self.k
-            )
-            slow_scale = self.smoothed_view.scale
-        table = np.empty((len(values), 6))
-        _tabulate(
-            links, near, slow_links, smoothed, points, lasting, self.metric == "euclidean",
-            self.k, self.instant_view.scale, slow_scale,
-            self.tail.distances, self.tail.log_chances, self._reach, table,
-        )  # fmt: skip
-        return Scores(table, (near, slow_near))
-
-
-@kernel
-def _tabulate(
-    links: Floats, near: Ints, slow_links: Floats, smoothed: Floats, points: Floats,
-    lasting: Floats, euclidean: bool, k: int, scale: float, slow_scale: float,
-    distances: Floats, log_chances: Floats, reach: Floats, table: Floats,
-) -> None:  # fmt: skip
-    for row in range(len(table)):
-        instant = links[row, k - 1] / scale
-        slow = np.nan if np.isnan(smoothed[row, 0]) else slow_links[row, k - 1] / slow_scale
-        distance = slow if slow > instant else instant
-        table[row, INSTANT], table[row, SMOOTHED], table[row, DISTANCE] = instant, slow, distance
-        apart = 0.0
-        for axis in range(points.shape[1]):
-            step = abs(points[row, axis] - lasting[row, axis])
-            apart += step * step if euclidean else step
-        table[row, LAG] = (np.sqrt(apart) if euclidean else apart) / scale
-        table[row, P_VALUE] = p_value(distances, log_chances, distance)
-        table[row, IN_CHAIN] = 0.0
-        for rank in range(CHAIN_K):
-            if 0 < reach[near[row, rank]] >= links[row, rank]:
-                table[row, IN_CHAIN] = 1.0
+    def score(self, tables: Floats) -> Scores:
+        """The tables are as in a `Sample`, less `centre`."""
+        distances, neighbours = np.full((tables.shape[1], len(VIEWS)), np.nan), []
+        for number, view in enumerate(self.views[: len(tables)]):
+            wanted = max(self.k, CHAIN_K) if number == INSTANT else self.k
+            links, near = view.index.search(view.space.project(tables[number]), wanted)
+            np.divide(links[:, self.k - 1], view.scale, out=distances[:, number])
+            neighbours.append(near)
+            if number == INSTANT:
+                in_chain = link_ratios(self._reach, links, near, CHAIN_K) <= self.gamma
+        return Scores(distances, neighbours, in_chain)

@@ -6,11 +6,8 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 
-MAX_MODES = 12
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
 _SMALLEST_MODE = 10
-WANDER_ROOM = 6000.0  # times its variance, for a sensor that never comes back to where it was
-_SPIKY_FROM = 4.5  # standard deviations
 _CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
 # Any two trends correlate. A relation is believed only if it leaves next to nothing unexplained.
 _BELIEVED, _DOUBTED = 0.05, 0.15
@@ -19,18 +16,23 @@ _BELIEVED, _DOUBTED = 0.05, 0.15
 class Scatter:
     """Sums for each block of time, so that the covariance without any one block costs little."""
 
-    def __init__(self, values: Floats, blocks: Ints, resolution: Floats) -> None:
-        modes = find_modes(values, resolution)
-        self._residuals = values.copy()
+    def __init__(self, values: Floats, blocks: Ints, resolution: Floats, most_modes: int) -> None:
+        modes = find_modes(values, resolution, most_modes)
+        residuals = values.copy()
         for mode in range(modes.max() + 1):
-            self._residuals[modes == mode] -= values[modes == mode].mean(axis=0)
-        parts = np.split(self._residuals, np.flatnonzero(np.diff(blocks)) + 1)
+            residuals[modes == mode] -= values[modes == mode].mean(axis=0)
+        parts = np.split(residuals, np.flatnonzero(np.diff(blocks)) + 1)
         self._blocks = np.unique(blocks)
         self._counts = np.array([len(part) for part in parts])
         self._sums = np.array([part.sum(axis=0) for part in parts])
         self._squares = np.array([part.T @ part for part in parts])
         # Without this, a sensor that is constant in some blocks can get a negative variance.
         self._rounding = np.diag(1e-12 * np.einsum("bii->i", self._squares) / len(values))
+
+    @property
+    def fewest_rows(self) -> int:
+        """Without any one block. Every space allows for so few, or their distances would differ."""
+        return int(self._counts.sum() - self._counts.max())
 
     def rows(self, without: int = -1) -> int:
         return int(self._counts[self._blocks != without].sum())
@@ -59,16 +61,10 @@ class Scatter:
         room: Floats = (together.T @ together + np.diag(alone)) * np.outer(unit, unit)
         return room
 
-    def spikiness(self) -> Floats:
-        """The variance that each sensor would need, beyond its own, to explain its spikes."""
-        second_largest = np.partition(np.abs(self._residuals), -2, axis=0)[-2]
-        lacking: Floats = (second_largest / _SPIKY_FROM) ** 2 - self.covariance().diagonal()
-        return lacking.clip(min=0)
-
 
 def _room(between_blocks: Floats) -> Floats:
     """From the share of variance between blocks. The small share that chance gives gets none."""
-    return WANDER_ROOM * between_blocks**4
+    return between_blocks**4
 
 
 def resolutions(values: Floats) -> Floats:
@@ -84,14 +80,14 @@ def noise_floor(centre: Floats, resolution: Floats) -> Floats:
     return np.where(resolution > 0, resolution / np.sqrt(12), constant)
 
 
-def find_modes(values: Floats, resolution: Floats) -> Ints:
+def find_modes(values: Floats, resolution: Floats, most: int) -> Ints:
     """Label well-separated operating modes, by cutting wherever a sensor leaves a wide gap.
 
     Otherwise the distance between modes would pass for noise, and hide faults in that direction.
     """
     labels = np.zeros(len(values), np.int64)
     pending, modes = deque([np.arange(len(values))]), 1
-    while pending and modes < MAX_MODES:
+    while pending and modes < most:
         rows = pending.popleft()
         if (upper := _cut(values[rows], resolution)) is not None:
             labels[rows[upper]] = modes

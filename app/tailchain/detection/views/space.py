@@ -3,14 +3,16 @@
 Whitening makes units irrelevant and turns a broken correlation into a long distance.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tailchain.detection.arrays import Floats, kernel
 
 _RIDGE = 1e-4  # no direction counts as quieter than this share of a sensor's variance
-# A sensor that never moved has no unit, so any clear change in it counts the same, and is far.
+# A sensor that never moved has no unit, so any clear change is far, and grows as its log.
 _CONSTANT_REACH = 40.0
 _FARTHEST = 1e30
 
@@ -27,8 +29,19 @@ class Space:
         _project(np.ascontiguousarray(values), self.unit, self.reach, self.matrix, points)
         return points
 
+    @cached_property
+    def precision(self) -> Floats:
+        return self.matrix @ self.matrix.T
+
     def project_reference(self, values: Floats) -> Floats:
         return values @ (self.matrix / self.unit[:, None])
+
+
+@kernel
+def within_reach(units: float, reach: float) -> float:
+    if abs(units) > reach:
+        return math.copysign(reach + math.log10(abs(units) / reach), units)
+    return units
 
 
 @kernel
@@ -38,7 +51,7 @@ def _project(values: Floats, unit: Floats, reach: Floats, matrix: Floats, points
         for axis in range(sensors):
             points[row, axis] = 0.0
         for sensor in range(sensors):
-            scaled = max(-reach[sensor], min(reach[sensor], values[row, sensor] / unit[sensor]))
+            scaled = within_reach(values[row, sensor] / unit[sensor], reach[sensor])
             for axis in range(sensors):
                 points[row, axis] += scaled * matrix[sensor, axis]
 

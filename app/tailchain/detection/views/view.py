@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +22,30 @@ _EMPTY_SHARE = 0.15
 
 @dataclass(frozen=True)
 class View:
+    rows: Floats  # the reference less its centre, in float32; NaN where this view has none
+    metric: str
     space: Space
     scale: float  # the distance that one healthy reading in a hundred exceeds
     growth: float  # of the log of the radius, for each ten times rarer reading
-    margin: float = 1.0
+
+    @cached_property
+    def usable(self) -> Ints:
+        """The row that each point of the index stands for."""
+        return np.flatnonzero(~np.isnan(self.rows[:, 0]))
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.space.project_reference(self.rows[self.usable]), self.metric)
+
+    def distances_apart(self, table: Floats, blocks: Ints, own_blocks: Ints, k: int) -> Floats:
+        """In scales, from each row of a table to the reference outside its block of time."""
+        distances = np.full(len(table), np.nan)
+        points, queries = self.index.points, self.space.project(table)
+        for block in np.unique(blocks):
+            others = Index(points[own_blocks[self.usable] != block], self.metric)
+            distances[blocks == block] = others.search(queries[blocks == block], k)[0][:, -1]
+        distances /= self.scale
+        return distances
 
     def limit(self, chance: float) -> float:
         """The distance, in scales, that healthy readings exceed with about this chance.
@@ -35,7 +56,7 @@ class View:
         decades = math.log10(0.01 / chance)
         radius = (self.scale + _CLOUD_RADIUS) * math.exp(self.growth * decades)
         gaussian = self.scale + math.sqrt(_CLOUD_RADIUS**2 + 2 * math.log(10) * decades)
-        return self.margin * (max(radius, gaussian) - _CLOUD_RADIUS) / self.scale
+        return (max(radius, gaussian) - _CLOUD_RADIUS) / self.scale
 
 
 class HeldOut(NamedTuple):
@@ -52,15 +73,15 @@ def time_blocks(regular: Bools) -> Ints:
 
 
 def hold_out(
-    values: Floats, blocks: Ints, asked: Bools, space_without: Callable[[int], Space], k: int,
-    metric: str,
+    values: Floats, blocks: Ints, usable: Bools, asked: Bools,
+    space_without: Callable[[int], Space], k: int, metric: str,
 ) -> HeldOut:  # fmt: skip
     """Search for the `asked` rows. A reading's neighbours in time would flatter its distance."""
     distances = np.full((len(values), k), np.nan)
     indices = np.zeros((len(values), k), np.int64)
     for block in np.unique(blocks[asked]):
         points = space_without(block).project_reference(values)
-        others, own = np.flatnonzero(blocks != block), asked & (blocks == block)
+        others, own = np.flatnonzero(usable & (blocks != block)), asked & (blocks == block)
         distances[own], found = Index(points[others], metric).search(points[own], k)
         indices[own] = others[found]
     return HeldOut(distances, indices)

@@ -1,44 +1,58 @@
-"""How one set of rows differs from those that a detector was fitted to."""
+"""How some rows differ from those that a mixture was fitted to."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats
-from tailchain.detection.views.detector import INSTANT, SMOOTHED, Detector, Sample
-from tailchain.detection.views.explain import explain
+from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.residuals.mixture import Mixture
 from tailchain.monitor.learning.reference import Columns
 from tailchain.monitor.results import MAX_CONTRIBUTORS, Contributor
 
-_WELL_AWAY = 1 / 3000  # the chance that a healthy reading lies so far out
-_LEAST_SHARE = 0.05
+_WORTH_SAYING = 1.5  # spreads
+_BESIDE_THE_LARGEST = 0.4
 
 
 class Comparison(NamedTuple):
-    level: float  # of the typical row: 1 is well away
-    sensors: tuple[Contributor, ...]  # with their typical values
+    """By row and sensor."""
+
+    values: Floats
+    expected: Floats
+    residuals: Floats  # in spreads; zero where there is no value
+
+    @property
+    def sizes(self) -> Floats:
+        """Each sensor's typical departure."""
+        sizes: Floats = np.abs(np.median(self.residuals, axis=0))
+        return sizes
+
+    def largest(self, columns: Columns) -> tuple[Contributor, ...]:
+        sizes = np.where(columns.context, 0, self.sizes)
+        return self.named(columns, sizes * (sizes >= _WORTH_SAYING))
+
+    def named(self, columns: Columns, sizes: Floats) -> tuple[Contributor, ...]:
+        """The sensors of largest size, each with its values where that shows."""
+        picks = np.argsort(-sizes, kind="stable")[:MAX_CONTRIBUTORS]
+        picks = picks[sizes[picks] > _BESIDE_THE_LARGEST * sizes.max()]
+        found = []
+        for sensor in picks.tolist():
+            departures = np.abs(self.residuals[:, sensor])
+            rows = (departures >= sizes[sensor] / 2) & (departures > 0)
+            value = float(np.median(self.values[rows, sensor]))
+            change = float(np.median((self.values - self.expected)[rows, sensor]))
+            share = round(float(sizes[sensor] ** 2 / (sizes[picks] ** 2).sum()), 4)
+            found.append(Contributor(columns.names[sensor], share, value, value - change))
+        return tuple(found)
 
 
-def compare(detector: Detector, sample: Sample, columns: Columns) -> Comparison:
-    values, smoothed = (
-        np.ascontiguousarray(part - detector.centre) for part in (sample.values, sample.smoothed)
-    )
-    scores = detector.score(values, smoothed)
-    limit, slow_limit = detector.limits(_WELL_AWAY)
-    levels = np.fmax(scores.table[:, INSTANT] / limit, scores.table[:, SMOOTHED] / slow_limit)
-    found = explain(detector, values, smoothed, scores, np.arange(len(sample)), ~columns.context)
-    rows, picks = np.nonzero(found.sensors >= 0)
-    blamed = found.sensors[rows, picks]
-    shares = np.bincount(blamed, found.shares()[rows, picks]) / len(sample)
-    seen, expected = sample.values[rows, blamed], found.expected[rows, picks]
-
-    def contributor(sensor: int) -> Contributor:
-        def typical(table: Floats) -> float:
-            return float(np.median(table[blamed == sensor]))
-
-        share = round(float(shares[sensor]), 4)
-        return Contributor(columns.names[sensor], share, typical(seen), typical(expected))
-
-    largest = np.argsort(-shares, kind="stable")[:MAX_CONTRIBUTORS]
-    sensors = tuple(contributor(at) for at in largest if shares[at] >= _LEAST_SHARE)
-    return Comparison(float(np.median(levels)), sensors)
+def compare(mixture: Mixture, values: Floats, together: Bools | None = None) -> Comparison:
+    """Sensors that changed `together` may vouch for one another, so are also set aside at once."""
+    prediction = mixture.predict(values)
+    expected, residuals = prediction.expected, np.nan_to_num(prediction.residuals(values))
+    if together is not None and together.sum() > 1:
+        prediction = mixture.predict(values, together)
+        jointly = np.nan_to_num(prediction.residuals(values))
+        larger = together & (np.abs(jointly) > np.abs(residuals))
+        expected = np.where(larger, prediction.expected, expected)
+        residuals = np.where(larger, jointly, residuals)
+    return Comparison(values, expected, residuals)

@@ -1,73 +1,170 @@
-"""Recent rows against the pinned baseline, which sees wear too slow for the window."""
+"""Changes that the window has learnt: wear since the pinned baseline, and standing changes."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools
-from tailchain.detection.views.curation import curate, fill_holes
-from tailchain.detection.views.detector import Detector, Sample
-from tailchain.detection.views.training import fewest_rows, train
+from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.residuals.mixture import Mixture, fit_mixture
+from tailchain.detection.tuning import Tuning
+from tailchain.detection.views.curation import fill_holes
+from tailchain.detection.views.training import fewest_rows
+from tailchain.detection.views.view import BLOCKS
 from tailchain.monitor.learning.comparison import compare
-from tailchain.monitor.learning.eligibility import Sorted
+from tailchain.monitor.learning.eligibility import Sorted, best, within
 from tailchain.monitor.learning.reference import Columns, Reference
-from tailchain.monitor.learning.window import HISTORY, HISTORY_SPIKE
-from tailchain.monitor.results import Contributor
-from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.stream.scoring import unfamiliar
+from tailchain.monitor.learning.summary import ModelSummary
+from tailchain.monitor.learning.window import HISTORY
+from tailchain.monitor.results import MAX_CONTRIBUTORS, Contributor
+from tailchain.monitor.state import Standing
 
 _RECENT_ROWS = 48
+_EARLIER_ROWS = 768
 _HOLDS_AT = 0.8  # so that the flag does not flicker
-_WORTH_SAYING = 0.5
+_WILD = 30.0  # times a sensor's central range; such a row shapes no mixture
 
 
 class Drift(NamedTuple):
     drifting: bool = False
+    in_alarm: bool = False
     level: float | None = None
     sensors: tuple[Contributor, ...] = ()
+    mended: tuple[int, ...] = ()
     overhaul_changes: tuple[Contributor, ...] | None = None
+    before: Mixture | None = None  # of what came before the oldest standing change
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """A mixture of some rows, over the sensors that those rows have."""
+
+    columns: Columns
+    mixture: Mixture
+
+    @staticmethod
+    def of(columns: Columns, rows: Bools, floor: Floats, tuning: Tuning) -> "_Judge | None":
+        known = columns.present(rows).sum(axis=0) >= max(rows.sum() / 2, fewest_rows(1))
+        columns = columns.only(known)
+        if columns.context.all():
+            return None
+        values = fill_holes(columns.sample(rows)).values
+        low, high = np.quantile(values, [0.02, 0.98], axis=0)
+        room = np.where(high > low, _WILD * (high - low), np.inf)
+        tame = ((low - room <= values) & (values <= high + room)).all(axis=1)
+        values = values[tame] if tame.mean() > 0.5 else values
+        return _Judge(columns, fit_mixture(values, floor[known], tuning))
 
 
 def measure_drift(
-    reference: Reference, rows: Sorted, period: float, settings: AssetSettings, was_drifting: bool
+    reference: Reference, rows: Sorted, standing: tuple[Standing, ...], floor: Floats,
+    serving: ModelSummary | None, tuning: Tuning,
+) -> Drift:  # fmt: skip
+    drift = _from_baseline(
+        reference, rows, floor, _HOLDS_AT if serving and serving.drift else 1, tuning
+    )
+    named = {each.sensor: each for each in drift.sensors}
+    mended, seqs, columns = [], reference.columns.window.seqs, reference.columns
+    for change in sorted(standing, key=lambda each: each.spans[0]):
+        earlier = (reference.regular | reference.extra | rows.baseline) & (
+            seqs < change.spans[0][0]
+        )
+        judge = _Judge.of(columns, best(seqs, earlier, _EARLIER_ROWS), floor, tuning)
+        if drift.before is None and judge and judge.columns.names == columns.names:
+            drift = drift._replace(before=judge.mixture)
+        was_mended = serving is not None and change.episode in serving.mended
+        sensors = judge and _still_there(change, judge, rows, was_mended, tuning)
+        if sensors is None:
+            mended.append(change.episode)
+        else:
+            named = {each.sensor: each for each in sensors} | {
+                name: each for name, each in named.items() if name not in change.sensors
+            }
+    if len(mended) < len(standing):
+        sensors = tuple(named.values())[:MAX_CONTRIBUTORS]
+        drift = drift._replace(drifting=True, level=max(drift.level or 0, 1), sensors=sensors)
+    return drift._replace(mended=tuple(mended))
+
+
+def _newest(rows: Bools) -> Bools:
+    newest = rows.copy()
+    newest[np.flatnonzero(rows)[:-_RECENT_ROWS]] = False
+    return newest
+
+
+def _from_baseline(
+    reference: Reference, rows: Sorted, floor: Floats, threshold: float, tuning: Tuning
 ) -> Drift:
-    window, fewest = reference.columns.window, fewest_rows(settings.k)
-    known = reference.columns.present(rows.baseline).sum(axis=0)
-    columns = reference.columns.only(known >= max(rows.baseline.sum() / 2, fewest))
-    if columns.context.all():
-        return Drift()
-    pinned_at = window.seqs[rows.baseline].max()
-    seconds = float(np.ptp(window.seqs[rows.baseline])) * period
-
-    def clean(among: Columns, regular: Bools, extra: Bools) -> Sample:
-        sample = fill_holes(among.sample(regular | extra, regular))
-        spikes = window.origins[regular | extra] == HISTORY_SPIKE
-        return sample[curate(sample, settings.k, spikes) | ~sample.regular]
-
-    def detector_of(sample: Sample) -> Detector:
-        return train(sample, settings.k, settings.metric, seconds, families=(), chains=False)
-
+    columns, window = reference.columns, reference.columns.window
+    pinned_at = window.seqs[rows.baseline].max(initial=-1)
+    later = (window.seqs > pinned_at) & (window.origins < HISTORY) & rows.sampled
+    changes = None
+    if rows.baseline.any() and (old := _Judge.of(columns, rows.old_baseline, floor, tuning)):
+        new = old.columns.values(rows.baseline)
+        changes = compare(old.mixture, new, ~old.columns.context).largest(old.columns)
+    if pinned_at < 0 or (later & rows.lasting).sum() < _RECENT_ROWS // 2:
+        return Drift(level=None if pinned_at < 0 else 0.0, overhaul_changes=changes)
     modes = rows.accepted | reference.extra & (window.seqs <= pinned_at)
-    changes, old = None, columns.complete(rows.old_baseline)
-    if old.sum() >= fewest:
-        new = columns.sample(columns.complete(rows.baseline))
-        change = compare(detector_of(clean(columns, old, old)), new, columns) if len(new) else None
-        changes = change.sensors if change and change.level >= _WORTH_SAYING else ()
-
-    recent = rows.lasting & (window.seqs > pinned_at) & (window.origins < HISTORY)
-    recent[np.flatnonzero(recent)[:-_RECENT_ROWS]] = False
-    if recent.sum() < _RECENT_ROWS // 2:
-        return Drift(False, 0.0, (), changes)
-    # A sensor that has gone missing must not hide the drift of the others.
-    columns = columns.only(columns.present(recent).mean(axis=0) > 0.5)
-    if columns.context.all():
+    judge = _Judge.of(columns, rows.baseline | modes, floor, tuning)
+    if judge is None:
         return Drift(overhaul_changes=changes)
-    latest = fill_holes(columns.sample(recent))
-    if columns.context.any():
-        conditions = detector_of(clean(columns.only(columns.context), rows.baseline, modes))
-        latest = latest[~unfamiliar(conditions, latest.values[:, columns.context])]
-        if len(latest) < _RECENT_ROWS // 2:
-            return Drift(overhaul_changes=changes)
-    level, sensors = compare(detector_of(clean(columns, rows.baseline, modes)), latest, columns)
-    drifting = level >= (_HOLDS_AT if was_drifting else 1)
-    return Drift(drifting, level, sensors if drifting else (), changes)
+
+    # A baseline knows one season at most, so it says little once the other sensors have moved.
+    columns, mixture = judge.columns, replace(judge.mixture, widening=1.0)
+    own = compare(mixture, columns.values(rows.baseline)).residuals
+    wander = np.std([np.median(part, axis=0) for part in np.array_split(own, BLOCKS)], axis=0)
+    limits = np.where(columns.context, np.inf, tuning.drift_spreads + tuning.drift_wander * wander)
+
+    def measured(among: Bools) -> Drift:
+        if (later & among).sum() < _RECENT_ROWS // 2:
+            return Drift(level=0.0)
+        found = compare(mixture, columns.values(_newest(later & among)))
+        levels = found.sizes / limits
+        over = levels >= threshold
+        sensors = found.named(columns, found.sizes * over)
+        return Drift(bool(over.any()), level=float(levels.max()), sensors=sensors)
+
+    drift = measured(rows.calm)
+    if not drift.drifting and (rows.lasting & ~rows.calm).any():
+        with_episode = measured(rows.lasting)
+        drift = with_episode._replace(drifting=False, in_alarm=with_episode.drifting)
+    return drift._replace(overhaul_changes=changes)
+
+
+def _still_there(
+    change: Standing, judge: _Judge, rows: Sorted, was_mended: bool, tuning: Tuning
+) -> tuple[Contributor, ...] | None:
+    """A standing change as it is now, against what came before it. None if it is mended."""
+    seqs = judge.columns.window.seqs
+    during = rows.standing & within(seqs, change.spans)
+    if not during.any():
+        return None
+    columns, mixture = judge.columns, judge.mixture
+    own = np.isin(columns.names, change.sensors)
+    if not own.any():
+        return None
+    then = compare(mixture, columns.values(during), own)
+    recent = _newest(rows.lasting & (seqs >= change.spans[-1][1]))
+    recent &= np.cumsum(recent[::-1])[::-1] <= _RECENT_ROWS // 2
+    shown = then
+    if recent.sum() >= _RECENT_ROWS // 4:
+        now = compare(mixture, columns.values(recent), own)
+        # A loss of power does not show in a calm, so each row is set beside one like it.
+        near, far = (
+            np.nan_to_num((each.values - mixture.centre) / mixture.unit) for each in (now, then)
+        )
+        apart = ((near[:, None, ~own] - far[:, ~own]) ** 2).sum(axis=2)
+        alike = np.argsort(apart, axis=1, kind="stable")[:, :5]
+        seen, was = (
+            (each.residuals[:, own].clip(-tuning.residual_clip, tuning.residual_clip) ** 2 - 1)
+            for each in (now, then)
+        )
+        seen = np.where(np.isnan(now.values[:, own]), was[alike].mean(axis=1), seen)
+        due = was[alike].mean(axis=1).sum()
+        if due > tuning.mended_share * was.mean(axis=0).sum() * len(seen):
+            if seen.sum() < tuning.mended_share * due:
+                return None
+            shown = now
+        elif was_mended:
+            return None
+    return shown.named(columns, own * np.sqrt((shown.residuals**2).mean(axis=0)))

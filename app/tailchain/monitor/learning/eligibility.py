@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Ints
-from tailchain.monitor.episodes import Episode
+from tailchain.detection.tuning import Tuning
 from tailchain.monitor.learning.window import (
     EPISODE,
     EPISODE_ROWS,
@@ -19,29 +19,27 @@ from tailchain.monitor.learning.window import (
     SHORTEST_PERIOD,
     Window,
     coverage,
+    densities,
     priorities,
 )
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import Span, State
 
-# A row waits before it is learnt, so that an alarm can still take back its fault's onset. A young
-# window must keep up with a machine it barely knows, so the wait grows with its age.
-LEAST_DELAY = 400  # readings
-DELAY_SHARE = 0.05  # of `window_seconds`
-_GROWN_SECONDS = 86400
 _MARGIN = 16  # readings on each side of an episode
 _BASELINE_ROWS = 512
 _HELD_ROWS = 512
-_ACCEPTED_ROWS = 512
+_TAUGHT_ROWS = 512
 
 
 class Sorted(NamedTuple):
     """Masks over the window's rows."""
 
-    sampled: Bools  # part of the even sample of recent life, healthy or not
+    sampled: Bools  # part of the sample of the asset's life, healthy or not
     lasting: Bools  # the same without passing faults, for judging drift
     healthy: Bools  # fit to be learnt
+    calm: Bools  # the same, and those that are still waiting
     accepted: Bools
+    standing: Bools
     baseline: Bools
     old_baseline: Bools
     held: Bools  # from episodes, kept in case one is accepted
@@ -70,57 +68,66 @@ def share_out(seqs: Ints, among: Bools, spans: list[Span], total: int) -> Bools:
     return chosen
 
 
-def span_of(episode: Episode, newest: int) -> Span:
-    return episode.first_seq, newest if episode.last_seq is None else episode.last_seq + 1
-
-
-def sort_rows(window: Window, state: State, settings: AssetSettings, first_fit: bool) -> Sorted:
+def sort_rows(
+    window: Window, state: State, settings: AssetSettings, tuning: Tuning, *, first_fit: bool
+) -> Sorted:
     seqs, rules, live = window.seqs, state.current.rules, state.live[0]
     newest, period = int(live["seq"]), max(float(live["period"]), SHORTEST_PERIOD)
     history, current = window.origins >= HISTORY, seqs >= rules.start
+    in_alarm = window.origins == EPISODE
 
     episodes = [episode for episode in state.episodes() if not episode.backlog]
-    harmless = {e.id for e in episodes if e.learnable or e.verdict == "normal"}
-    suspect = [span_of(e, newest) for e in episodes if e.id not in harmless]
+    standing = [span for change in state.current.standing for span in change.spans]
+    harmless = {e.id for e in episodes if e.learnable or e.standing or e.verdict == "normal"}
+    suspect = [e.span(newest) for e in episodes if e.id not in harmless]
 
     # A held fault must not thin the healthy rows or age them, so its time does not count.
-    skipped = sorted((a, b) for a, b in (*suspect, *rules.unlearnt) if a >= rules.start)
+    skipped = _merged((a, b) for a, b in (*suspect, *rules.unlearnt) if a >= rules.start)
+    ages = newest - seqs - sum(np.clip(b - seqs, 0, b - a) for a, b in skipped)
     taken = max(newest - rules.start - sum(b - a for a, b in skipped), 0)
-    size, seconds = settings.window_rows, float(settings.window_seconds)
-    covered = coverage(taken, period, size, seconds, rules.history_rows)
-    age = min(taken, covered)
-    longest = min(age / 2, DELAY_SHARE * seconds / period)
-    delay = max(int(min(age * period / _GROWN_SECONDS, 1) * longest), LEAST_DELAY)
-    oldest = newest - covered
-    for start, end in reversed(skipped):
-        oldest -= (end - start) * (end > oldest)
+    size = settings.window_rows
+    covered = coverage(taken, period, size, float(settings.window_seconds), rules.history_rows)
+    shares = densities(ages.astype(float), covered, period, size, tuning.recent_seconds)
+    sampled = current & (ages <= covered) & (priorities(seqs) < shares)
+    delay = max(int(tuning.refit_share * min(taken, covered)), tuning.least_delay)
+    delay = min(delay, max(int(tuning.most_delay_seconds / period), _MARGIN))
 
     # A fault starts before its alarm does, and the longer it lasts the slower it may have come.
     onsets = [(a - min(delay, max(_MARGIN, b - a)), b + _MARGIN) for a, b in suspect]
     accepted = within(seqs, rules.accepted)
-    pardoned = accepted | within(seqs, (span_of(e, newest) for e in episodes if e.id in harmless))
-    tainted = (within(seqs, onsets) & ~history | (window.origins == EPISODE)) & ~pardoned
+    pardoned = within(seqs, [*standing, *(e.span(newest) for e in episodes if e.id in harmless)])
+    pardoned = pardoned & ~(within(seqs, suspect) & in_alarm) | accepted  # episodes can interleave
+    tainted = (within(seqs, onsets) & ~history | in_alarm) & ~pardoned
     barred = within(window.times, rules.excluded)
     barred |= within(seqs, rules.unlearnt) & ~history & ~accepted
     clean = ~tainted & ~barred
     waiting = (seqs >= newest - delay) & ~history & (not first_fit)
     if not rules.baseline:
-        waiting &= window.origins == EPISODE
+        waiting &= in_alarm
 
-    latest = [span_of(episode, newest) for episode in episodes[-HELD_EPISODES:]]
-    sampled = current & (seqs >= oldest) & (priorities(seqs) < size / covered)
-    unended = [(a, b) for a, b in onsets if b - _MARGIN >= newest]
-    long_open = within(seqs, [(a, b) for a, b in unended if b - a > 2 * delay])
+    latest = [episode.span(newest) for episode in episodes[-HELD_EPISODES:]]
+    long_open = [(a, b) for a, b in onsets if b - _MARGIN >= newest and b - a > 2 * delay]
     return Sorted(
         sampled=sampled,
-        lasting=sampled & ~barred & (~tainted | long_open),
+        lasting=sampled & ~barred & (~tainted | within(seqs, long_open)),
         healthy=clean & current & ~waiting,
-        accepted=share_out(seqs, accepted & clean, list(rules.accepted), _ACCEPTED_ROWS),
+        calm=clean & current,
+        accepted=share_out(seqs, accepted & clean & in_alarm, list(rules.accepted), _TAUGHT_ROWS),
+        standing=share_out(seqs, clean & in_alarm, standing, _TAUGHT_ROWS),
         baseline=best(seqs, clean & within(seqs, rules.baseline), _BASELINE_ROWS),
         old_baseline=best(seqs, clean & within(seqs, rules.old_baseline), _BASELINE_ROWS // 2),
-        held=share_out(seqs, current & ~accepted, latest, _HELD_ROWS),
+        held=share_out(seqs, current & ~accepted & in_alarm, latest, _HELD_ROWS),
         spare=~tainted & (barred | ~current),
     )
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
 
 
 def worth_keeping(window: Window, rows: Sorted, used: Bools, settings: AssetSettings) -> Bools:

@@ -1,86 +1,126 @@
 """From the window to a model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tailchain.detection.distributions.families import FAMILIES
+from tailchain.detection.distributions.families import FAMILIES, fit_family
+from tailchain.detection.distributions.tail import Tail, choose_tail
+from tailchain.detection.residuals.mixture import fit_mixture
+from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.training import train
 from tailchain.monitor.learning.drift import measure_drift
 from tailchain.monitor.learning.eligibility import sort_rows, worth_keeping
+from tailchain.monitor.learning.kinds import as_watched, find_kinds
+from tailchain.monitor.learning.limits import Limits, choose_limits, record_of_history
 from tailchain.monitor.learning.model import RATE_CHANGE, Model
 from tailchain.monitor.learning.modes import suggest_modes
 from tailchain.monitor.learning.reference import choose_reference
-from tailchain.monitor.learning.schedule import settings_digest
+from tailchain.monitor.learning.schedule import readings_between_fits, settings_digest
+from tailchain.monitor.learning.standing import lapsing, with_lapsed
 from tailchain.monitor.learning.summary import ChainSummary, ModelSummary
 from tailchain.monitor.learning.window import HISTORY, SHORTEST_PERIOD, Window
-from tailchain.monitor.settings import MONTH_SECONDS, AssetSettings
+from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
-from tailchain.monitor.transitions import serves
+from tailchain.monitor.transitions import learning_stopped, serves, with_current
 
 _FULL_FIT_EVERY = 8
-_MOST_CHANCE = 0.001  # a budget is a ceiling: even a daily reading must be rare to alarm
+_FEWEST_TO_LAPSE = 16  # readings
+_FEWEST_STRETCHES = 60
 
 
 def fit(
-    window: Window, state: State, settings: AssetSettings, previous: Model | None = None
-) -> tuple[Model, Window]:
+    window: Window, state: State, settings: AssetSettings, previous: Model | None = None,
+    tuning: Tuning = TUNING,
+) -> tuple[Model, Window]:  # fmt: skip
     """Gives the model, and the window thinned to the rows still worth keeping."""
-    current, live = state.current, state.live[0]
-    serving = previous.summary if previous and serves(previous.summary, current) else None
-    period = max(float(live["period"]), SHORTEST_PERIOD)
+    revision, live, sensors = state.current.revision, state.live[0], state.current.sensors
+    serving = previous.summary if previous and serves(previous.summary, state.current) else None
+    lapsed: tuple[int, ...] = ()
+    if serving and not learning_stopped(state.current, serving, settings):
+        lapsed = tuple(episode.id for episode in lapsing(state, serving))
+    state = with_lapsed(state, lapsed)
+    current, period = state.current, max(float(live["period"]), SHORTEST_PERIOD)
+    history_period = current.rules.history_period or period
     smoothed_period = max(current.rules.history_period, float(live["period"]))
     if smoothed_period > RATE_CHANGE * live["period"]:
         from_history = (window.origins >= HISTORY)[:, None]
         window = replace(window, offsets=np.where(from_history, np.nan, window.offsets))
         smoothed_period = float(live["period"])
-    rows = sort_rows(window, state, settings, first_fit=serving is None)
-    reference = choose_reference(window, rows, current, settings)
-    columns, sample, seconds = reference.columns, reference.sample, reference.readings * period
 
-    detector = train(sample, settings.k, settings.metric, seconds, _families_to_try(serving))
-    drift = measure_drift(reference, rows, period, settings, bool(serving and serving.drift))
-    chance = min(settings.false_alarms_per_month * period / MONTH_SECONDS, _MOST_CHANCE)
+    rows = sort_rows(window, state, settings, tuning, first_fit=serving is None)
+    kinds = find_kinds(window, rows.calm, sensors, period, settings)
+    watched = as_watched(window, kinds, sensors, period)
+    reference = choose_reference(watched, rows, current, settings, tuning)
+    columns, sample, seconds = reference.columns, reference.sample, reference.readings * period
+    detector = train(sample, settings.k, settings.metric, seconds, tuning)
+    mixture = fit_mixture(sample.values, detector.floor, tuning)
+
+    recorded = serving.seq if serving else window.record.ends.max(initial=0)
+    unrecorded = rows.calm & (window.origins >= HISTORY) & (window.seqs >= recorded)
+    record = window.record.then(
+        record_of_history(detector, reference, unrecorded, history_period, tuning)
+    )
+    horizon = max(settings.window_seconds / tuning.stretch_seconds, _FEWEST_STRETCHES)
+    record = record[np.arange(len(record)) >= len(record) - horizon]
+    budget = settings.false_alarms_per_month
+    drift = measure_drift(reference, rows, current.standing, detector.floor, serving, tuning)
+    unmended = tuple(each for each in current.standing if each.episode not in drift.mended)
+    state = with_current(state, standing=unmended)
+    limits = choose_limits(
+        detector, mixture, reference, rows, record, state, budget, period, tuning
+    )
+    tail = _fit_tail(detector, limits, serving)
+
+    between = readings_between_fits(reference.readings, period, drift.drifting, tuning)
     summary = ModelSummary(
         version=previous.summary.version + 1 if previous else 1,
         sensors=columns.names,
-        family=detector.tail.family,
-        family_r2=detector.tail.r2,
-        alarm_distance=min(detector.limits(chance)),
+        kinds=kinds,
+        family=tail.family,
+        family_r2=tail.r2,
+        alarm_distance=limits.alarm_distance,
         chains=_describe_chains(detector),
         reference_rows=len(sample),
         window_fill=min(float(reference.regular.sum()) / settings.window_rows, 1.0),
         window_seconds=seconds,
         drift=drift.drifting,
+        drift_in_alarm=drift.in_alarm,
         drift_level=drift.level,
         drift_sensors=drift.sensors,
         overhaul_changes=drift.overhaul_changes,
-        suggested_modes=suggest_modes(detector, columns, rows.held, state),
-        revision=current.revision,
+        suggested_modes=suggest_modes(detector, mixture, columns, rows.held, state),
+        lapsed=lapsed,
+        mended=drift.mended,
+        revision=revision,
         start=current.rules.start,
         seq=int(live["seq"]),
         admitted=int(live["admitted"]),
-        surprises=int(live["surprises"]),
+        next_seq=int(live["seq"]) + between,
+        stretch_readings=max(round(tuning.stretch_seconds / period), 1),
+        lapse_readings=max(round(tuning.lapse_seconds / period), _FEWEST_TO_LAPSE),
         settings_digest=settings_digest(settings),
     )
-    lowest, highest = sample.values.min(axis=0), sample.values.max(axis=0)
-    stuck_after = reference.stuck_after()
+    counters = np.isin(columns.names, [each.sensor for each in kinds if each.kind == "counter"])
     model = Model(
-        summary, detector, columns.context, stuck_after, lowest, highest, chance, smoothed_period
-    )
-    used = reference.regular | reference.extra
-    return model, window[worth_keeping(window, rows, used, settings)]
+        summary, detector, mixture, drift.before, limits, tail, tuning, columns.context,
+        np.where(counters, np.inf, reference.stuck_after()), sample.values.min(axis=0),
+        sample.values.max(axis=0), smoothed_period,
+    )  # fmt: skip
+    kept = worth_keeping(window, rows, reference.regular | reference.extra, settings)
+    return model, replace(window[kept], record=record)
 
 
-def _families_to_try(serving: ModelSummary | None) -> Sequence[str]:
-    if serving is None or serving.version % _FULL_FIT_EVERY == 0:
-        return FAMILIES
-    return [name for name in FAMILIES if name == serving.family]
+def _fit_tail(detector: Detector, limits: Limits, serving: ModelSummary | None) -> Tail:
+    every = serving is None or serving.version % _FULL_FIT_EVERY == 0
+    names = [name for name in FAMILIES if every or (serving and name == serving.family)]
+    distances = detector.held_out.astype(np.float64)
+    fits = [fit for name in names if (fit := fit_family(name, distances))]
+    return choose_tail(distances, fits, limits.alarm_distance, limits.chance)
 
 
 def _describe_chains(detector: Detector) -> ChainSummary:
-    labels = detector.chain_labels
-    sizes = sorted(np.bincount(labels[labels >= 0]).tolist(), reverse=True)
-    return ChainSummary(tuple(sizes[:8]), len(sizes), int((labels < 0).sum()), detector.gamma)
+    sizes = sorted(detector.chains.sizes.tolist(), reverse=True)
+    outliers = int((detector.chains.labels < 0).sum())
+    return ChainSummary(tuple(sizes[:8]), len(sizes), outliers, detector.gamma)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.detection.views.curation import lone_spikes
 from tailchain.monitor.learning.window import HISTORY, HISTORY_SPIKE, Window, priorities, take
 from tailchain.monitor.readings import SECOND, Readings
@@ -15,13 +16,15 @@ from tailchain.monitor.transitions import with_current
 _OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
 
 
-def load_history(state: State, readings: Readings, settings: AssetSettings) -> tuple[State, Window]:
+def load_history(
+    state: State, readings: Readings, settings: AssetSettings, tuning: Tuning = TUNING
+) -> tuple[State, Window]:
     """Call it for each chunk, oldest first. The history becomes part of the pinned baseline."""
     state = with_sensors(state, readings.sensors)
     live, clock, trends = (copy_records(part) for part in (state.live, state.clock, state.trends))
     if live["readings"][0]:  # The live readings keep their own clock and smoother.
         clock, trends = np.zeros(1, CLOCK), np.zeros_like(trends)
-    tracked = track(clock, trends, state.current.sensors, readings, settings)
+    tracked = track(clock, trends, state.current.sensors, readings, settings, tuning)
     period = float(clock["period"][0]) / SECOND or state.current.rules.history_period
     if not live["readings"][0]:
         clock["after_history"] = 1

@@ -6,15 +6,21 @@ from functools import _lru_cache_wrapper, cached_property, lru_cache
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.distributions.tail import Tail
+from tailchain.detection.residuals.mixture import Mixture
+from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Detector, Sample
-from tailchain.detection.views.explain import expected_of_all
+from tailchain.detection.views.explain import explain
 from tailchain.detection.views.training import train
+from tailchain.monitor.learning.kinds import interpret
+from tailchain.monitor.learning.limits import Limits
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.learning.window import priorities
 from tailchain.monitor.stream.tracking import columns_of
 
 # Readings that come this many times faster than the reference did smooth quite differently.
 RATE_CHANGE = 4
+_AS_SURE = 2.0  # times the spread
 _PARTIAL_ROWS = 768
 _PARTIAL_DETECTORS = 4
 
@@ -23,18 +29,22 @@ _PARTIAL_DETECTORS = 4
 class Model:
     summary: ModelSummary
     detector: Detector
+    mixture: Mixture
+    before: Mixture | None  # the same, of what came before a standing change
+    limits: Limits
+    tail: Tail
+    tuning: Tuning
     context: Bools  # this and the next three have an entry for each of `summary.sensors`
     stuck_after: Floats  # repeats
     lowest: Floats
     highest: Floats
-    alarm_chance: float  # for one reading, from the user's budget
     period: float  # seconds between the readings that the smoothed view was fitted to
 
     def prepare(self) -> "Model":
         """Build the search indexes now, rather than with the first reading."""
-        _ = self.detector.indexes
-        if self.context.any():
-            _ = self.detector_for(self.context).indexes
+        conditions = self.detector_for(self.context).views[:1] if self.has_context else ()
+        for view in (*self.detector.views, *conditions):
+            _ = view.index
         return self
 
     def detector_for(self, present: Bools) -> Detector:
@@ -51,24 +61,49 @@ class Model:
 
     @cached_property
     def _partial(self) -> "_lru_cache_wrapper[Detector]":
-        detector, seconds = self.detector, self.summary.window_seconds
+        detector, seconds, tuning = self.detector, self.summary.window_seconds, self.tuning
 
         @lru_cache(maxsize=_PARTIAL_DETECTORS)
         def fitted(mask: bytes) -> Detector:
-            # A reading is waiting, so this takes fewer rows and no families: a few milliseconds.
+            # A reading is waiting, so this takes fewer rows: a few milliseconds.
             present, whole = np.frombuffer(mask, np.bool_), detector.sample()
             share = _PARTIAL_ROWS / whole.regular.sum()
             rows = whole[~whole.regular | (priorities(np.arange(len(whole))) < share)]
-            sample = Sample(rows.values[:, present], rows.smoothed[:, present], rows.regular)
-            return train(sample, detector.k, detector.metric, seconds, families=())
+            sample = Sample(rows.tables[:, :, present], rows.regular)
+            return train(sample, detector.k, detector.metric, seconds, tuning)
 
         return fitted
 
+    def residuals(self, values: Floats) -> Floats:
+        """Going back to what came before a standing change leaves none, where that is known."""
+        now = self.mixture.predict(values)
+        if self.before is None:
+            return now.residuals(values)
+        before = self.before.predict(values)
+        other = np.where(before.spreads < _AS_SURE * now.spreads, before.expected, now.expected)
+        nearest = values.clip(np.minimum(now.expected, other), np.maximum(now.expected, other))
+        residuals: Floats = (values - nearest) / now.spreads
+        return residuals
+
     def expected(self, sensors: tuple[str, ...], values: Floats) -> Floats:
-        """What healthy readings say each value should be, given the others. NaN if unknown."""
-        columns = columns_of(self.summary.sensors, sensors)
-        padded = np.hstack([values, np.full((len(values), 1), np.nan)])
-        centred = np.ascontiguousarray(padded[:, columns] - self.detector.centre)
-        expected = np.full_like(padded, np.nan)
-        expected[:, columns] = expected_of_all(self.detector, centred, ~self.context)
-        return expected[:, :-1]
+        """What each value should be, given the others that are not at fault. NaN if unknown."""
+        names = (*sensors, *(name for name in self.summary.sensors if name not in sensors))
+        raw = np.pad(values, ((0, 0), (0, len(names) - len(sensors))), constant_values=np.nan)
+        tables, columns = raw[None].copy(), columns_of(self.summary.sensors, names)
+        kinds = tuple(each for each in self.summary.kinds if each.sensor in names)
+        interpret(kinds, names, tables, np.full_like(raw, np.nan), 0)
+        own = tables[INSTANT][:, columns]
+        filled = np.where(np.isnan(own), self.mixture.predict(own).expected, own)
+        centred = np.ascontiguousarray(filled - self.detector.centre)
+        scores = self.detector.score(centred[None])
+        rows = np.flatnonzero(scores.distances[:, INSTANT] > 1)
+        near = scores.neighbours[INSTANT][rows]
+        doubted = np.zeros((len(own), len(columns) + 1), np.bool_)
+        blamed = explain(self.detector, INSTANT, centred[rows], near, ~self.context).sensors
+        doubted[rows[:, None], blamed] = True
+        expected = np.full_like(raw, np.nan)
+        expected[:, columns] = self.mixture.predict(own, doubted[:, :-1]).expected
+        for each in kinds:  # back in the sender's own terms, which a counter's rate is not
+            column = names.index(each.sensor)
+            expected[:, column] += raw[:, column] - tables[INSTANT, :, column]
+        return expected[:, : len(sensors)]

@@ -4,10 +4,12 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools
 from tailchain.detection.chains.pcod import CHAIN_K, find_chains
+from tailchain.detection.residuals.mixture import Mixture
 from tailchain.detection.search.neighbours import Index
+from tailchain.detection.tuning import INSTANT
 from tailchain.detection.views.detector import Detector
 from tailchain.monitor.learning.comparison import compare
-from tailchain.monitor.learning.eligibility import span_of, within
+from tailchain.monitor.learning.eligibility import within
 from tailchain.monitor.learning.reference import Columns
 from tailchain.monitor.learning.summary import Mode
 from tailchain.monitor.state import State
@@ -18,25 +20,27 @@ _LOOSEST = 3.0  # scales: a fault that is still on the move is no mode
 
 
 def suggest_modes(
-    detector: Detector, columns: Columns, held: Bools, state: State
+    detector: Detector, mixture: Mixture, columns: Columns, held: Bools, state: State
 ) -> tuple[Mode, ...]:
     seqs, newest = columns.window.seqs, int(state.live["seq"][0])
     episodes = np.zeros(len(seqs), np.int64)
     for episode in state.episodes():
-        if episode.verdict is None and not (episode.learnable or episode.backlog):
-            episodes[within(seqs, [span_of(episode, newest)])] = episode.id
+        if episode.verdict is None and not (
+            episode.learnable or episode.backlog or episode.standing
+        ):
+            episodes[within(seqs, [episode.span(newest)])] = episode.id
     held = columns.complete(held & (episodes > 0))
     if held.sum() < _FEWEST_ROWS:
         return ()
-    sample, episodes = columns.sample(held), episodes[held]
-    points = detector.instant_view.space.project(sample.values - detector.centre)
+    values, episodes, view = columns.values(held), episodes[held], detector.views[INSTANT]
+    points = view.space.project(values - detector.centre)
     chains = find_chains(*Index(points, detector.metric).search_self(CHAIN_K), detector.gamma)
     modes = []
     for chain in np.argsort(-chains.sizes, kind="stable")[:_MOST_MODES]:
         members = chains.labels == chain
-        loose = chains.mean_links[chain] > _LOOSEST * detector.instant_view.scale
+        loose = chains.mean_links[chain] > _LOOSEST * view.scale
         own = [n for n in np.unique(episodes).tolist() if members[episodes == n].mean() > 0.5]
         if members.sum() >= _FEWEST_ROWS and own and not loose:
-            differences = compare(detector, sample[members], columns).sensors
+            differences = compare(mixture, values[members], ~columns.context).largest(columns)
             modes.append(Mode(own[0], tuple(own), int(members.sum()), differences))
     return tuple(modes)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.tuning import Tuning
 from tailchain.detection.views.curation import curate, fill_holes
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.training import fewest_rows
@@ -35,7 +36,10 @@ class Columns:
         return Columns(self.window, self.positions[kept], names, self.context[kept])
 
     def present(self, rows: Bools) -> Bools:
-        return ~np.isnan(self.window.values[rows][:, self.positions])
+        return ~np.isnan(self.values(rows))
+
+    def values(self, rows: Bools) -> Floats:
+        return self.window.values[rows][:, self.positions]
 
     def complete(self, rows: Bools) -> Bools:
         whole = rows.copy()
@@ -43,17 +47,20 @@ class Columns:
         return whole
 
     def sample(self, rows: Bools, regular: Bools | None = None) -> Sample:
-        values = self.window.values[rows][:, self.positions]
+        values = self.values(rows)
         evenly = (rows if regular is None else regular)[rows]
-        return Sample(values, values + self.window.offsets[rows][:, self.positions], evenly)
+        return Sample(
+            np.stack([values, values + self.window.offsets[rows][:, self.positions]]), evenly
+        )
 
 
 class Reference(NamedTuple):
     columns: Columns
     sample: Sample
+    seqs: Ints  # of its rows
     # Masks over the window:
     regular: Bools  # outliers included, so that each fit judges them afresh
-    extra: Bools  # rare and accepted modes
+    extra: Bools  # rare modes, and what was accepted or is standing
 
     @property
     def readings(self) -> int:
@@ -68,7 +75,7 @@ class Reference(NamedTuple):
 
 
 def choose_reference(
-    window: Window, rows: Sorted, current: Current, settings: AssetSettings
+    window: Window, rows: Sorted, current: Current, settings: AssetSettings, tuning: Tuning
 ) -> Reference:
     regular, fewest = rows.sampled & rows.healthy, fewest_rows(settings.k)
     if regular.sum() < fewest:  # Whatever healthy rows are left beat none.
@@ -77,22 +84,23 @@ def choose_reference(
         raise BadInput(f"a model needs {fewest} healthy readings, and there are {regular.sum()}")
     columns = _choose_sensors(window, regular, current.sensors, settings)
 
-    offered = rows.healthy | rows.accepted
+    taught = rows.accepted | rows.standing
+    offered = rows.healthy | taught
     pool = fill_holes(columns.sample(offered, regular))
     kept = np.zeros_like(offered)
-    kept[offered] = curate(pool, settings.k, window.origins[offered] == HISTORY_SPIKE)
+    kept[offered] = curate(pool, settings.k, window.origins[offered] == HISTORY_SPIKE, tuning)
     rare = best(window.seqs, kept & ~regular, int(_RARE_SHARE * settings.window_rows))
-    evenly, extra = kept & regular, rare | rows.accepted
+    evenly, extra = kept & regular, rare | taught
 
     # An accepted episode of a few readings is repeated until it can be its own k-th neighbour.
     copies = (evenly | extra).astype(np.int64)
-    for span in current.rules.accepted:
-        own = rows.accepted & within(window.seqs, [span])
+    for span in (*current.rules.accepted, *(s for each in current.standing for s in each.spans)):
+        own = taught & within(window.seqs, [span])
         copies[own] = settings.k if own.sum() < 4 * settings.k else 1
     picks = np.repeat(np.arange(len(pool)), copies[offered])
     once = evenly[offered][picks] & (np.diff(picks, prepend=-1) > 0)
-    sample = Sample(pool.values[picks], pool.smoothed[picks], once)
-    return Reference(columns, sample, regular, extra)
+    sample = Sample(pool.tables[:, picks], once)
+    return Reference(columns, sample, window.seqs[offered][picks], regular, extra)
 
 
 def _choose_sensors(

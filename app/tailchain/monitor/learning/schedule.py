@@ -1,16 +1,16 @@
-"""When to refit: once enough of the window has changed. A quiet asset costs nothing."""
+"""When to refit. It is counted in readings, so a quiet asset costs nothing."""
 
 import zlib
 from functools import lru_cache
 
+from tailchain.detection.tuning import Tuning
+from tailchain.monitor.learning.standing import lapsing
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.monitor.transitions import learning_stopped, serves
 
-_CHANGED_SHARE = 0.2
-_SURPRISES = 15
-_FEWEST_NEW_ROWS = 16
+_FEWEST_READINGS = 16
 _NEVER = 1 << 62
 
 
@@ -18,13 +18,19 @@ def settings_digest(settings: AssetSettings) -> int:
     """Of the settings that shape a model."""
     return _digest(
         settings.context, settings.ignore, settings.k, settings.metric, settings.window_rows,
-        settings.window_seconds, settings.false_alarms_per_month,
+        settings.window_seconds, settings.false_alarms_per_month, *settings.kinds.items(),
     )  # fmt: skip
 
 
 @lru_cache(maxsize=1024)
 def _digest(*values: object) -> int:
     return zlib.crc32(repr([float(v) if isinstance(v, int) else v for v in values]).encode())
+
+
+def readings_between_fits(age: int, period: float, drifting: bool, tuning: Tuning) -> int:
+    """`age` is in readings. During a drift, fits come sooner so that its end is seen."""
+    longest = tuning.lapse_seconds if drifting else tuning.most_refit_seconds
+    return max(int(min(tuning.refit_share * age, longest / period)), _FEWEST_READINGS)
 
 
 def due(summary: ModelSummary | None, state: State, settings: AssetSettings) -> bool:
@@ -42,12 +48,7 @@ def readings_until_due(summary: ModelSummary | None, state: State, settings: Ass
         return 0
     if learning_stopped(current, summary, settings):
         return _NEVER
-    ended = current.last_episode
-    if summary.drift and ended and ended.first_seq < summary.seq <= (ended.last_seq or 0):
-        return 0  # The drift may have been this episode's.
-    new_rows = (int(live["admitted"]) - summary.admitted) % 2**32
-    surprises = (int(live["surprises"]) - summary.surprises) % 2**32
-    by_rows = int(_CHANGED_SHARE * summary.reference_rows) + _FEWEST_NEW_ROWS - new_rows
-    # A run of small p-values with no alarm means that the machine has moved on.
-    by_surprise = _SURPRISES + (int(live["seq"]) - summary.seq) // 25 - surprises
-    return min(by_rows, max(by_surprise, _FEWEST_NEW_ROWS - new_rows))
+    if current.open_episodes and any(e.id not in summary.lapsed for e in lapsing(state, summary)):
+        return 0
+    to_check = summary.stretch_readings - int(live["watched"]) % summary.stretch_readings
+    return min(summary.next_seq - int(live["seq"]), to_check)

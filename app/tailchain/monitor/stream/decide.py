@@ -4,28 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats, Ints, Records, kernel
-from tailchain.monitor.learning.window import EPISODE_ROWS, coverage, priority
+from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
+from tailchain.detection.tuning import VIEWS
+from tailchain.monitor.learning.window import EPISODE_ROWS, coverage, density, priority
 from tailchain.monitor.results import Status
 from tailchain.monitor.stream.clock import BACKLOG_LANE, LIVE_LANE
 from tailchain.monitor.stream.scoring import SMALL_P
 
-# An episode is held open by evidence above this, plus a share of its own usual evidence. So a
-# weak fault does not flicker, and what a strong one leaves behind does not prolong it.
-_HOLD, _HOLD_SHARE, _MOST_STRENGTH, _STRENGTH_WEIGHT = 0.25, 0.3, 10.0, 0.1
-# It closes after a few quiet readings, but waits longer once the fault has shown that it returns.
-_LEAST_PATIENCE, _MOST_PATIENCE, _PATIENCE_GAIN, _RETURNS_WITHIN = 2, 45, 1.5, 60
-_TRANSIT = 20  # readings for the smoother to cover the rest of the way
+_MOST_STRENGTH, _STRENGTH_WEIGHT = 10.0, 0.1
 _CHECK_MEMORY = 20_000
 
 DECISION = np.dtype(
     [
         ("seq", "<i8"),
-        ("opens", "?"),
-        ("closes", "?"),  # its own lane's episode, before this reading
+        ("watched", "<i8"),  # before this reading
+        ("peaks", "<f4", len(VIEWS)),
+        ("critical_share", "<f4"),
+        ("stretch", "<u4"),  # the readings in the record's stretch that this one ends, or zero
+        ("stretch_alarmed", "?"),
+        ("comes_on", "?"),  # its own lane's alarm
+        ("goes_off", "?"),  # the same, before this reading
         ("ends_backlog", "?"),
-        ("abnormal", "?"),  # part of its lane's episode
-        ("explained", "?"),
+        ("abnormal", "?"),  # its lane's alarm is on
         ("admitted", "?"),
         ("learnt_enough", "?"),  # the time for free learning is over
     ],
@@ -37,15 +37,20 @@ POLICY = np.dtype(
         ("version", "<i8"),  # 0 with no model
         ("start", "<i8"),
         ("history_rows", "<i8"),
-        ("episode_seq", "<i8"),
         ("fitted_admitted", "<i8"),
         ("window_rows", "<i8"),
         ("learning_readings", "<i8"),
         ("window_seconds", "<f8"),
         ("learning_seconds", "<f8"),
+        ("recent_seconds", "<f8"),
+        ("stretch_seconds", "<f8"),
+        ("hold", "<f8"),
+        ("hold_share", "<f8"),
+        ("patience", "<i8"),
         ("drift", "?"),
+        ("drift_in_alarm", "?"),
         ("frozen", "?"),
-        ("quiet", "?"),
+        ("alarms", "u1", 2),  # whether each lane's is on
     ],
     align=True,
 )
@@ -57,103 +62,120 @@ _STOPPED, _LATE = int(Status.stopped), int(Status.late)
 @kernel
 def decide(
     lives: Records, policies: Records, times: Ints, tracked: Records, values: Floats,
-    scores: Records, results: Records, decisions: Records,
+    unusable: Bools, scores: Records, results: Records, decisions: Records,
 ) -> bool:  # fmt: skip
     """Advance `lives[0]`, and fill `results` and `decisions`. False if nothing is left to do."""
     live, policy = lives[0], policies[0]
-    eventful, episode_seq = False, policy.episode_seq
+    alarms, eventful = policy.alarms, False
     for at in range(len(times)):
         row, score, result, decision = tracked[at], scores[at], results[at], decisions[at]
         lane, judged = row.lane, not np.isnan(score.p_value)
 
-        decision.ends_backlog = row.backlog_over and live.open[BACKLOG_LANE] > 0
-        if decision.ends_backlog:
-            live.open[BACKLOG_LANE], live.patience[BACKLOG_LANE] = False, 0
-        was_open = live.open[lane] > 0
-        if row.stopped or policy.quiet:
-            live.open[lane], live.patience[lane] = was_open and not row.stopped, 0
-        elif judged and not score.unfamiliar:
-            _weigh(live, lane, score)
-        decision.abnormal = live.open[lane] > 0
-        decision.opens = decision.abnormal and not was_open
-        decision.closes = was_open and not decision.abnormal
+        decision.ends_backlog = row.backlog_over and alarms[BACKLOG_LANE]
+        alarms[BACKLOG_LANE] &= not row.backlog_over
+        was_on, blind = alarms[lane] > 0, False
+        if row.stopped:
+            alarms[lane] = False
+        elif judged:
+            blind = (
+                was_on
+                and 0 <= live.blamed[lane] < unusable.shape[1]
+                and unusable[at, live.blamed[lane]]
+            )
+            alarms[lane] = _weigh(live, policy, lane, score, was_on, blind)
+        decision.abnormal = alarms[lane]
+        decision.comes_on, decision.goes_off = alarms[lane] > was_on, alarms[lane] < was_on
         small = judged and score.p_value < SMALL_P
-        decision.explained = judged and not score.unfamiliar and (small or decision.abnormal)
 
         status = _SCORED if policy.version else _WARMING_UP
         status = _LATE if lane == BACKLOG_LANE else _STOPPED if row.stopped else status
-        result.time, result.status, result.model_version = (
-            times[at],
-            status,
-            policy.version * judged,
-        )
+        result.time, result.status = times[at], status
+        result.model_version = policy.version * judged
         result.distance, result.p_value = score.distance, score.p_value
         result.in_chain, result.unfamiliar = score.in_chain, score.unfamiliar
-        result.alarm, result.drift = live.open[LIVE_LANE], policy.drift
+        result.alarm = alarms[LIVE_LANE]
+        result.drift = policy.drift or (policy.drift_in_alarm and alarms[LIVE_LANE])
 
         live.readings += 1
         live.scored += judged
         live.small_p += small
         live.unchained += score.in_chain == 0
-        decision.seq, decision.admitted, decision.learnt_enough = live.seq, False, False
+        decision.seq, decision.watched, decision.stretch = live.seq, live.watched, 0
+        decision.admitted, decision.learnt_enough = False, False
         if lane == LIVE_LANE:
             live.time, live.status, live.period = times[at], status, row.period
             live.distance, live.p_value = score.distance, score.p_value
             live.in_chain, live.unfamiliar = score.in_chain, score.unfamiliar
+            live.watched += judged
+            live.spell = live.spell + 1 if decision.abnormal else 0
+            if judged and decision.abnormal and not blind:
+                weight = min(row.period / policy.stretch_seconds, 1.0)
+                live.critical_share += weight * (
+                    (score.critical and score.few) - live.critical_share
+                )
+            decision.critical_share = live.critical_share
             if judged and not decision.abnormal:
-                live.surprises += small
                 live.checked += 1 - live.checked / _CHECK_MEMORY
                 live.checked_small += small - live.checked_small / _CHECK_MEMORY
-            episode_seq = live.seq if decision.opens else episode_seq
             usable = False
             for sensor in range(values.shape[1]):
                 usable |= not np.isnan(values[at, sensor])
             if usable and not row.stopped and not policy.frozen:
                 live.running_seconds += row.elapsed
                 if live.running_seconds >= 0:
-                    taken, rows = live.seq + 1 - policy.start, policy.window_rows
-                    seconds = policy.window_seconds
-                    rate = rows / coverage(taken, row.period, rows, seconds, policy.history_rows)
-                    if decision.abnormal:
-                        rate = max(rate, EPISODE_ROWS / (live.seq + 1 - episode_seq))
-                    # With no worker to thin the window, it must still stay bounded.
-                    waiting = (live.admitted - policy.fitted_admitted) & 0xFFFFFFFF
-                    room = waiting < 4 * rows or not policy.version
-                    decision.admitted = room and priority(live.seq) < rate
-                    decision.learnt_enough = (
-                        live.running_seconds >= policy.learning_seconds
-                        and taken >= policy.learning_readings
-                    )
-                    live.admitted += decision.admitted
-                    live.seq += 1
-        eventful |= decision.explained or decision.abnormal or decision.closes
-        eventful |= decision.ends_backlog or decision.admitted or decision.learnt_enough
+                    if judged:
+                        _extend_stretch(live, policy, row.period, score, decision)
+                    _offer(live, policy, row.period, decision)
+        eventful |= decision.abnormal or decision.goes_off or decision.ends_backlog
+        eventful |= decision.admitted or decision.learnt_enough or decision.stretch > 0
     return eventful
 
 
 @kernel
-def _weigh(live: Any, lane: int, score: Any) -> None:
-    """Open, hold or close a lane's episode."""
-    live.transit[lane] = _TRANSIT if score.moved else max(int(live.transit[lane]) - 1, 0)
-    smoothed = score.smoothed and not live.transit[lane]
-    evidence = score.evidence if smoothed else score.plain_evidence
-    was_open = live.open[lane] > 0
-    quiet, patience = int(live.quiet[lane]), int(live.patience[lane])
-    strength, capped = float(live.strength[lane]), min(evidence, _MOST_STRENGTH)
-    needed = min(_HOLD + _HOLD_SHARE * strength, 1.0) if was_open else 1.0
-    if evidence >= needed:
-        if smoothed or not was_open:
-            live.lasting[lane] = score.plain_evidence < 1
-        if not was_open:
-            strength = capped
-            if not patience or quiet > _RETURNS_WITHIN:
-                quiet = patience = 0
-        patience = max(patience, _LEAST_PATIENCE, int(_PATIENCE_GAIN * quiet))
-        live.strength[lane] = strength + _STRENGTH_WEIGHT * (capped - strength)
-        live.open[lane], live.quiet[lane] = True, 0
-        live.patience[lane] = min(patience, _MOST_PATIENCE)
-    else:
-        if live.lasting[lane] and not smoothed:  # The only view that can tell is out of action.
-            patience = max(patience, 2 * _TRANSIT)
-        live.open[lane] = was_open and quiet < patience
-        live.quiet[lane] = min(quiet, _RETURNS_WITHIN) + 1
+def _weigh(live: Any, policy: Any, lane: int, score: Any, was_on: bool, blind: bool) -> bool:
+    """Whether a lane's alarm is on. It goes off only on evidence from the sensor that held it."""
+    strength, capped = float(live.strength[lane]), min(score.evidence, _MOST_STRENGTH)
+    if score.evidence >= (min(policy.hold + policy.hold_share * strength, 1.0) if was_on else 1.0):
+        live.strength[lane] = (
+            strength + _STRENGTH_WEIGHT * (capped - strength) if was_on else capped
+        )
+        live.quiet[lane] = 0
+        if not blind:
+            live.blamed[lane] = score.blamed
+        return True
+    if was_on and not blind:
+        live.quiet[lane] += 1
+    return bool(was_on and live.quiet[lane] <= policy.patience)
+
+
+@kernel
+def _extend_stretch(live: Any, policy: Any, period: float, score: Any, decision: Any) -> None:
+    live.stretch += 1
+    live.stretch_alarmed |= decision.abnormal
+    over = (live.stretch + 0.5) * period >= policy.stretch_seconds
+    for view in range(len(live.peaks)):
+        decision.peaks[view] = peak = max(live.peaks[view], score.distances[view])
+        live.peaks[view] = 0.0 if over else peak
+    if over:
+        decision.stretch, decision.stretch_alarmed = live.stretch, live.stretch_alarmed
+        live.stretch, live.stretch_alarmed = 0, False
+
+
+@kernel
+def _offer(live: Any, policy: Any, period: float, decision: Any) -> None:
+    """Offer a reading to the window."""
+    taken, rows = live.seq + 1 - policy.start, policy.window_rows
+    covered = coverage(taken, period, rows, policy.window_seconds, policy.history_rows)
+    rate = density(0.0, covered, period, rows, policy.recent_seconds)
+    if decision.abnormal:
+        rate = max(rate, EPISODE_ROWS / live.spell)
+    # With no worker to thin the window, it must still stay bounded.
+    waiting = (live.admitted - policy.fitted_admitted) & 0xFFFFFFFF
+    room = waiting < 4 * rows or not policy.version
+    # A finished stretch travels with a row.
+    decision.admitted = room and (priority(live.seq) < rate or decision.stretch > 0)
+    decision.learnt_enough = (
+        live.running_seconds >= policy.learning_seconds and taken >= policy.learning_readings
+    )
+    live.admitted += decision.admitted
+    live.seq += 1

@@ -1,4 +1,4 @@
-"""Keeping the record of episodes as readings open, worsen and close them."""
+"""Gathering spells of alarm into episodes, as readings open, worsen, continue and close them."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -6,83 +6,179 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Ints, Records
-from tailchain.detection.views.explain import Explanation
+from tailchain.detection.arrays import Bools, Ints, Records
 from tailchain.monitor.episodes import DELAY, UPLOAD_GRACE, Episode
+from tailchain.monitor.learning.model import Model
+from tailchain.monitor.readings import SECOND
 from tailchain.monitor.results import Results
-from tailchain.monitor.state import State
+from tailchain.monitor.state import MAX_OPEN_EPISODES, State
+from tailchain.monitor.stream.blame import Blame
 from tailchain.monitor.stream.clock import BACKLOG_LANE, LIVE_LANE
-from tailchain.monitor.transitions import close_episode, with_current
+from tailchain.monitor.stream.tracking import columns_of
+from tailchain.monitor.transitions import close_episode, end_spell, with_current, with_episode
 
-_CRITICAL_LEVEL = 3.0
 _MAX_EPISODE_SENSORS = 24
+_MAX_RECURRENCES = 15
+_EASES_UNDER = 0.2  # of an alarm's recent readings being severe, in a few sensors
 
 
 class Judged(NamedTuple):
+    """A batch, with all that was found of it."""
+
+    model: Model
     results: Results
-    lanes: Ints
+    tracked: Records
+    unusable: Bools
     scores: Records
     decisions: Records
-    explained: Ints  # the rows that `explanation` covers
-    explanation: Explanation
+    blame: Blame | None
+    pinned_row: int  # episodes that open before it may be learnt
 
 
-def update_episodes(state: State, judged: Judged, pinned_row: int, now: int | None) -> State:
-    """Episodes that open before `pinned_row` may be learnt."""
-    decisions, times = judged.decisions, judged.results.rows["time"]
-    turns = np.flatnonzero(decisions["opens"] | decisions["closes"] | decisions["ends_backlog"])
-    for first, end in pairwise(sorted({0, *turns.tolist(), len(times)})):
-        decision, time, current = decisions[first], int(times[first]), state.current
-        late, seq = judged.lanes[first] == BACKLOG_LANE, int(decision["seq"])
-        if (decision["ends_backlog"] or (decision["closes"] and late)) and current.backlog_episode:
-            episode = current.backlog_episode
-            over = episode.peak_time if decision["ends_backlog"] else time
-            state = close_episode(state, episode, over, seq, now)
-        if decision["closes"] and not late and current.episode:
-            state = close_episode(state, current.episode, time, seq - 1, now)
-        if decision["opens"]:
-            number = state.current.episodes_total + 1
-            delayed = now is not None and now - time > DELAY
-            episode = Episode(
-                id=number, start=time, end=None, peak_time=time, peak_distance=0.0,
-                peak_p_value=1.0, peak_level=0.0, contributors=(), sensors=(), first_seq=seq,
-                backlog=bool(late), past=bool(late), learnable=first < pinned_row,
-                pages_from=(now or 0) + UPLOAD_GRACE if delayed else 0,
-            )  # fmt: skip
-            slot = "backlog_episode" if late else "episode"
-            state = with_current(state, episodes_total=number, **{slot: episode})
-        low, high = np.searchsorted(judged.explained, (first, end))
-        for lane, slot in ((LIVE_LANE, "episode"), (BACKLOG_LANE, "backlog_episode")):
-            if old := getattr(state.current, slot):
-                slots = low + np.flatnonzero(judged.lanes[judged.explained[low:high]] == lane)
-                if len(slots) and (new := _extend(old, judged, slots)) is not old:
-                    state = with_current(state, **{slot: new})
+def update_episodes(state: State, judged: Judged, now: int | None) -> State:
+    decisions, times, lanes = judged.decisions, judged.results.rows["time"], judged.tracked["lane"]
+    turns = decisions["comes_on"] | decisions["goes_off"] | decisions["ends_backlog"]
+    for first, end in pairwise(sorted({0, *turns.nonzero()[0].tolist(), len(times)})):
+        decision, time = decisions[first], int(times[first])
+        late, seq = bool(lanes[first] == BACKLOG_LANE), int(decision["seq"])
+        watched, backlog = int(decision["watched"]), state.current.sounding(backlog=True)
+        if backlog and (decision["ends_backlog"] or (decision["goes_off"] and late)):
+            over = backlog.peak_time if decision["ends_backlog"] else time
+            state = close_episode(*end_spell(state, backlog, over, seq, watched, now))
+        if decision["goes_off"] and not late and (episode := state.current.sounding()):
+            state = end_spell(state, episode, time, seq - 1, watched, now)[0]
+        if judged.blame is not None:
+            if decision["comes_on"]:
+                state = _sound(state, judged, judged.blame, first, now)
+            low, high = np.searchsorted(judged.blame.rows, (first, end))
+            rows = judged.blame.rows[low:high]
+            for lane in (LIVE_LANE, BACKLOG_LANE):
+                if old := state.current.sounding(backlog=lane == BACKLOG_LANE):
+                    own = (lanes[rows] == lane) & (judged.scores["evidence"][rows] >= 1)
+                    if own.any():
+                        new = _regraded(old, judged, rows[own])
+                        new = _extend(new, judged, judged.blame, low + own.nonzero()[0])
+                        state = state if new is old else with_episode(state, new)
+        state = _close_rested(state, judged, first, end)
     return state
 
 
-def _extend(episode: Episode, judged: Judged, slots: Ints) -> Episode:
-    rows, results = judged.explained[slots], judged.results
-    levels = judged.scores["level"][rows]
-    sensors, gains = judged.explanation.sensors[slots], judged.explanation.gains[slots]
-    responsible = (gains >= 1) & (levels >= 1)[:, None]
-    responsible[0, gains[0].argmax()] |= not episode.sensors
-    joined = (results.sensors[at] for at in dict.fromkeys(sensors[responsible].tolist()))
+def _responsible(judged: Judged, blame: Blame, slots: Ints, *, opening: bool) -> tuple[str, ...]:
+    sensors, gains = (part[slots] for part in blame.explanation)
+    responsible = gains >= 1
+    responsible[0, gains[0].argmax()] |= opening
+    return tuple(judged.results.sensors[at] for at in dict.fromkeys(sensors[responsible].tolist()))
+
+
+def _sound(state: State, judged: Judged, blame: Blame, row: int, now: int | None) -> State:
+    """The alarm comes on: for a resting episode of the same sensors, or else for a new one."""
+    time, decision = int(judged.results.rows["time"][row]), judged.decisions[row]
+    late, watched = bool(judged.tracked["lane"][row] == BACKLOG_LANE), int(decision["watched"])
+    names = _responsible(judged, blame, np.searchsorted(blame.rows, [row]), opening=True)
+    pages_from = now + UPLOAD_GRACE if now is not None and now - time > DELAY else 0
+    learnable = row < judged.pinned_row
+    alike = [
+        each
+        for each in reversed(state.episodes())
+        if not (late or each.backlog or set(names).isdisjoint(each.sensors))
+    ]
+    for each in alike:
+        if each.resting and (learnable or not each.learnable):
+            pages_from = pages_from if each.past else each.pages_from
+            woken = replace(each, last_seq=None, quiet_since=None, last_turn=watched, past=False)
+            return with_episode(state, replace(woken, pages_from=pages_from))
+
+    episode = Episode(
+        id=state.current.episodes_total + 1, start=time, end=None, peak_time=time,
+        peak_distance=0.0, peak_p_value=1.0, peak_level=0.0, contributors=(),
+        sensors=names[:_MAX_EPISODE_SENSORS], first_seq=int(decision["seq"]),
+        unanswered_since=watched, last_turn=watched, backlog=late, past=late, learnable=learnable,
+        pages_from=pages_from,
+    )  # fmt: skip
+    # What comes back daily and is never answered is a standing change too.
+    soon = judged.model.summary.lapse_readings / 2
+    if alike and (last := alike[0]).may_lapse and watched - last.last_turn <= soon:
+        earlier = (*last.recurrence_of, last.id)[-_MAX_RECURRENCES:]
+        episode = replace(episode, unanswered_since=last.unanswered_since, recurrence_of=earlier)
+    resting = [each for each in state.current.open_episodes if each.resting]
+    if len(resting) >= MAX_OPEN_EPISODES - 1:
+        state = close_episode(state, min(resting, key=lambda each: (each.critical, each.last_turn)))
+    opened = (*state.current.open_episodes, episode)
+    return with_current(state, episodes_total=episode.id, open_episodes=opened)
+
+
+def _extend(episode: Episode, judged: Judged, blame: Blame, slots: Ints) -> Episode:
+    rows, results = blame.rows[slots], judged.results
+    joined = _responsible(judged, blame, slots, opening=False)
     names = tuple(dict.fromkeys((*episode.sensors, *joined)))[:_MAX_EPISODE_SENSORS]
     if names != episode.sensors:
         episode = replace(episode, sensors=names, acknowledged=False)
-    level = float(levels.max())
-    if level > episode.peak_level:
-        row = int(rows[levels.argmax()])
+    row = int(rows[judged.scores["distance"][rows].argmax()])
+    distance = float(results.rows["distance"][row])
+    if (level := distance / judged.model.summary.alarm_distance) > episode.peak_level:
         own = results.contributions[results.contributions["row"] == row]
-        critical = level >= _CRITICAL_LEVEL
         episode = replace(
             episode,
             peak_time=int(results.rows["time"][row]),
-            peak_distance=float(results.rows["distance"][row]),
+            peak_distance=distance,
             peak_p_value=float(results.rows["p_value"][row]),
             peak_level=level,
             contributors=tuple(replace(results, contributions=own).contributors()[row]),
-            critical=critical,
-            acknowledged=episode.acknowledged and critical == episode.critical,
         )
     return episode
+
+
+def _regraded(episode: Episode, judged: Judged, rows: Ints) -> Episode:
+    """One severe reading makes it critical. It eases to a warning if for days it is mostly not
+    severe, or is spread over many sensors, as when a plant enters a season it has not seen."""
+    scores, decisions = judged.scores[rows], judged.decisions[rows]
+    severe, share = scores["critical"] & (scores["evidence"] >= 1), decisions["critical_share"]
+    peaks = np.maximum.accumulate(np.maximum(scores["distance"], episode.peak_distance))
+    while len(peaks):
+        if episode.critical:
+            waited = decisions["watched"] - episode.unanswered_since
+            turns = (waited >= judged.model.summary.lapse_readings / 2) & (share < _EASES_UNDER)
+            turns &= not (episode.acknowledged or episode.backlog)
+        elif episode.eased_at:
+            turns = severe & (
+                (share > 1 - _EASES_UNDER) | (scores["distance"] > 2 * episode.eased_at)
+            )
+        else:
+            turns = severe & scores["few"] if episode.learnable else severe
+        if not turns.any():
+            break
+        at = int(turns.argmax())
+        if episode.critical:
+            episode = replace(episode, critical=False, eased_at=float(peaks[at]))
+        else:
+            since = int(decisions["watched"][at])
+            episode = replace(
+                episode, critical=True, acknowledged=False, learnable=False, unanswered_since=since
+            )
+        peaks, scores, decisions, severe, share = (
+            each[at + 1 :] for each in (peaks, scores, decisions, severe, share)
+        )
+    return episode
+
+
+def _close_rested(state: State, judged: Judged, first: int, end: int) -> State:
+    """An episode closes once its own sensors have been seen healthy for long enough."""
+    rest, times = judged.model.tuning.rest_seconds, judged.results.rows["time"][first:end]
+    closing = []
+    for episode in state.current.open_episodes:
+        if episode.quiet_since is None:
+            continue
+        over = np.abs(times - episode.quiet_since) > rest * SECOND
+        if over.any():
+            rows, own = (
+                judged.tracked[first:end],
+                columns_of(episode.sensors, judged.results.sensors),
+            )
+            quiet = judged.decisions["watched"][first:end] - episode.last_turn
+            over &= (quiet * rows["period"] >= rest) & (rows["lane"] == LIVE_LANE)
+            over &= ~judged.unusable[first:end, own].any(axis=1)
+            if over.any():
+                closing.append((int(over.argmax()), episode.id, episode))
+    for _, _, episode in sorted(closing):
+        state = close_episode(state, episode)
+    return state

@@ -1,42 +1,51 @@
-"""Scoring tracked readings against a model, whichever of their sensors are usable."""
+"""Scoring tracked readings against a model, whichever of their sensors are usable.
+
+Each view has its own threshold. Their distances are mapped onto the first view's, so that they
+share its 1 and its threshold, and the largest is the reading's distance.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
-from tailchain.detection.views.detector import (
-    DISTANCE,
-    IN_CHAIN,
-    INSTANT,
-    LAG,
-    P_VALUE,
-    SMOOTHED,
-    Detector,
-    Scores,
-)
-from tailchain.detection.views.explain import MAX_BLAMED, Explanation, expected_at, explain
+from tailchain.detection.distributions.tail import p_value
+from tailchain.detection.residuals.averages import sampling_rate
+from tailchain.detection.tuning import INSTANT, SMOOTHED, VIEWS
+from tailchain.detection.views.detector import Detector, Scores
+from tailchain.monitor.learning.kinds import interpret
+from tailchain.monitor.learning.limits import extrapolated_limits
 from tailchain.monitor.learning.model import RATE_CHANGE, Model
+from tailchain.monitor.learning.window import priority
+from tailchain.monitor.state import State
+from tailchain.monitor.stream.clock import LIVE_LANE
+from tailchain.monitor.stream.residuals import Residuals, follow_residuals
 from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, columns_of
 
 SMALL_P = 0.01
+RESIDUAL = len(VIEWS)  # as a score's view
 _WIDEST_REFIT = 128  # sensors; with more, one that is lost changes the distance too little
-_FAMILIAR = 0.5  # evidence
 _UNFAMILIAR_CHANCE = 1e-3
 
 SCORE = np.dtype(
     [
         ("distance", "<f8"),
         ("p_value", "<f8"),
-        ("level", "<f8"),  # 1 at the alarm threshold
         ("evidence", "<f8"),  # 0 where one healthy reading in a hundred lies, 1 at the threshold
-        ("plain_evidence", "<f8"),  # the same, of the instant distance alone
-        ("smoothed", "?"),  # whether the smoothed view had a say
-        ("moved", "?"),  # to somewhere familiar, with the smoother still on its way there
+        ("severity", "<f8"),  # of the reading by itself, as a multiple of the threshold
+        ("distances", "<f4", len(VIEWS)),  # in each view's own scales, for the record
+        ("blamed", "<i2"),  # the asset's sensor most at fault, once it is explained
+        ("view", "i1"),  # that explains it best
         ("in_chain", "i1"),
+        ("critical", "?"),  # severe, in a sensor whose spread is known
+        ("few", "?"),  # sensors are at fault. When most move at once, it may be a new season.
         ("unfamiliar", "?"),
+        ("sampled", "?"),  # for the residual views
     ],
     align=True,
+)
+UNSCORED = np.array(
+    [(np.nan, np.nan, np.nan, np.nan, 0, -1, 0, -1, False, False, False, False)], SCORE
 )
 
 
@@ -46,8 +55,7 @@ class Group(NamedTuple):
     rows: Ints
     sensors: Bools | slice  # which of the model's it has
     detector: Detector
-    values: Floats
-    smoothed: Floats
+    tables: Floats
     scores: Scores
 
 
@@ -55,54 +63,64 @@ class Scored(NamedTuple):
     rows: Records  # of SCORE, NaN where there was nothing to score
     groups: list[Group]
     columns: Ints  # of the model's sensors among the asset's
-    values: Floats  # of the model's sensors, less their centre; NaN where unusable
+    values: Floats  # of the model's sensors, as they are watched; NaN where unusable
+    unusable: Bools  # by row and sensor of the asset
+    residuals: Residuals
 
 
-def score(model: Model, tracked: Tracked, sensors: tuple[str, ...]) -> Scored:
-    """Also blanks stuck values in `tracked`, so that they are not learnt."""
-    columns, whole = columns_of(model.summary.sensors, sensors), model.detector
-    count = len(tracked.rows)
-    values, smoothed = np.empty((count, len(columns))), np.empty((count, len(columns)))
-    rows = np.empty(count, SCORE)
+def score(model: Model, state: State, tracked: Tracked) -> Scored:
+    sensors, whole = state.current.sensors, model.detector
+    columns, count = columns_of(model.summary.sensors, sensors), len(tracked.rows)
+    plain, smoothed = tracked.values, tracked.smoothed
+    if model.summary.kinds:
+        both = np.stack([plain, smoothed])
+        interpret(model.summary.kinds, sensors, both, tracked.rates, tracked.rows["period"])
+        plain, smoothed = both
+    values, tables = np.empty((count, len(columns))), np.empty((len(VIEWS), count, len(columns)))
+    rows, unusable = UNSCORED.repeat(count), np.zeros(plain.shape, np.bool_)
     complete = _gather(
-        *tracked, columns, whole.centre, model.stuck_after, model.lowest, model.highest,
-        model.period / RATE_CHANGE, values, smoothed, rows,
+        state.live, tracked.rows, plain, smoothed, tracked.repeats, columns, whole.centre,
+        model.context, model.stuck_after, model.lowest, model.highest, model.period / RATE_CHANGE,
+        values, tables, unusable, rows,
     )  # fmt: skip
     if complete:
-        scores = whole.score(values, smoothed)
-        groups = [Group(np.arange(count), slice(None), whole, values, smoothed, scores)]
+        groups = [Group(np.arange(count), slice(None), whole, tables, whole.score(tables))]
     else:
         lost = np.isnan(values) & (tracked.repeats[:, columns] >= MISSING_AFTER)
         lost &= tracked.rows["steady"][:, None] & (len(columns) <= _WIDEST_REFIT)
-        groups = _score_incomplete(model, values, smoothed, lost)
-    for group in groups:
-        limits = group.detector.limits(model.alarm_chance)
-        _record(group.scores.table, *limits, group.detector.usual_lag, group.rows, rows)
-        if group.detector is not whole:  # so that a distance means the same in every reading
-            rows["distance"][group.rows] = whole.tail.distances_at(rows["p_value"][group.rows])
-        if model.has_context:
+        groups = _score_incomplete(model, tables, lost)
+    if model.has_context:
+        for group in groups:
             rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
-    return Scored(rows, groups, columns, values)
+    residuals = follow_residuals(model, state, tracked.rows, rows, values, columns)
+    for group in groups:
+        limits = model.limits.distances
+        if group.detector is not whole:
+            limits = np.maximum(limits, extrapolated_limits(group.detector, model.limits.chance))
+        _combine(
+            *group.scores[::2], limits, residuals.levels, model.tuning.least_level,
+            model.tail.distances, model.tail.log_chances, group.rows, rows,
+        )  # fmt: skip
+    return Scored(rows, groups, columns, values, unusable, residuals)
 
 
-def _score_incomplete(model: Model, values: Floats, smoothed: Floats, lost: Bools) -> list[Group]:
+def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
     """A lost sensor gets a detector fitted without it. That is too dear for every passing hole,
     so a hole takes its expected value instead."""
-    members: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero((~np.isnan(values) & ~model.context).any(axis=1)).tolist():
+    centre, members = model.detector.centre, dict[bytes, list[int]]()
+    for row in np.flatnonzero((~np.isnan(tables[INSTANT]) & ~model.context).any(axis=1)).tolist():
         members.setdefault(lost[row].tobytes(), []).append(row)
     groups = []
     for listed in members.values():
         rows, sensors = np.array(listed), ~lost[listed[0]]
-        detector = model.detector_for(sensors)
-        shift = model.detector.centre[sensors] - detector.centre
-        own, slow = (table[np.ix_(rows, sensors)] + shift for table in (values, smoothed))
-        holed = np.flatnonzero(np.isnan(own).any(axis=1))
-        holes = np.isnan(own[holed])
-        expected = expected_at(detector, own[holed], holes) - detector.centre
-        own[holed] = np.where(holes, expected, own[holed])
-        slow[np.isnan(slow).any(axis=1)] = np.nan
-        groups.append(Group(rows, sensors, detector, own, slow, detector.score(own, slow)))
+        detector, own = model.detector_for(sensors), tables[:, rows]
+        holed = np.flatnonzero(np.isnan(own[INSTANT][:, sensors]).any(axis=1))
+        given = own[INSTANT, holed]
+        expected = model.mixture.predict(given + centre).expected - centre
+        own[INSTANT, holed] = np.where(np.isnan(given), expected, given)
+        own = np.ascontiguousarray(own[:, :, sensors] + (centre[sensors] - detector.centre))
+        own[np.isnan(own).any(axis=2)] = np.nan
+        groups.append(Group(rows, sensors, detector, own, detector.score(own)))
     return groups
 
 
@@ -111,75 +129,76 @@ def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
     wanted[group.sensors] = context
     if not context.any():
         return False
-    conditions = (group.values + group.detector.centre)[:, context]
-    return unfamiliar(model.detector_for(wanted), conditions)
-
-
-def unfamiliar(detector: Detector, conditions: Floats) -> Bools:
-    """`detector` is one of the context sensors alone."""
-    given = np.ascontiguousarray(conditions - detector.centre)
-    distances = detector.score(given, np.full_like(given, np.nan)).table[:, INSTANT]
-    return distances > detector.instant_view.limit(_UNFAMILIAR_CHANCE)
-
-
-def explain_rows(model: Model, scored: Scored, wanted: Bools) -> tuple[Ints, Explanation]:
-    """The wanted rows, and their explanations with sensors as the asset numbers them."""
-    rows = np.flatnonzero(wanted)
-    shape = (len(rows), MAX_BLAMED)
-    whole = Explanation(np.full(shape, -1), np.zeros(shape), np.zeros(shape))
-    for group in scored.groups:
-        own = np.flatnonzero(wanted[group.rows])
-        if not len(own):
-            continue
-        blamable = (~np.isnan(scored.values[group.rows[own]]) & ~model.context)[:, group.sensors]
-        part = explain(group.detector, group.values, group.smoothed, group.scores, own, blamable)
-        slots = np.searchsorted(rows, group.rows[own])
-        whole.sensors[slots] = np.append(scored.columns[group.sensors], -1)[part.sensors]
-        whole.gains[slots], whole.expected[slots] = part.gains, part.expected
-    return rows, whole
+    detector = model.detector_for(wanted)
+    conditions = (group.tables[INSTANT] + group.detector.centre)[:, context] - detector.centre
+    distances = detector.score(conditions[None]).distances[:, INSTANT]
+    return distances > detector.views[INSTANT].limit(_UNFAMILIAR_CHANCE)
 
 
 @kernel
 def _gather(
-    tracked: Records, values: Floats, smoothed: Floats, repeats: Ints, columns: Ints,
-    centre: Floats, stuck_after: Floats, lowest: Floats, highest: Floats, least_period: float,
-    own: Floats, slow: Floats, scores: Records,
+    lives: Records, tracked: Records, plain: Floats, smoothed: Floats, repeats: Ints, columns: Ints,
+    centre: Floats, context: Bools, stuck_after: Floats, lowest: Floats, highest: Floats,
+    least_period: float, values: Floats, tables: Floats, unusable: Bools, scores: Records,
 ) -> bool:  # fmt: skip
-    complete = True
-    for row in range(len(values)):
-        blank = scores[row]
-        blank.distance = blank.p_value = blank.level = blank.evidence = blank.plain_evidence = (
-            np.nan
-        )
-        blank.in_chain, blank.unfamiliar, blank.smoothed, blank.moved = -1, False, False, False
+    complete, watched = True, lives[0].watched
+    for row in range(len(plain)):
+        judged, comparable = False, tracked[row].period >= least_period
         for sensor in range(len(columns)):
             column = columns[sensor]
-            value = values[row, column]
+            value = np.nan if tracked[row].stopped else plain[row, column]
             # A sensor that froze outside its healthy range may be telling the truth.
             if repeats[row, column] >= stuck_after[sensor] and (
                 lowest[sensor] <= value <= highest[sensor]
             ):
-                value = values[row, column] = np.nan
-            own[row, sensor] = np.nan if tracked[row].stopped else value - centre[sensor]
-            comparable = tracked[row].period >= least_period
-            slow[row, sensor] = smoothed[row, column] - centre[sensor] if comparable else np.nan
-            complete &= not np.isnan(own[row, sensor])
+                value = np.nan
+            values[row, sensor], unusable[row, column] = value, np.isnan(value)
+            tables[INSTANT, row, sensor] = value - centre[sensor]
+            slow = smoothed[row, column] - centre[sensor] if comparable else np.nan
+            tables[SMOOTHED, row, sensor] = slow
+            complete &= not np.isnan(value)
+            judged |= not (np.isnan(value) or context[sensor])
+        if judged and tracked[row].lane == LIVE_LANE:
+            scores[row].sampled = priority(watched) < sampling_rate(tracked[row].period)
+            watched += 1
     return complete
 
 
 @kernel
-def _record(
-    table: Floats, limit: float, slow_limit: float, usual_lag: float, members: Ints, scores: Records
-) -> None:
-    for at in range(len(table)):
-        row, instant, slow = scores[members[at]], table[at, INSTANT], table[at, SMOOTHED]
-        row.distance, row.p_value = table[at, DISTANCE], table[at, P_VALUE]
-        row.in_chain, row.smoothed = table[at, IN_CHAIN], not np.isnan(slow)
-        row.level = instant / limit
-        row.evidence = row.plain_evidence = (instant - 1) / (limit - 1)
-        if row.smoothed:
-            # What lasts is for the smoothed view to judge, so the instant one takes only the rest.
-            sudden = min(instant, table[at, LAG])
-            row.level = max(sudden / limit, slow / slow_limit)
-            row.evidence = max((sudden - 1) / (limit - 1), (slow - 1) / (slow_limit - 1))
-            row.moved = table[at, LAG] > usual_lag and row.plain_evidence < _FAMILIAR
+def _on_one_scale(distance: float, unusual: float, limit: float, alarm_distance: float) -> float:
+    if distance >= limit:
+        return alarm_distance * distance / limit
+    return 1 + (alarm_distance - 1) * (distance - unusual) / (limit - unusual)
+
+
+@kernel
+def _combine(
+    distances: Floats, in_chain: Bools, limits: Floats, levels: Floats, least_level: float,
+    tail_distances: Floats, log_chances: Floats, members: Ints, scores: Records,
+) -> None:  # fmt: skip
+    alarm_distance = tail_distances[-1]
+    for at in range(len(distances)):
+        row, level = scores[members[at]], 0.0
+        for sensor in range(levels.shape[1]):
+            level = max(level, levels[members[at], sensor])
+        if row.unfamiliar:  # Every neighbour is far, so only the residuals can tell.
+            row.view, row.severity = RESIDUAL, level
+            row.distance = min(2 * level, 1.0)
+        else:
+            row.distance, row.severity = 0.0, distances[at, INSTANT] / limits[INSTANT]
+            for view in range(len(limits)):
+                distance = distances[at, view]
+                if not np.isnan(distance):
+                    row.distances[view] = min(distance, 1e30)
+                    if distance > 1:
+                        distance = _on_one_scale(distance, 1.0, limits[view], alarm_distance)
+                    if distance > row.distance:
+                        row.distance, row.view = distance, view
+        if level > least_level:
+            distance = _on_one_scale(level, least_level, 1.0, alarm_distance)
+            # A distance view that alarms explains better, since it sets sensors right in turn.
+            if distance > row.distance < alarm_distance:
+                row.view = RESIDUAL
+            row.distance = max(row.distance, distance)
+        row.evidence = (row.distance - 1) / (alarm_distance - 1)
+        row.p_value, row.in_chain = p_value(tail_distances, log_chances, row.distance), in_chain[at]

@@ -5,21 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, Records, kernel
-from tailchain.detection.views.explain import Explanation
+from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.monitor.learning.model import Model
-from tailchain.monitor.learning.window import EPISODE, NORMAL, Window, take
+from tailchain.monitor.learning.standing import take_in
+from tailchain.monitor.learning.window import EPISODE, NO_RECORD, NORMAL, Window, take
 from tailchain.monitor.readings import Readings
-from tailchain.monitor.results import CONTRIBUTION, MAX_CONTRIBUTORS, RESULT, Results
+from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import Current, State
+from tailchain.monitor.stream.blame import blame
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.decide import DECISION, POLICY, decide
 from tailchain.monitor.stream.episode_updates import Judged, update_episodes
-from tailchain.monitor.stream.scoring import SCORE, explain_rows, score
+from tailchain.monitor.stream.residuals import finished_stretches
+from tailchain.monitor.stream.scoring import UNSCORED, score
 from tailchain.monitor.stream.tracking import (
     MISSING_AFTER,
     catch_up,
     copy_records,
+    is_held,
     track,
     with_sensors,
 )
@@ -28,7 +32,7 @@ from tailchain.monitor.transitions import serves, with_current
 __all__ = ["catch_up", "step"]
 
 _NO_CONTRIBUTIONS = np.empty(0, CONTRIBUTION)
-_UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, False, False, -1, False)], SCORE)
+_NOTHING_UNUSABLE = np.empty((0, 0), np.bool_)
 _NO_COLUMNS, _NO_LIMITS = np.empty(0, np.int64), np.empty(0)
 _LEARNING_WARM_UPS = 3  # slow assets learn freely for at least this many warm-ups
 _MISSING, _STUCK = 1, 2
@@ -36,33 +40,44 @@ _MISSING, _STUCK = 1, 2
 
 def step(
     model: Model | None, state: State, readings: Readings, settings: AssetSettings,
-    now: int | None = None,
+    now: int | None = None, tuning: Tuning = TUNING,
 ) -> tuple[Results, State, Window | None]:  # fmt: skip
     """Gives the results, the new state and the rows to add to the window.
 
     `now` is when the readings arrived. It only tells a backlog's episodes from live ones.
     """
     state = with_sensors(state, readings.sensors)
-    current, count = state.current, len(readings)
-    if model is not None and not serves(model.summary, current):
+    count, times = len(readings), np.array(readings.times, np.int64)
+    if model is not None and not serves(model.summary, state.current):
         model = None
-    live, clock = copy_records(state.live), copy_records(state.clock)
-    trends = copy_records(state.trends)
-    state = State(live, clock, trends, current, state.ledger)
+    live, clock, trends = map(copy_records, (state.live, state.clock, state.trends))
+    state = State(live, clock, trends, state.averages, state.current, state.archive)
+    if model is not None and count and live["model_version"][0] != model.summary.version:
+        state = take_in(state, model.summary)
+    current = state.current
 
-    tracked = track(clock, trends, current.sensors, readings, settings)
-    scored = None if model is None else score(model, tracked, current.sensors)
-    scores = _UNSCORED.repeat(count) if scored is None else scored.rows
-    rows, decisions = np.empty(count, RESULT), np.empty(count, DECISION)
-    times = np.array(readings.times, np.int64)
-    policy = _policy(model, current, settings)
-    eventful = decide(live, policy, times, tracked.rows, tracked.values, scores, rows, decisions)
-    results = Results(rows, _NO_CONTRIBUTIONS, current.sensors)
-    if model is None or scored is None:
+    tracked = track(clock, trends, current.sensors, readings, settings, tuning)
+    scored = found = None
+    if model is None:
+        scores, unusable = UNSCORED.repeat(count), _NOTHING_UNUSABLE
         state = _note_trouble(state, settings, _NO_COLUMNS, _NO_LIMITS)
     else:
+        scored = score(model, state, tracked)
+        scores, unusable = scored.rows, scored.unusable
+        found = blame(model, scored, current, tracked.values)
         state = _note_trouble(state, settings, scored.columns, model.stuck_after)
-    if not eventful:
+    rows, decisions = np.empty(count, RESULT), np.empty(count, DECISION)
+    policy = _policy(model, current, settings, tuning)
+    eventful = decide(
+        live, policy, times, tracked.rows, tracked.values, unusable, scores, rows, decisions
+    )
+    results = Results(rows, found.contributions if found else _NO_CONTRIBUTIONS, current.sensors)
+    record = NO_RECORD
+    if scored is not None and (eventful or scored.residuals.levels.size):
+        live["residual_level"] = scored.residuals.last_level
+        averages, record = finished_stretches(scored.residuals, scored.columns, decisions)
+        state = replace(state, averages=averages)
+    if not (eventful or current.open_episodes):
         return results, state, None
 
     pinned_row = 0
@@ -72,51 +87,45 @@ def step(
         if pinned_row < count:
             span = (current.rules.start, int(decisions["seq"][pinned_row]))
             state = with_current(state, rules=replace(current.rules, baseline=(span,)))
-    explained, abnormal = decisions["explained"], decisions["abnormal"]
-    was_open = current.episode or current.backlog_episode
-    if model is not None and scored is not None and (was_open or explained.any()):
-        unusual, explanation = explain_rows(model, scored, explained)
-        contributions = _contributions(unusual, explanation, tracked.values)
-        results = Results(rows, contributions, current.sensors)
-        if was_open or abnormal.any():
-            judged = Judged(results, tracked.rows["lane"], scores, decisions, unusual, explanation)
-            state = update_episodes(state, judged, pinned_row, now)
+    if model is not None and count and (current.open_episodes or decisions["abnormal"].any()):
+        judged = Judged(
+            model, results, tracked.rows, unusable, scores, decisions, found, pinned_row
+        )
+        state = update_episodes(state, judged, now)
     admitted = decisions["admitted"].nonzero()[0]
     if not len(admitted):
         return results, state, None
-    origins = np.where(abnormal[admitted], EPISODE, NORMAL)
-    return results, state, take(tracked, times, admitted, decisions["seq"][admitted], origins)
+    origins = np.where(decisions["abnormal"][admitted], EPISODE, NORMAL)
+    window = take(tracked, times, admitted, decisions["seq"][admitted], origins)
+    if scored is not None:  # so that a stuck value is not learnt
+        window.values[unusable[admitted]] = np.nan
+    return results, state, replace(window, record=record)
 
 
-def _policy(model: Model | None, current: Current, settings: AssetSettings) -> Records:
+def _policy(
+    model: Model | None, current: Current, settings: AssetSettings, tuning: Tuning
+) -> Records:
     summary, rules = model and model.summary, current.rules
     policy = (
         summary.version if summary else 0,
         rules.start,
         rules.history_rows,
-        current.episode.first_seq if current.episode else 0,
         summary.admitted if summary else 0,
         settings.window_rows,
         _LEARNING_WARM_UPS * settings.warm_up_readings,
         settings.window_seconds,
         np.inf if rules.baseline else settings.learning_seconds,
+        tuning.recent_seconds,
+        tuning.stretch_seconds,
+        tuning.hold,
+        tuning.hold_share,
+        tuning.patience,
         bool(summary and summary.drift),
+        bool(summary and summary.drift_in_alarm),
         bool(summary and (current.frozen or settings.frozen)),
-        bool(summary and summary.revision < current.quiet_until_revision),
+        (current.sounding() is not None, current.sounding(backlog=True) is not None),
     )
     return np.array([policy], POLICY)
-
-
-def _contributions(rows: Ints, explanation: Explanation, values: Floats) -> Records:
-    order = np.argsort(-explanation.gains, axis=1, kind="stable")[:, :MAX_CONTRIBUTORS]
-    slots, ranks = np.nonzero(np.take_along_axis(explanation.sensors, order, axis=1) >= 0)
-    picks = order[slots, ranks]
-    found = np.empty(len(slots), CONTRIBUTION)
-    found["row"], found["sensor"] = rows[slots], explanation.sensors[slots, picks]
-    found["share"] = explanation.shares()[slots, picks]
-    found["value"] = values[found["row"], found["sensor"]]
-    found["expected"] = explanation.expected[slots, picks]
-    return found
 
 
 def _note_trouble(state: State, settings: AssetSettings, columns: Ints, limits: Floats) -> State:
@@ -140,9 +149,11 @@ def _note_trouble(state: State, settings: AssetSettings, columns: Ints, limits: 
 def _find_trouble(trends: Records, columns: Ints, stuck_after: Floats, kinds: Ints) -> bool:
     found = False
     for at in range(len(columns)):
-        if trends[LIVE_LANE, columns[at]].repeats >= stuck_after[at]:
+        trend = trends[LIVE_LANE, columns[at]]
+        if trend.repeats >= stuck_after[at] and not trend.leapt:
             kinds[columns[at]], found = _STUCK, True
     for sensor in range(len(kinds)):
-        if trends[LIVE_LANE, sensor].absent >= MISSING_AFTER and trends[LIVE_LANE, sensor].seen:
+        trend = trends[LIVE_LANE, sensor]
+        if trend.absent >= MISSING_AFTER and trend.seen and not is_held(trend):
             kinds[sensor], found = _MISSING, True
     return found

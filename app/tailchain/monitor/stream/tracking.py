@@ -3,6 +3,7 @@
 It is kept in raw units, so it stays valid when the model changes.
 """
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, Records, kernel
+from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
 from tailchain.monitor.settings import AssetSettings
@@ -17,12 +19,18 @@ from tailchain.monitor.state import TREND, State
 from tailchain.monitor.stream.clock import LIVE_LANE, place
 from tailchain.monitor.transitions import with_current
 
-_SMOOTHING = 0.1
 _SETTLED = 16
-_JUMP = 10.0  # a step of this many usual steps is a spike or a change of mode, not noise
 MISSING_AFTER = 8  # readings in a row; a shorter absence is only a hole
-_SPREAD_MEMORY, _STRETCH, _MOST_SQUARE = 512, 64, 100.0
+_SPREAD_MEMORY, _STRETCH = 512, 64
 _BACKLOG_OVER = 100  # live readings since the last late one
+_HOUR = 3600.0 * SECOND
+_SLOW_LOG_GAP = math.log(2.5)  # a sensor with a value this seldom holds it in between...
+_HELD_GAPS = 8  # ...for up to this many of its usual gaps
+_WRAP = 270.0  # a longer step between two angles went the other way round
+# What loggers write for "no data": rows of nines, and the ends of 16 and 32 bits, at any scaling.
+_ENDS = (999, 9999, 99999, 999999, 9999999, 8888, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1)
+_SCALED = (sign * end / scale for end in _ENDS for scale in (1, 10, 100) for sign in (1, -1))
+_CODES = np.array(sorted({-99, -127, -999.25, *(each for each in _SCALED if not -99 < each < 300)}))
 
 ROW = np.dtype(
     [
@@ -44,6 +52,7 @@ class Tracked(NamedTuple):
     rows: Records
     values: Floats
     smoothed: Floats  # NaN until the smoother has settled
+    rates: Floats  # of change in an hour, by which a counter is watched
     repeats: Ints  # how many readings in a row had this same value before, or lacked one too
 
 
@@ -74,13 +83,14 @@ def copy_records(records: Records) -> Records:
 
 def track(
     clock: Records, trends: Records, sensors: tuple[str, ...], readings: Readings,
-    settings: AssetSettings,
+    settings: AssetSettings, tuning: Tuning,
 ) -> Tracked:  # fmt: skip
     """Advance `clock` and `trends` in place."""
     shape = (len(readings), len(sensors))
     tracked = Tracked(
-        np.empty(shape[0], ROW), np.empty(shape), np.empty(shape), np.empty(shape, np.uint16)
-    )
+        np.empty(shape[0], ROW), np.empty(shape), np.empty(shape), np.empty(shape, np.float32),
+        np.empty(shape, np.uint16),
+    )  # fmt: skip
     rule = settings.running_rule
     gate, outcomes, limit = -1, 0, 0.0
     if rule is not None and rule.sensor in readings.sensors:
@@ -90,7 +100,8 @@ def track(
     _track(
         clock, trends, np.array(readings.times, np.int64),
         np.array(readings.values, np.float64, order="C"), columns_of(sensors, readings.sensors),
-        gate, outcomes, limit, float(settings.settling_seconds * SECOND), *tracked,
+        gate, outcomes, limit, float(settings.settling_seconds * SECOND), tuning.smoothing,
+        tuning.jump, *tracked,
     )  # fmt: skip
     return tracked
 
@@ -99,15 +110,15 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
     """Bring an older copy of `clock` and `trends` up to date with the readings stepped since."""
     state = with_sensors(state, readings.sensors)
     clock, trends = copy_records(state.clock), copy_records(state.trends)
-    track(clock, trends, state.current.sensors, readings, settings)
+    track(clock, trends, state.current.sensors, readings, settings, TUNING)
     return replace(state, clock=clock, trends=trends)
 
 
 @kernel
 def _track(
     clocks: Records, trends: Records, times: Ints, given: Floats, columns: Ints, gate: int,
-    outcomes: int, limit: float, settling: float, rows: Records, values: Floats, smoothed: Floats,
-    repeats: Ints,
+    outcomes: int, limit: float, settling: float, smoothing: float, jump: float, rows: Records,
+    values: Floats, smoothed: Floats, rates: Floats, repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
     for at in range(len(times)):
@@ -130,23 +141,29 @@ def _track(
 
         for sensor in range(len(columns)):
             value = given[at, columns[sensor]] if columns[sensor] >= 0 else np.nan
-            value = value if abs(value) <= MAX_MAGNITUDE else np.nan
-            values[at, sensor], smoothed[at, sensor], repeats[at, sensor] = value, np.nan, 0
             trend = trends[lane, sensor]
+            if not abs(value) <= MAX_MAGNITUDE or _is_code(trend, value, jump):
+                value = np.nan
+            values[at, sensor], smoothed[at, sensor], repeats[at, sensor] = value, np.nan, 0
+            rates[at, sensor] = np.nan
             if np.isnan(value):
                 trend.absent = min(trend.absent + 1, 65535)
-                repeats[at, sensor] = trend.absent
-                clock.steady[lane] *= trend.absent != MISSING_AFTER
+                if is_held(trend) and not row.stopped:
+                    values[at, sensor], rates[at, sensor] = trend.last, trend.rate
+                else:
+                    repeats[at, sensor] = trend.absent
+                    clock.steady[lane] *= trend.absent != MISSING_AFTER
                 continue
-            clock.steady[lane] *= trend.absent < MISSING_AFTER
+            held = is_held(trend)
+            clock.steady[lane] *= trend.absent < MISSING_AFTER or held
             if row.stopped:
                 trend.absent = trend.repeats = 0
+                trend.last, trend.time = value, times[at]
                 continue
-            if trend.seen == 0 or trend.absent > _SETTLED:
+            if trend.seen == 0 or (trend.absent > _SETTLED and not held):
                 trend.mean, restart = value, True
-            trend.repeats = min(trend.repeats + 1, 65535) if value == trend.last else 0
-            repeats[at, sensor], trend.last, trend.absent = trend.repeats, value, 0
-            restart |= _jumps(trend, (value - trend.mean) ** 2)
+            restart |= _follow(trend, value, times[at], jump)
+            repeats[at, sensor], rates[at, sensor] = trend.repeats * (not trend.leapt), trend.rate
 
         clock.steady[lane] += 1
         row.steady = clock.steady[lane] > _SETTLED
@@ -154,7 +171,7 @@ def _track(
         clock.smoothed[lane] = 0 if row.stopped else 1 if restart else clock.smoothed[lane] + 1
         count = clock.smoothed[lane]
         if count:
-            weight = 1 / count if count < 2 / _SMOOTHING else _SMOOTHING
+            weight = 1 / count if count < 2 / smoothing else smoothing
             for sensor in range(len(columns)):
                 trend, value = trends[lane, sensor], values[at, sensor]
                 if not np.isnan(value):
@@ -164,12 +181,52 @@ def _track(
 
 
 @kernel
-def _jumps(trend: Any, square: float) -> bool:
+def is_held(trend: Any) -> bool:
+    """Whether a slow sensor's last value still stands."""
+    slow = trend.log_gap > _SLOW_LOG_GAP
+    return bool(slow and trend.absent <= _HELD_GAPS * math.exp(trend.log_gap))
+
+
+@kernel
+def _is_code(trend: Any, value: float, jump: float) -> bool:
+    """A sensor may pass through such a number, but does not leap to it."""
+    if -99 < value < 300 or (trend.seen and (value - trend.mean) ** 2 <= jump**2 * trend.spread):
+        return False
+    for code in _CODES:  # noqa: SIM110
+        if abs(value - code) <= 1e-7 * abs(code):
+            return True
+    return False
+
+
+@kernel
+def _follow(trend: Any, value: float, time: int, jump: float) -> bool:
+    """Take in a sensor's new value. Gives whether it jumped."""
+    step = value - trend.last
+    if not trend.seen:
+        trend.rate = np.nan
+    else:
+        if time > trend.time:
+            trend.rate = max(-MAX_MAGNITUDE, min(step * _HOUR / (time - trend.time), MAX_MAGNITUDE))
+        if trend.absent or trend.log_gap:
+            gaps = min(trend.seen, _SETTLED)
+            trend.log_gap += (math.log(trend.absent + 1) - trend.log_gap) / gaps
+        if abs(step) > _WRAP and min(value, trend.last) >= -180 and max(value, trend.last) <= 360:
+            trend.mean += math.copysign(360, step)  # harmless if it is no angle: that is a jump
+    trend.repeats = min(trend.repeats + 1, 65535) if step == 0 else 0
+    trend.last, trend.time, trend.absent = value, time, 0
+    jumps = _jumps(trend, (value - trend.mean) ** 2, jump)
+    if not trend.repeats:
+        trend.leapt = jumps
+    return jumps
+
+
+@kernel
+def _jumps(trend: Any, square: float, jump: float) -> bool:
     """Whether a step away from the mean is a jump. Wild values must not deafen this for long."""
-    jumps = trend.seen >= _SETTLED and square > _JUMP**2 * trend.spread
+    jumps = trend.seen >= _SETTLED and square > jump**2 * trend.spread
     trend.largest = np.inf if trend.repeats else max(trend.largest, square)
     if jumps and trend.spread > 0:
-        square = min(square, _MOST_SQUARE * trend.spread)
+        square = min(square, jump**2 * trend.spread)
     trend.seen += 1
     trend.spread += (square - trend.spread) / min(trend.seen, _SPREAD_MEMORY)
     if trend.seen % _STRETCH == 0:

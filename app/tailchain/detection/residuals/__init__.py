@@ -1,0 +1,1 @@
+"""Each sensor judged against what the others say it should be."""

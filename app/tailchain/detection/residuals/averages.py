@@ -1,0 +1,57 @@
+"""Running averages of each sensor's residual, one for each residual view."""
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, kernel
+from tailchain.detection.tuning import Tuning
+
+# Faster readings are sampled, since an average over hours gains little from more.
+_SHORTEST_STEP = 120.0
+
+
+@kernel
+def sampling_rate(period: float) -> float:
+    """The share of readings that enter the averages."""
+    return min(period / _SHORTEST_STEP, 1.0)
+
+
+def spans(periods: Floats, tuning: Tuning) -> Floats:
+    """For each period, how many sampled readings each view averages."""
+    seconds, readings = np.array(
+        [(each.seconds, each.readings) for each in tuning.residual_views]
+    ).T
+    counts: Floats = np.maximum(seconds / np.maximum(periods, _SHORTEST_STEP)[:, None], readings)
+    return counts
+
+
+def follow(
+    means: Floats, residuals: Floats, weights: Floats, band: Floats, tuning: Tuning
+) -> Floats:
+    """Advance `means` in place. Gives their sizes before the first row, and after each.
+
+    `weights` are by row and view. A mean within the low and high end of its `band` has no size.
+    """
+    sizes = np.empty((len(residuals) + 1, *means.shape), np.float32)
+    _follow(means, residuals, weights, band, tuning.residual_clip, tuning.support, sizes)
+    return sizes
+
+
+@kernel
+def _follow(
+    means: Floats, residuals: Floats, weights: Floats, band: Floats, clip: float, support: float,
+    sizes: Floats,
+) -> None:  # fmt: skip
+    for row in range(-1, len(residuals)):
+        for sensor in range(means.shape[1]):
+            residual = residuals[row, sensor] if row >= 0 else np.nan
+            shorter = 0.0
+            for view in range(len(means)):
+                if not np.isnan(residual):
+                    step = max(-clip, min(clip, residual)) - means[view, sensor]
+                    means[view, sensor] += weights[row, view] * step
+                mean = means[view, sensor]
+                beyond = mean - max(band[0, sensor], min(band[1, sensor], mean))
+                size = abs(beyond)
+                if view:  # so that a long average does not outlast its fault by days
+                    size = max(min(size, support * (shorter if beyond > 0 else -shorter)), 0.0)
+                sizes[row + 1, view, sensor], shorter = size, beyond

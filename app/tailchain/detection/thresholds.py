@@ -1,0 +1,59 @@
+"""Alarm thresholds: extrapolated while an asset is young, and raised by its own record."""
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, Ints
+from tailchain.detection.tuning import Tuning
+
+_FEWEST_STRETCHES = 6
+_CEILING = 0.9  # of the clip: so large a lasting residual alarms, whatever came before
+_WHITE_PEAK = 1.5  # standard deviations of an average of independent readings
+_PER_DECADE = 0.15  # a budget ten times smaller raises the least multiple by this share
+
+
+def kept_to_budget(peaks: Floats, allowed: float, least: float, tuning: Tuning) -> float:
+    """The lowest level from `least` up that a series of peaks crossed at most `allowed` times."""
+    peaks = _without_faults(peaks, least, tuning.record_gap)
+    levels = np.sort(peaks[peaks >= least])
+
+    def reaching(series: Floats) -> Ints:
+        return np.subtract(len(series), np.searchsorted(np.sort(series), levels))
+
+    over = reaching(peaks)
+    crossings = over - reaching(np.minimum(peaks[1:], peaks[:-1]))
+    # The future crosses a level once oftener than a record of the same length did.
+    too_low = (crossings + 1 > allowed) | (over > tuning.most_time * len(peaks))
+    if not too_low.any():
+        return least
+    return 1.02 * float(levels[too_low].max()) * max(2 / allowed, 1) ** tuning.record_growth
+
+
+def _without_faults(peaks: Floats, least: float, gap: float) -> Floats:
+    """A healthy tail thins out steadily. So a budget is no quota: faults raise no threshold."""
+    over = peaks >= least
+    runs = np.cumsum(over & np.diff(over, prepend=False)) * over
+    heights = np.full(runs.max(initial=0) + 1, least)
+    np.maximum.at(heights, runs, peaks)
+    ordered = np.sort(heights)
+    leaps = ordered[1:][ordered[1:] > gap * ordered[:-1]]
+    return np.where(heights[runs] >= leaps.min(initial=np.inf), 0, peaks)
+
+
+def residual_limits(
+    peaks: Floats, calm_peaks: Floats, span: float, allowed: float, budget: float, tuning: Tuning
+) -> Floats:
+    """One view's threshold for each sensor, infinite while its record is too short.
+
+    The peaks are by stretch and sensor, and zero where a sensor was not watched.
+    """
+    counts = np.count_nonzero(calm_peaks, axis=0)
+    known = counts >= _FEWEST_STRETCHES
+    if not known.any():
+        return np.full(len(counts), np.inf)
+    ranks = len(calm_peaks) - 1 - ((1 - tuning.usual_quantile) * counts).astype(np.int64)
+    usual = np.sort(calm_peaks, axis=0)[ranks, np.arange(len(counts))]
+    usual = np.maximum(usual, max(_WHITE_PEAK / np.sqrt(2 * span - 1), tuning.least_spreads))
+    usual = np.where(known, usual * (1 + tuning.youth / np.maximum(counts, 1)), np.inf)
+    least = tuning.least_multiple * (1 - _PER_DECADE * np.log10(budget))
+    multiple = kept_to_budget((peaks / usual).max(axis=1), allowed, least, tuning)
+    return np.where(known, np.minimum(usual * multiple, _CEILING * tuning.residual_clip), np.inf)

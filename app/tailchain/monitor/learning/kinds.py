@@ -1,0 +1,104 @@
+"""What each sensor is, judging by its values, and so what of it is watched."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tailchain.detection.arrays import Bools, Floats
+from tailchain.monitor.learning.summary import SensorKind
+from tailchain.monitor.learning.window import Window
+from tailchain.monitor.settings import AssetSettings
+
+_FEWEST_RISES = 20
+_MOST_RESETS, _MOST_FALLS = 0.1, 0.01  # for each rise of a counter
+_TIED = 0.7  # the mean resultant of the difference between two angles that turn together
+_SECTORS = 72
+
+
+def find_kinds(
+    window: Window, rows: Bools, sensors: tuple[str, ...], period: float, settings: AssetSettings
+) -> tuple[SensorKind, ...]:
+    values, steps = window.values[rows], window.rates[rows] * (period / 3600)
+    with np.errstate(invalid="ignore"):
+        rises, resets = (steps > 0).sum(axis=0), _resets(values, steps).sum(axis=0)
+        falls = (steps < 0).sum(axis=0) - resets
+        counts = (rises >= _FEWEST_RISES) & (resets <= _MOST_RESETS * rises)
+        counts &= falls <= _MOST_FALLS * rises
+        # An angle goes past north oftener than it turns right round.
+        wraps = (np.abs(steps) > 330).sum(axis=0) > (np.abs(np.abs(steps) - 180) < 15).sum(axis=0)
+    kinds: list[SensorKind] = []
+    for column, name in enumerate(sensors[: values.shape[1]]):
+        told, known = settings.kinds.get(name), ~np.isnan(values[:, column])
+        if name in settings.ignore or known.sum() < 2:
+            continue
+        own = values[known, column]
+        if told == "counter" or (told is None and counts[column]):
+            per_row = np.diff(own) / np.diff(window.seqs[rows][known])
+            numbers = told is None and (own % 1 == 0).all() and (per_row == 1).mean() > 0.9
+            kinds.append(SensorKind(name, "row_number" if numbers else "counter"))
+        elif told == "angle" or (told is None and wraps[column] and _fills_a_circle(own)):
+            leaders = [each.sensor for each in kinds if each.kind == "angle" and not each.follows]
+            others = {each: values[known, sensors.index(each)] for each in leaders}
+            kinds.append(_angle(name, own, others))
+    return tuple(kinds)
+
+
+def _resets(values: Floats, steps: Floats) -> Bools:
+    return (steps < 0) & (values < -steps)
+
+
+def _fills_a_circle(values: Floats) -> bool:
+    """It comes close to both ends, as a smooth quantity does, and stays between them."""
+    for low in (0, -180):
+        ends = (values[(start <= values) & (values <= start + 10)] for start in (low, low + 350))
+        inside = (low <= values) & (values <= low + 360)
+        if inside.mean() > 0.97 and all(len(np.unique(each)) >= 2 for each in ends):
+            return True
+    return False
+
+
+def _angle(name: str, values: Floats, others: dict[str, Floats]) -> SensorKind:
+    def resultant(degrees: Floats) -> float:
+        return float(abs(np.nan_to_num(np.exp(1j * np.radians(degrees))).mean()))
+
+    leader = max(others, key=lambda each: resultant(values - others[each]), default=None)
+    if leader and resultant(values - others[leader]) > max(_TIED, resultant(values)):
+        values = values - others[leader]
+    else:
+        leader = None
+    counts = np.histogram(values[~np.isnan(values)] % 360, _SECTORS, (0, 360))[0]
+    turns = np.arange(_SECTORS)
+    apart = np.abs((turns[:, None] - turns + _SECTORS // 2) % _SECTORS - _SECTORS // 2)
+    emptiest = (counts @ 0.8**apart).argmin()
+    return SensorKind(name, "angle", leader, float((emptiest + 0.5) * 360 / _SECTORS - 180))
+
+
+def interpret(
+    kinds: tuple[SensorKind, ...], sensors: tuple[str, ...], tables: Floats, rates: Floats,
+    periods: Floats | float,
+) -> None:  # fmt: skip
+    """Turn raw tables, by view, row and sensor, into what is watched."""
+    for each in kinds:
+        column = sensors.index(each.sensor)
+        own = tables[:, :, column]
+        if each.kind == "angle":
+            around = each.middle + (
+                tables[:, :, sensors.index(each.follows)] if each.follows else 0
+            )
+            own[:] = around + (own - around + 180) % 360 - 180
+        elif each.kind == "counter":
+            # A counter that read zero for a while comes back in one leap, which is no rate either.
+            reset = np.abs(rates[:, column] * (periods / 3600)) > np.abs(own[0]) * 0.9
+            own[:] = np.where(np.isnan(own) | reset, np.nan, rates[:, column])
+        else:
+            own[:] = np.nan
+
+
+def as_watched(
+    window: Window, kinds: tuple[SensorKind, ...], sensors: tuple[str, ...], period: float
+) -> Window:
+    if not kinds:
+        return window
+    tables = np.stack([window.values, window.values + window.offsets])
+    interpret(kinds, sensors, tables, window.rates, period)
+    return replace(window, values=tables[0], offsets=tables[1] - tables[0])

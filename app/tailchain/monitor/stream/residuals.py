@@ -1,0 +1,72 @@
+"""The residual views as readings pass: their averages, their levels and their record."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, Ints, Records
+from tailchain.detection.residuals.averages import follow, spans
+from tailchain.monitor.learning.model import Model
+from tailchain.monitor.learning.window import NO_RECORD, Record
+from tailchain.monitor.state import AVERAGE, State
+from tailchain.monitor.stream.clock import LIVE_LANE
+
+_NO_ROWS, _NO_SIZES = np.empty(0, np.int64), np.empty((0, 0, 0), np.float32)
+
+
+class Residuals(NamedTuple):
+    levels: Floats  # by row and sensor of the model, 1 at the threshold; no columns if all are low
+    averages: Records  # after the batch, but for their peaks
+    sampled: Ints  # the rows that moved them
+    sizes: Floats  # of the averages after each of those
+    last_level: float
+
+
+def follow_residuals(
+    model: Model, state: State, tracked: Records, scores: Records, values: Floats, columns: Ints
+) -> Residuals:
+    tuning, averages = model.tuning, state.averages
+    sampled, last_level = scores["sampled"].nonzero()[0], float(state.live["residual_level"][0])
+    unfamiliar = scores["unfamiliar"].nonzero()[0] if model.has_context else _NO_ROWS
+    if not (len(sampled) or len(unfamiliar) or last_level > tuning.least_level / 2):
+        return Residuals(np.empty((len(values), 0)), averages, sampled, _NO_SIZES, last_level)
+
+    shape = len(tuning.residual_views), len(state.current.sensors)
+    if len(sampled) or averages.shape != shape:
+        averages = np.zeros(shape, AVERAGE)
+        if len(state.averages) == len(averages):
+            averages[:, : state.averages.shape[1]] = state.averages
+    means = np.ascontiguousarray(averages["mean"][:, columns])
+    weights = 1 / spans(tracked["period"][sampled], tuning)
+    residuals = model.residuals(values[sampled])
+    sizes = follow(means, residuals, weights, model.limits.band, tuning)
+    if len(sampled):
+        averages["mean"][:, columns] = means
+    after_each = (sizes / model.limits.residuals).max(axis=1)
+    levels = after_each[np.cumsum(scores["sampled"])]
+    levels[np.isnan(values) | (tracked["lane"] != LIVE_LANE)[:, None]] = 0
+    if len(unfamiliar):
+        alone = np.nan_to_num(np.abs(model.mixture.residuals(values[unfamiliar]))) * ~model.context
+        levels[unfamiliar] = np.maximum(levels[unfamiliar], alone / tuning.unfamiliar_spreads)
+    return Residuals(levels, averages, sampled, sizes[1:], float(after_each[-1].max()))
+
+
+def finished_stretches(
+    residuals: Residuals, columns: Ints, decisions: Records
+) -> tuple[Records, Record]:
+    """The averages with their peaks brought up to date, and the stretches that this batch ended."""
+    ends = decisions["stretch"].nonzero()[0]
+    if not (len(ends) or len(residuals.sampled)):
+        return residuals.averages, NO_RECORD
+    averages = residuals.averages.copy()
+    peaks = np.zeros((len(ends) + 1, *averages.shape), np.float32)
+    peaks[0] = averages["peak"]
+    if len(residuals.sampled):
+        stretches, firsts = np.unique(np.searchsorted(ends, residuals.sampled), return_index=True)
+        cells = np.ix_(stretches, np.arange(len(averages)), columns)
+        peaks[cells] = np.maximum(peaks[cells], np.maximum.reduceat(residuals.sizes, firsts))
+    averages["peak"], ended = peaks[-1], decisions[ends]
+    return averages, Record(
+        ended["seq"] + 1 - ended["stretch"], ended["seq"] + 1, ended["stretch_alarmed"].copy(),
+        ended["peaks"].copy(), peaks[:-1].astype(np.float16),
+    )  # fmt: skip
