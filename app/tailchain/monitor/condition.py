@@ -63,7 +63,6 @@ def describe(
     scored = latest["scored"] > 0 and math.isfinite(latest["p_value"])
     alarm = current.sounding() is not None
     muted = now < current.muted_until
-    hushed = muted or settings.shadow
     gathered = (latest["seq"] - current.rules.start) / settings.warm_up_readings
     silence = settings.silence_seconds
     frozen = current.frozen or settings.frozen
@@ -84,14 +83,21 @@ def describe(
         and serving
         and (summary.drift or (alarm and summary.drift_in_alarm)),
         episode=episode,
-        paging=episode is not None
-        and not (hushed or episode.acknowledged or now < episode.pages_from),
+        paging=bool(paging_episodes(current, settings, now)),
         muted=muted,
         allowed_silence_seconds=max(300, 10 * latest["period"]) if silence is None else silence,
         missing_sensors=current.missing,
         stuck_sensors=current.stuck,
         calibration=_calibration(latest, current, settings),
     )
+
+
+def paging_episodes(current: Current, settings: AssetSettings, now: int) -> list[Episode]:
+    """Resting ones too: whoever was paged is not told that it is resolved until it is."""
+    if now < current.muted_until or settings.shadow:
+        return []
+    waiting = (each for each in current.open_episodes if not (each.past or each.acknowledged))
+    return [each for each in waiting if now >= each.pages_from]
 
 
 def is_silent(condition: Condition, last_seen: int, now: int) -> bool:
