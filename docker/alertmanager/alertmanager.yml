@@ -24,7 +24,7 @@ route:
 inhibit_rules:
   - source_matchers: ['alertname="TailchainAlarmCritical"']
     target_matchers: ['alertname="TailchainAlarm"']
-    equal: [asset]
+    equal: [asset, episode]
 
   # An outage hides all that follows from it, but never an alarm.
   - source_matchers: ['alertname=~"TailchainApiDown|TailchainRedisDown"']

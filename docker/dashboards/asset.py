@@ -121,7 +121,7 @@ def dashboard() -> Dashboard:
     )
     _scores(board)
     _trust(board)
-    latest = f"topk by (kind) (1, tailchain_episode{{{_ASSET}}})"
+    latest = f"topk by (kind, episode) (1, tailchain_episode{{{_ASSET}}})"
     labels = ["kind", "severity", "sensors", "acknowledged"]
     episodes = parts.listing(
         "Latest episodes", [*labels, "Value"], {"A": f"max by ({', '.join(labels)}) ({latest})"}

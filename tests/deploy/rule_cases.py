@@ -9,7 +9,6 @@ HEALTHY = {
     'asset_info{A, group="pumps", site="north"}': ON,
     "muted{A}": OFF,
     "shadow{A}": OFF,
-    "paging{A}": OFF,
     "episodes_total{A}": "6x400",
     "past_episodes_total{A}": OFF,
     "last_seen_timestamp_seconds{A}": "0+15x400",
@@ -22,12 +21,20 @@ class Case(NamedTuple):
     at: str
     series: dict  # over HEALTHY; `A` stands for the asset's label
     summary: str | None = None  # None if the rule must stay quiet
+    beside: str | None = None  # the summary of a second alert, for episode 8
 
 
 def episode(kind, severity="warning", sensors="flow", acknowledged="false"):
     return (
         f'episode{{A, kind="{kind}", severity="{severity}", sensors="{sensors}", '
-        f'acknowledged="{acknowledged}"}}'
+        f'acknowledged="{acknowledged}", episode="7"}}'
+    )
+
+
+def paging(number=7, severity="warning", sensors="flow"):
+    return (
+        f'paging_episode{{A, group="pumps", site="north", episode="{number}", '
+        f'severity="{severity}", sensors="{sensors}"}}'
     )
 
 
@@ -49,8 +56,9 @@ def ending(series, after):
 
 
 MUTED, SHADOW = {"muted{A}": ON}, {"shadow{A}": ON}
-OPEN = {episode("open"): "7x400", "paging{A}": ON, "episodes_total{A}": "7x400"}
-CRITICAL = {episode("open", "critical"): "7x400", "paging{A}": ON}
+OPEN = {episode("open"): "7x400", paging(): "7x400", "episodes_total{A}": "7x400"}
+CRITICAL = {paging(severity="critical"): "7x400"}
+EIGHTH = {paging(8, sensors="current"): "_x20 8x400", "episodes_total{A}": "7x19 8x400"}
 SEVENTH = {"episodes_total{A}": "6x19 7x400"}  # at 5m
 BRIEF = SEVENTH | {episode("closed"): "_x20 7x400"}
 PAST = SEVENTH | {episode("past"): "_x20 7x400", "past_episodes_total{A}": "0x19 1x400"}
@@ -64,20 +72,29 @@ DUE = {"refit_due{A}": ON, "model_timestamp_seconds{A}": OFF}
 USED = {'redis_memory_used_bytes{node="a"}': "90x400"}
 LIMIT = 'redis_memory_limit_bytes{node="a"}'
 ABNORMAL = "ASSET is behaving abnormally: flow"
+SECOND = "ASSET is behaving abnormally: current"
 WAS_ABNORMAL = "Delayed readings show a past episode on ASSET: flow"
 WAITING = "ASSET has long been waiting for a new model"
 
 CASES = {
     "TailchainAlarm": [
         Case("an open episode", "0m", OPEN, ABNORMAL),
-        Case("one that does not page", "2m", OPEN | {"paging{A}": OFF}),
+        Case("one that does not page", "2m", {episode("open"): "7x400"}),
+        Case("another opens beside it", "6m", OPEN | EIGHTH, ABNORMAL, SECOND),
+        Case(
+            "both held in an outage",
+            "30m",
+            ending(HEALTHY | OPEN | EIGHTH, 30) | {"redis_up": "1x30 0x400"},
+            ABNORMAL,
+            SECOND,
+        ),
         Case(
             "a second sensor joins",
             "5m",
             OPEN
             | {
-                episode("open"): "7x9 stale",
-                episode("open", sensors="flow, current"): "_x10 7x400",
+                paging(): "7x9 stale",
+                paging(sensors="flow, current"): "_x10 7x400",
             },
             f"{ABNORMAL}, current",
         ),
@@ -110,6 +127,7 @@ CASES = {
             SEVENTH | {episode("closed", "critical"): "_x20 7x400"},
             "ASSET is far from normal: flow",
         ),
+        Case("a warning beside it", "6m", CRITICAL | EIGHTH, "ASSET is far from normal: flow"),
         Case("a warning", "1m", OPEN),
     ],
     "TailchainPastEpisode": [

@@ -22,6 +22,10 @@ STORIES = {
         [("notices", ["AssetSilent a", "AssetSilent b"]), ("notices", ["SensorStuck c"])],
     ),
     "the worker is down": (["WorkerDown", "ModelStale a"], [("pages", ["WorkerDown"])]),
+    "a second fault beside a critical one": (
+        ["AlarmCritical a 1", "Alarm a 1", "Alarm a 2"],
+        [("pages", ["Alarm a 2", "AlarmCritical a 1"])],
+    ),
     "a machine is failing": (
         ["AlarmCritical a", "Alarm a", "Drift a", "Alarm b", "PastEpisode c"],
         [("pages", ["AlarmCritical a"]), ("pages", ["Alarm b"]), ("notices", ["PastEpisode c"])],
@@ -30,13 +34,14 @@ STORIES = {
 
 
 def alert(words):
-    name, *asset = f"Tailchain{words}".split()
+    name, *about = f"Tailchain{words}".split()
     labels = {"alertname": name, "severity": RULES[name]["labels"]["severity"]}
-    return {"labels": labels | {"asset": asset[0]} if asset else labels}
+    return {"labels": labels | dict(zip(("asset", "episode"), about, strict=False))}
 
 
 def words(labels):
-    return f"{labels['alertname'].removeprefix('Tailchain')} {labels.get('asset', '')}".strip()
+    parts = (labels[name] for name in ("alertname", "asset", "episode") if name in labels)
+    return " ".join(parts).removeprefix("Tailchain")
 
 
 @pytest.mark.parametrize("story", STORIES)

@@ -25,7 +25,7 @@ def inputs(case):
             yield {"series": series, "values": values}
 
 
-def expected_alert(name, summary):
+def expected_alert(name, summary, episode):
     rule = RULES[name]
     labels = {"severity": rule["labels"]["severity"]}
     notes = {"summary": summary.replace("ASSET", ASSET), "runbook": rule["annotations"]["runbook"]}
@@ -40,8 +40,8 @@ def expected_alert(name, summary):
     else:
         notes["dashboard"] = "http://localhost:3000/d/tailchain-service"
     if "episode" in rule["labels"]:
-        labels["episode"] = "7"
-        notes["page"] += "/episodes/7"
+        labels["episode"] = str(episode)
+        notes["page"] += f"/episodes/{episode}"
     if name == "TailchainRedisNearlyFull":
         labels["node"] = "a"
     return {"exp_labels": labels, "exp_annotations": notes}
@@ -59,7 +59,11 @@ def test_a_rule_fires_when_it_should_and_only_then(name, tmp_path):
                 {
                     "alertname": name,
                     "eval_time": case.at,
-                    "exp_alerts": [expected_alert(name, case.summary)] if case.summary else [],
+                    "exp_alerts": [
+                        expected_alert(name, summary, episode)
+                        for episode, summary in ((7, case.summary), (8, case.beside))
+                        if summary
+                    ],
                 }
             ],
         }

@@ -47,7 +47,7 @@ async def errors(fleet, config):
 @pytest.mark.parametrize(
     "damage",
     [
-        *map(flip_field, ("current", "ledger", "checkpoint", "receipts", "fitting")),
+        *map(flip_field, ("current", "archive", "checkpoint", "receipts", "fitting")),
         flip_element(ITS.recent, 0),
         flip_element(ITS.recent, -1),
         lambda admin: admin.hset(ITS.record, "settings", "{"),

@@ -76,7 +76,7 @@ def edit_at_random(exported, random):
         spoil(random, np.frombuffer(state["live"][2], LIVE)[random.choice(LIVE.names)])
 
     def of_records(state):
-        places = list(numbers_in([state["current"], state["ledger"]]))
+        places = list(numbers_in([state["current"], state["archive"]]))
         holder, key = places[random.integers(len(places))]
         holder[key] = random.choice(FLOATS if type(holder[key]) is float else INTEGERS).item()
 

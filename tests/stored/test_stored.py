@@ -24,7 +24,7 @@ from tests.stored.layout import layout
 from tests.stored.make import ACCEPTED, FAULT, answers, command, machine
 
 FOLDERS = sorted(HERE.glob("format-*"))
-KINDS = {"current": Current, "ledger": Archive, "checkpoint": Checkpoint, "fitting": Fitting}
+KINDS = {"current": Current, "archive": Archive, "checkpoint": Checkpoint, "fitting": Fitting}
 KINDS |= {"model": Model, "summary": ModelSummary}
 
 every_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda each: each.name)

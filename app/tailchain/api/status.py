@@ -46,8 +46,8 @@ def _values_for(base: Any, source: object) -> dict[str, Any]:
 # Left out is what the status gives in another form, and what only the refits or the metrics need.
 _FROM_SUMMARY = _fields_of(
     ModelSummary,
-    but={"version", "drift"}
-    | {"revision", "start", "seq", "admitted", "surprises", "settings_digest"},
+    but={"version", "drift", "drift_in_alarm", "lapsed", "mended", "revision", "start", "seq"}
+    | {"admitted", "next_seq", "stretch_readings", "lapse_readings", "settings_digest"},
 )
 _FROM_CONDITION = _fields_of(
     Condition,
@@ -105,7 +105,7 @@ def condition_of(overview: Overview, now: int) -> Condition:
 
 def concern_of(overview: Overview, condition: Condition, now: int) -> str:
     """The one thing most worth knowing about an asset."""
-    if condition.alarm:
+    if condition.episode:
         return condition.state
     if condition.drift:
         return "drift"

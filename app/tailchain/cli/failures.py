@@ -41,7 +41,7 @@ def judge_failures(
             each
             for each in episodes
             if since < each.start <= _end(span)
-            and (each.end is None or each.end >= span.start - lapse)
+            and (each.quiet_since is None or each.quiet_since >= span.start - lapse)
         )
         failures.append(Failure(span, watched, tuple(own) if watched else ()))
     return failures

@@ -58,7 +58,7 @@ def describe_failures(failures: Sequence[Failure], within: tuple[int, int]) -> I
         yield f"  {_clock(failure.span.start)}  {outcome}"
     if any(failure.episodes and failure.warning > 0 for failure in watched):
         lapse = duration(allowed_lapse(*within) / SECOND)
-        yield f"  A warning counts if it was still open within {lapse} of the failure."
+        yield f"  A warning counts if its alarm was on within {lapse} of the failure."
 
 
 def describe_budgets(
@@ -82,9 +82,12 @@ def _clock(time: int) -> str:
 
 def _describe_episode(episode: Episode) -> str:
     start, end = _clock(episode.start), "still open" if episode.end is None else _clock(episode.end)
+    remark = "  (a standing change)" * episode.standing
+    if episode.resting and episode.quiet_since is not None:
+        remark = f"  (resting since {_clock(episode.quiet_since)})"
     return (
         f"  {episode.id:>3}  {start} to {end:<19}  {episode.severity:<8}  "
-        f"peak distance {episode.peak_distance:.3g}  {', '.join(episode.sensors[:5])}"
+        f"peak distance {episode.peak_distance:.3g}  {', '.join(episode.sensors[:5])}{remark}"
     )
 
 

@@ -29,6 +29,9 @@ class EpisodeView:
     acknowledged: bool
     verdict: Literal["fault", "normal"] | None
     note: str
+    resting: bool  # open, with its alarm off
+    quiet_since: datetime | None  # None while its alarm is on
+    standing: bool  # nobody answered it, so it was learnt as a standing change
 
     @staticmethod
     def of(asset: str, each: Episode) -> "EpisodeView":
@@ -48,6 +51,9 @@ class EpisodeView:
             acknowledged=each.acknowledged,
             verdict=each.verdict,
             note=each.note,
+            resting=each.resting,
+            quiet_since=None if each.quiet_since is None else to_datetime(each.quiet_since),
+            standing=each.standing,
         )
 
 

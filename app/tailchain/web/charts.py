@@ -179,7 +179,8 @@ def _expected(recording: Recording, rows: Ints, asked: Ints, points: int) -> tup
     model, readings = recording.model, recording.readings
     if model is None or not len(asked):
         return asked, np.full((len(asked), len(readings.sensors)), np.nan)
-    most = max(points * _REFERENCE_CELLS_A_POINT // model.detector.values.size, _FEWEST_EXPECTED)
+    cells = model.summary.reference_rows * len(model.summary.sensors)
+    most = max(points * _REFERENCE_CELLS_A_POINT // cells, _FEWEST_EXPECTED)
     asked = asked[np.linspace(0, len(asked) - 1, min(most, len(asked))).round().astype(int)]
     expected = model.expected(readings.sensors, readings.values[rows[asked]])
     expected[np.isnan(recording.results["distance"][rows[asked]])] = np.nan  # such as when stopped

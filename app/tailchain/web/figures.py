@@ -92,7 +92,8 @@ def episode_bands(episodes: Sequence[Episode], within: tuple[int, int]) -> list[
     spans: dict[str, list[tuple[int, int]]] = {}
     for each in episodes:
         kind = "accepted" if each.verdict == "normal" else each.severity
-        spans.setdefault(kind, []).append((each.start, within[1] if each.end is None else each.end))
+        end = within[1] if each.quiet_since is None else each.quiet_since
+        spans.setdefault(kind, []).append((each.start, end))
     return [trace for kind in spans for trace in band(kind, np.array(spans[kind]), within)]
 
 
@@ -105,7 +106,7 @@ def episode_numbers(episodes: Sequence[Episode], within: tuple[int, int]) -> lis
         clear = all(
             abs(place - other) * _NUMBERS_ACROSS > last - first for other in places.values()
         )
-        if clear and each.start <= last and (each.end or last) >= first:
+        if clear and each.start <= last and (each.quiet_since or last) >= first:
             places[each.id] = place
     above = {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
     return [above | {"x": place // 1000, "text": f"#{number}"} for number, place in places.items()]

@@ -123,7 +123,8 @@ def _sensors_to_chart(outcome: Outcome, episodes: Sequence[Episode], least: int)
 
 def _close_up(recording: Recording, order: Ints, times: Ints, episode: Episode) -> Charts:
     start = int(np.searchsorted(times, episode.start))
-    end = len(times) if episode.end is None else int(np.searchsorted(times, episode.end, "right"))
+    quiet = episode.quiet_since
+    end = len(times) if quiet is None else int(np.searchsorted(times, quiet, "right"))
     margin = max((end - start) // 2, _CLOSE_UP_MARGIN)
     sensors = blamed_first(recording.readings.sensors, [episode])
     sensors = sensors[: max(len(episode.contributors), _CLOSE_UP_SENSORS)]

@@ -11,23 +11,23 @@ groups:
           topk by (asset) (1, max without (instance, job) (tailchain_asset_info))
           unless on (asset) tailchain_muted == 1
 
-      # The value is the episode's number.
+      # One series for each episode, resting or not. The value is its number.
       # A closed one counts for a minute from its opening, even if no scrape saw it open.
       # While the service is out, the last value is held: an outage resolves no alarm.
       - record: asset:tailchain_paging:episode
         expr: |
-          asset:tailchain_unmuted:info * on (asset) group_left (severity, sensors)
+          topk by (asset, episode) (1, max without (instance, job) (tailchain_paging_episode))
+          or on (asset, episode)
+          asset:tailchain_unmuted:info * on (asset) group_left (episode, severity, sensors)
           topk by (asset) (1,
-            (tailchain_episode{kind="open"} and on (asset, instance) tailchain_paging == 1)
-            or (
-              tailchain_episode{kind="closed", acknowledged="false"} > on (asset) group_left () (
-                max by (asset) (last_over_time(tailchain_episodes_total[1h] offset 1m))
-                or min by (asset) (min_over_time(tailchain_episodes_total[1m]))
-              )
-              unless on (asset) tailchain_shadow == 1
+            tailchain_episode{kind="closed", acknowledged="false"} > on (asset) group_left () (
+              max by (asset) (last_over_time(tailchain_episodes_total[1h] offset 1m))
+              or min by (asset) (min_over_time(tailchain_episodes_total[1m]))
             )
+            unless on (asset) tailchain_shadow == 1
           )
-          or (asset:tailchain_paging:episode unless on () tailchain_redis_up == 1)
+          or on (asset, episode)
+          (asset:tailchain_paging:episode unless on () tailchain_redis_up == 1)
 
       # The value is the length of the silence.
       - record: asset:tailchain_silent:seconds
@@ -105,7 +105,7 @@ groups:
             }}/#/assets/{{ urlquery $labels.asset | reReplaceAll "[+]" "%20" }}
           runbook: >-
             Look for wear or fouling behind the named sensors, and plan an inspection.
-            After a repair, record an overhaul.
+            After a repair, record an overhaul. If a standing change is healthy, accept its episode.
 
       - alert: TailchainAssetSilent
         expr: asset:tailchain_silent:seconds

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from tailchain.api.status import CONCERNS, concern_of, condition_of
-from tailchain.monitor.condition import Condition
+from tailchain.monitor.condition import Condition, paging_episodes
+from tailchain.monitor.episodes import Episode
 from tailchain.monitor.readings import SECOND
 from tailchain.store.overview import Overview
 
@@ -17,7 +18,7 @@ HELP = {
     "distance": "Distance of the latest reading.",
     "p_value": "P-value of the latest reading.",
     "in_chain": "Whether the latest reading would join a chain.",
-    "alarm_distance": "The lower of the two views' alarm thresholds.",
+    "alarm_distance": "The distance at which the alarm comes on.",
     "readings_total": "Distinct readings taken, history aside.",
     "scored_readings_total": "Readings that got a p-value.",
     "small_p_values_total": "Readings with a p-value under 0.01.",
@@ -25,13 +26,14 @@ HELP = {
     "rejected_total": "Readings, lines and messages rejected.",
     "last_seen_timestamp_seconds": "When the latest reading arrived.",
     "allowed_silence_seconds": "How long the asset may send nothing.",
-    "alarm": "Whether an episode is open.",
+    "alarm": "Whether the alarm is on. It is off while an open episode rests.",
     "paging": "Whether an open episode should page someone now.",
+    "paging_episode": "Number of each such episode, with the asset's group and labels.",
     "muted": "Whether an operator has muted the asset.",
     "shadow": "Whether the asset records episodes without paging.",
     "episodes_total": "Episodes opened, past ones included.",
-    "past_episodes_total": "Episodes found in a backlog, counted when they close.",
-    "episode": "Number of the open, the last closed and the last past episode.",
+    "past_episodes_total": "Episodes found in a backlog, counted when their alarm goes off.",
+    "episode": "Number of each open episode, the last closed and the last past one.",
     "contributor_share": "A sensor's share of the blame at the open episode's peak.",
     "drift": "Whether the asset has moved well away from its baseline.",
     "drift_level": "Distance from the baseline, where 1 is the threshold.",
@@ -92,22 +94,19 @@ def _plain_values(overview: Overview, condition: Condition, now: int) -> dict[st
     }
 
 
-def _labelled_values(overview: Overview, condition: Condition) -> Iterator[Labelled]:
+def _labelled_values(overview: Overview, condition: Condition, now: int) -> Iterator[Labelled]:
     current, configuration = overview.state.current, overview.configuration
-    yield "asset_info", {"group": configuration.group or "", **configuration.effective.labels}, 1
-    kinds = {"open": current.episode, "closed": current.last_episode}
-    for kind, episode in (kinds | {"past": current.last_past_episode}).items():
+    info = {"group": configuration.group or "", **configuration.effective.labels}
+    yield "asset_info", info, 1
+    shown = [("closed", current.last_episode), ("past", current.last_past_episode)]
+    shown += [("open", each) for each in current.open_episodes if not each.past]
+    for kind, episode in shown:
         if episode is not None:
-            labels = {
-                "kind": kind,
-                "severity": episode.severity,
-                "sensors": _named(episode.sensors),
-            }
-            yield (
-                "episode",
-                labels | {"acknowledged": str(episode.acknowledged).lower()},
-                episode.id,
-            )
+            labels = {"kind": kind, "acknowledged": str(episode.acknowledged).lower()}
+            yield "episode", _episode_labels(episode) | labels, episode.id
+    # A rule cannot join labels that it does not know to several episodes, so these bring them.
+    for episode in paging_episodes(current, configuration.effective, now):
+        yield "paging_episode", info | _episode_labels(episode), episode.id
     for each in current.episode.contributors if current.episode else ():
         yield "contributor_share", {"sensor": each.sensor}, each.share
     if condition.drift and overview.summary is not None:
@@ -123,8 +122,13 @@ def series_of(overview: Overview, now: int) -> Iterator[Labelled]:
     for name, value in _plain_values(overview, condition, now).items():
         if value is not None:
             yield name, asset, value
-    for name, labels, number in _labelled_values(overview, condition):
+    for name, labels, number in _labelled_values(overview, condition, now):
         yield name, asset | labels, number
+
+
+def _episode_labels(episode: Episode) -> dict[str, str]:
+    sensors = _named(episode.sensors)
+    return {"episode": str(episode.id), "severity": episode.severity, "sensors": sensors}
 
 
 def _named(sensors: Iterable[str]) -> str:

@@ -102,7 +102,7 @@ def _badness(status: AssetStatus | DamagedStatus) -> tuple[int, float]:
     """Only measures that change slowly, so that a list in this order holds still."""
     if isinstance(status, DamagedStatus):
         return status.rank, 0
-    if status.alarm and status.episode:
+    if status.episode:
         return status.rank, status.episode.peak_level
     if status.concern == "drift" and status.model:
         return status.rank, status.model.drift_level or 0

@@ -26,7 +26,7 @@ from tailchain.store.schema.record import AssetRecord
 
 router = APIRouter(prefix="/v1", tags=["Episodes"])
 
-_FIELDS = ("format", "current", "ledger")
+_FIELDS = ("format", "current", "archive")
 _MOST_ALIKE = 5
 _ALIKE_ENOUGH = 0.5
 
@@ -133,7 +133,7 @@ def _series(rows: ScoredRows, state: State, model: Model | None) -> Series:
 
 
 def _episodes(asset: str, record: AssetRecord) -> list[EpisodeView]:
-    state = State(current=record.current(), ledger=record.ledger())
+    state = State(current=record.current(), archive=record.archive())
     return [EpisodeView.of(asset, each) for each in reversed(state.episodes())]
 
 

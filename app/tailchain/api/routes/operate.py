@@ -52,7 +52,7 @@ async def act(
 
     def carry_out(transaction: Transaction) -> LogEntry:
         transaction.act(action, receipt)
-        log = transaction.state.ledger.log
+        log = transaction.state.archive.log
         return next((each for each in reversed(log) if each.action == action.action), log[-1])
 
     return json_response(LogView.of(await fleet.run(asset, carry_out)))
@@ -62,7 +62,7 @@ async def act(
 async def action_log(asset: AssetName, fleet: FleetOf) -> Response:
     """The action log, newest first."""
     log = await fleet.records.one(
-        asset, ("format", "ledger"), lambda _, record: record.ledger().log
+        asset, ("format", "archive"), lambda _, record: record.archive().log
     )
     return json_response([LogView.of(entry) for entry in reversed(log)])
 

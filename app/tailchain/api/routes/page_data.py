@@ -109,7 +109,7 @@ async def _view(
         sensors = blamed_first(readings.sensors, [episode] if episode else [])
         if episode:
             view, now = EpisodeView.of(asset, episode), None
-            if episode.end is None and not episode.backlog:
+            if episode.quiet_since is None and not episode.backlog:
                 blame = latest_blame(Results(rows.results, rows.contributions, readings.sensors))
                 sensors = list(dict.fromkeys([*(part.sensor for part in blame), *sensors]))
                 now = right_now(blame)

@@ -55,6 +55,9 @@ def register(app: typer.Typer) -> None:
             print(json.dumps(found, indent=2))
         else:
             columns = ("asset", "id", "start", "end", "severity", "sensors", "verdict", "note")
+            for each in found:
+                each["end"] = "resting" if each["resting"] else each["end"]
+                each["verdict"] = each["verdict"] or ("standing" if each["standing"] else None)
             _print_records(found, columns, "No episodes.")
 
     @app.command()

@@ -14,13 +14,13 @@ from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import CLOCK, TREND, Archive, Current, State
+from tailchain.monitor.state import AVERAGE, CLOCK, TREND, Archive, Current, State
 from tailchain.store import damage
 from tailchain.store.schema.codec import Value, decode, reading
 from tailchain.store.schema.formats import check_stamp
 from tailchain.store.schema.marker import unpack_marker
 
-STATE_FIELDS = ("format", "settings", "current", "ledger", "checkpoint", "fit_token", "fitting")
+STATE_FIELDS = ("format", "settings", "current", "archive", "checkpoint", "fit_token", "fitting")
 
 
 class LostModel(Unreadable):
@@ -42,6 +42,11 @@ class Checkpoint:
     version: int  # the commit after which these held
     clock: Records
     trends: Records
+    averages: Records  # `catch_up` cannot rebuild these, so a change to them forces a checkpoint
+
+    @staticmethod
+    def of(version: int, state: State) -> "Checkpoint":
+        return Checkpoint(version, state.clock, state.trends, state.averages)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +108,8 @@ class AssetRecord:
     def current(self) -> Current:
         return decode(self.fields["current"], Current)
 
-    def ledger(self) -> Archive:
-        return decode(self.fields["ledger"], Archive)
+    def archive(self) -> Archive:
+        return decode(self.fields["archive"], Archive)
 
     def checkpoint(self) -> Checkpoint:
         return decode(self.fields["checkpoint"], Checkpoint)
@@ -136,4 +141,5 @@ class AssetRecord:
         # With the kernels' own dtypes: calls are quicker, and any other layout is refused.
         clock = checkpoint.clock.astype(CLOCK, casting="no").view(CLOCK)
         trends = checkpoint.trends.astype(TREND, casting="no").view(TREND)
-        return State(self.live, clock, trends, self.current(), self.ledger())
+        averages = checkpoint.averages.astype(AVERAGE, casting="no").view(AVERAGE)
+        return State(self.live, clock, trends, averages, self.current(), self.archive())

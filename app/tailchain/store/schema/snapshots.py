@@ -29,7 +29,8 @@ def extended(snapshot: ScoredRows, recent: ScoredRows, episode: Episode) -> Scor
     rows = ScoredRows.join([snapshot, recent])
     times, order = np.unique(rows.results["time"], return_index=True)
     start = int(np.searchsorted(times, episode.start))
-    end = len(times) if episode.end is None else int(np.searchsorted(times, episode.end, "right"))
+    quiet = episode.quiet_since
+    end = len(times) if quiet is None else int(np.searchsorted(times, quiet, "right"))
     onset_end = min(start + _EDGE_ROWS, end)
     body = np.arange(onset_end, end)
     if len(body) > _BODY_ROWS:

@@ -49,14 +49,14 @@ async def commit(
     stored_marker = marker.pack(state.live)
     commands: list[Argument] = [2, "RPUSH", _RECENT, encode_rows(transaction.rows), stored_marker]
     if checkpoint:
-        fields["checkpoint"] = encode(Checkpoint(version, state.clock, state.trends))
+        fields["checkpoint"] = encode(Checkpoint.of(version, state))
         keep = asset.horizon.commits_to_keep(added, len(state.current.sensors))
         commands += [2, "LTRIM", _RECENT, -2 * keep, -1]
     if transaction.assembly != asset.assembly:
         fields["assembly"] = transaction.assembly
     if sampled:
         fields |= await _snapshots(link, transaction, sampled)
-    if state.ledger is not asset.state.ledger:
+    if state.archive is not asset.state.archive:
         for number in snapshots.kept(asset.state) - snapshots.kept(state):
             commands += [1, "HDEL", _RECORD, snapshots.field_of(number)]
     if fields:
@@ -99,8 +99,8 @@ def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
         fields["current"] = encode(state.current)
     if fields:
         fields["fit_guard"] = fit_guard(state.current, transaction.configuration.effective).encode()
-    if new or state.ledger is not asset.state.ledger:
-        fields["ledger"] = encode(state.ledger)
+    if new or state.archive is not asset.state.archive:
+        fields["archive"] = encode(state.archive)
     if new or transaction.receipts is not asset.receipts:
         fields["receipts"] = encode(transaction.receipts)
     return fields
@@ -108,6 +108,8 @@ def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
 
 def _checkpoint_is_due(transaction: Transaction) -> bool:
     asset = transaction.asset
+    if transaction.state.averages is not asset.state.averages:
+        return True
     if asset.marker.version + 1 - asset.checkpointed >= _CHECKPOINT_COMMITS:
         return True
     return _passes_multiple(transaction, _CHECKPOINT_ROWS)
@@ -118,21 +120,23 @@ def _passes_multiple(transaction: Transaction, rows: int) -> bool:
 
 
 def episodes_to_sample(transaction: Transaction) -> list[Episode]:
-    """Those that this transaction opens or closes and, now and then, those that stay open."""
+    """Those whose alarm comes on or goes off, or that close. Now and then, every open one."""
     before, after = transaction.asset.state, transaction.state
-    still_open = after.current.episode or after.current.backlog_episode
-    refresh = still_open is not None and _passes_multiple(transaction, _SNAPSHOT_ROWS)
+    refresh = bool(after.current.open_episodes) and _passes_multiple(transaction, _SNAPSHOT_ROWS)
     if not transaction.asset.horizon.sizes and not transaction.added:
         return []
     if not refresh and after.current is before.current:
         return []
-    ends = {episode.id: episode.end for episode in before.episodes()}
+    ends = {episode.id: (episode.quiet_since, episode.end) for episode in before.episodes()}
     kept = snapshots.kept(after)
     return [
         episode
         for episode in after.episodes()
         if episode.id in kept
-        and (ends.get(episode.id, -1) != episode.end or (refresh and episode.end is None))
+        and (
+            ends.get(episode.id) != (episode.quiet_since, episode.end)
+            or (refresh and episode.end is None)
+        )
     ]
 
 

@@ -22,7 +22,7 @@ import { blamed, rejectionsCard } from "./tables.js";
 const ROWS_AT_ONCE = 100;
 const FILTERS = {
   "All assets": () => true,
-  "In alarm": (status) => status.alarm,
+  "In alarm": (status) => Boolean(status.episode), // resting ones too
   "Need a look": (status) => tone(status.concern) === "notice",
   "Warming up": (status) => status.concern === "warming_up",
   "Normal or stopped": (status) => status.concern === "normal" || status.concern === "stopped",
@@ -113,7 +113,7 @@ const categories = (status) => ["In alarm", "Need a look"].filter((name) => FILT
 
 function finding(status) {
   const { episode } = status;
-  if (episode && status.alarm)
+  if (episode)
     return h(
       "a",
       { href: episodeLink(status.asset, episode.id) },
@@ -144,13 +144,7 @@ function finding(status) {
 function remarks(status) {
   const shown = [
     finding(status),
-    status.episode &&
-      !status.alarm &&
-      h(
-        "a",
-        { href: episodeLink(status.asset, status.episode.id) },
-        `Episode ${status.episode.id} is still open`,
-      ),
+    status.episode?.resting && tag("Resting"),
     status.episode?.acknowledged && tag("Acknowledged"),
     status.fit_error && tag("Fit failed"),
     status.calibration?.holding === false && tag("Calibration not holding"),

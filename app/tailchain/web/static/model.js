@@ -3,7 +3,17 @@
 import { assetPath, pagePath } from "./api.js";
 import { placeCharts, plotsFor } from "./charts.js";
 import { button, card, facts, h, hint, table, update } from "./dom.js";
-import { count, duration, moment, number, spaced, percent, timeText, whole } from "./format.js";
+import {
+  count,
+  duration,
+  moment,
+  number,
+  percent,
+  some,
+  spaced,
+  timeText,
+  whole,
+} from "./format.js";
 import { calibrationFact } from "./tables.js";
 
 const DIAGNOSTICS_TIMEOUT = 300_000;
@@ -67,6 +77,11 @@ function summary({ model, model_version: version, calibration, fit_due: due }, {
       "Reference",
       count(model.reference_rows, "reading"),
       `${count(model.sensors.length, "sensor")}, ${percent(model.window_fill)} full, over ${duration(model.window_seconds)}`,
+    ],
+    model.kinds.length > 0 && [
+      "Not plain values",
+      count(model.kinds.length, "sensor"),
+      some(model.kinds.map(({ sensor, kind }) => `${sensor} (${spaced(kind)})`), 12),
     ],
     ["Neighbour", `k = ${k}`, `By ${metric} distance`],
     [

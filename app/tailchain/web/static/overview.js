@@ -99,7 +99,7 @@ function notices(status) {
     status.state === "unfamiliar" &&
       notice(
         "Unfamiliar conditions",
-        "The context sensors are at values not seen before, so the others cannot be judged.",
+        "The context sensors are at values not seen before, so the others are judged less surely.",
       ),
     status.missing_sensors.length > 0 &&
       notice(
@@ -194,6 +194,11 @@ function falseAlarmCard({ calibration }) {
     facts(
       ["Promised a month", calibration.promised_per_month, BUDGETS[calibration.budget]],
       ["Measured a month", rate, `Watched for ${watched}`],
+      calibration.time_in_alarm !== null && [
+        "Time in alarm",
+        percent(calibration.time_in_alarm, 1),
+        "Confirmed faults aside",
+      ],
       calibrationFact(calibration),
     ),
     hint("An episode counts as false until it is confirmed as a fault."),

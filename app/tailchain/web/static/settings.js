@@ -14,7 +14,7 @@ const lines = (text) =>
 
 function pair(line) {
   const [, name, value] = line.match(/^(.*?)\s*=\s*(.*)$/) ?? [];
-  if (!name) throw new Error(`Write the label "${line}" as name = value.`);
+  if (!name) throw new Error(`Write "${line}" as name = value.`);
   return [name, value];
 }
 

@@ -16,11 +16,27 @@ import {
 export function verdict(episode) {
   if (episode.verdict)
     return episode.verdict === "fault" ? "Confirmed fault" : "Accepted as normal";
+  if (episode.standing) return "Standing change";
   return episode.acknowledged ? "Acknowledged" : "Not reviewed";
 }
 
-export const lasted = ({ start, end }) =>
-  end ? duration((new Date(end) - new Date(start)) / 1000) : "Still open";
+export const lasted = ({ start, end, resting }) =>
+  end ? duration((new Date(end) - new Date(start)) / 1000) : `Still open${resting ? ", resting" : ""}`;
+
+/** What an episode's rest or lapse means, if it has one. */
+function progress({ resting, quiet_since: since, standing, verdict }) {
+  if (resting)
+    return [
+      "Its alarm has been off since ",
+      moment(since),
+      ". It stays open until its sensors have been healthy for 12 hours of running.",
+    ];
+  return (
+    standing &&
+    !verdict &&
+    "Nobody answered it, so it was learnt as a standing change. It shows as drift until it is mended or accepted."
+  );
+}
 
 /** Such as "flow low at its peak; also vibration". */
 export function blamed({ contributors, sensors }) {
@@ -90,11 +106,11 @@ export function logTable(asset, log) {
   );
 }
 
-/** What is wrong now, if the episode is open, and then what was wrong at its peak. */
-export const headline = ({ now, peak }) =>
+/** What is wrong now, if the alarm is on, and then what was wrong at its peak. */
+export const headline = ({ episode, now, peak }) =>
   h(
     "div.lead",
-    [now, peak].map((text) => text && h("p", text)),
+    [now, peak, progress(episode)].map((text) => text && h("p", text)),
   );
 
 export function calibrationFact({ holding, small_p_share: share }) {

@@ -8,7 +8,7 @@ import structlog
 
 from tailchain.monitor.learning.fit import fit
 from tailchain.monitor.learning.model import Model
-from tailchain.monitor.learning.window import Window
+from tailchain.monitor.learning.window import NO_RECORD, Record, Window
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.store import damage
@@ -46,14 +46,17 @@ def migrated_asset(name: str, stored: StoredAsset) -> StoredAsset:
         settings, version = record.configuration().effective, record.marker.version
         behind = version - record.checkpoint().version
         state = caught_up(record.state(), stored.recent[::2], behind, settings)
-        window = Window.concatenate([decode(chunk, Window) for chunk in stored.window])
+        chunks = list(stored.window)
+        window = Window.concatenate([decode(chunk, Window) for chunk in chunks])
         model_version = record.fitting().total
-    fields["checkpoint"] = encode(Checkpoint(version, state.clock, state.trends))
+    fields["checkpoint"] = encode(Checkpoint.of(version, state))
     fields["fit_guard"] = fit_guard(state.current, settings).encode()
     earlier = fields.pop(EARLIER_FIT, b"")
     if model_version and not fields.get(damage.MODEL):
         try:
-            model = _refitted(window, state, settings, decode(earlier, EarlierFit), model_version)
+            fitted = decode(earlier, EarlierFit)
+            model, history_record = _refitted(window, state, settings, fitted, model_version)
+            chunks[0] = encode(replace(decode(chunks[0], Window), record=history_record))
             fields |= {"model": encode(model), "summary": encode(model and model.summary)}
         except Exception as error:
             log.exception("a model could not be fitted afresh", asset=name)
@@ -61,19 +64,22 @@ def migrated_asset(name: str, stored: StoredAsset) -> StoredAsset:
                 f"the model of {name!r} could not be fitted afresh after an upgrade "
                 f"({str(error)[:200]}). Readings go unscored until a refit replaces it"
             ).encode()
-    return StoredAsset.of(fields, stored.recent, stored.window)
+    return StoredAsset.of(fields, stored.recent, chunks)
 
 
 def _refitted(
     window: Window, state: State, settings: AssetSettings, earlier: EarlierFit, version: int
-) -> Model | None:
-    """A model in place of the earlier one. The window stays whole, for the worker to thin."""
+) -> tuple[Model | None, Record]:
+    """A model in place of the earlier one, and the record that a first fit makes of the history.
+
+    The window stays whole, for the worker to thin.
+    """
     current = state.current
     if earlier.start != current.rules.start:
-        return None  # it is relearning after an overhaul
+        return None, NO_RECORD  # it is relearning after an overhaul
     if (current.frozen or settings.frozen) and earlier.revision == current.revision:
         window = window[window.seqs < earlier.seq]
-    model = fit(window, state, settings)[0]
+    model, thinned = fit(window, state, settings)
     if version > 1:  # A first fit learns the newest rows too, which may hold a fault's onset.
-        model = fit(window, state, settings, model)[0]
-    return replace(model, summary=replace(model.summary, version=version))
+        model = fit(replace(window, record=thinned.record), state, settings, model)[0]
+    return replace(model, summary=replace(model.summary, version=version)), thinned.record

@@ -12,8 +12,9 @@ import msgspec
 import numpy as np
 
 from tailchain.detection.arrays import Records
+from tailchain.monitor.learning.window import NO_RECORD
 from tailchain.monitor.results import CONTRIBUTION, RESULT
-from tailchain.monitor.state import CLOCK, LIVE, TREND
+from tailchain.monitor.state import AVERAGE, CLOCK, LIVE, TREND
 from tailchain.store.schema.codec import decode, encode
 from tailchain.store.schema.marker import CommitMarker
 from tailchain.store.schema.migrations import format_1
@@ -22,20 +23,27 @@ from tailchain.store.schema.stored import EARLIER_FIT, Export, StoredAsset
 
 Plain = dict[str, Any]
 
-_EPISODE_FIELDS = ("episode", "backlog_episode", "last_episode", "last_past_episode")
+_OLD_WINDOW_SECONDS = 14 * 86400  # the default
+_LONG_AGO = -(2**40)  # in watched readings, which are counted from the migration
+_NO_AVERAGES = np.zeros((0, 0), AVERAGE)
 _UNCHANGED_FIELDS = ("receipts", "rejected_total", "rejections", "lost_model")
 
 
 def live(old: Records) -> Records:
-    return _carried(old, format_1.LIVE, LIVE)
+    gone = ("open", "patience", "lasting", "transit", "surprises")
+    new = _carried(old, format_1.LIVE, LIVE, without=gone)
+    new["blamed"] = -1
+    return new
 
 
 def clock(old: Records) -> Records:
     return _carried(old, format_1.CLOCK, CLOCK)
 
 
-def trends(old: Records) -> Records:
-    return _carried(old, format_1.TREND, TREND)
+def trends(old: Records, old_clock: Records) -> Records:
+    new = _carried(old, format_1.TREND, TREND)
+    new["time"], new["rate"] = clock(old_clock)["newest"].item(), np.nan
+    return new
 
 
 def rows(old: format_1.Rows) -> ScoredRows:
@@ -45,7 +53,10 @@ def rows(old: format_1.Rows) -> ScoredRows:
 
 
 def episode(old: format_1.Episode) -> Plain:
-    return {**old}
+    """An open one waits for an answer from now. Nothing is a recurrence of a closed one."""
+    turn = 0 if old["end"] is None else _LONG_AGO
+    past = old["past"] or old["backlog"]
+    return {**old, "past": past, "quiet_since": old["end"], "last_turn": turn}
 
 
 def rules(old: format_1.Rules) -> Plain:
@@ -54,10 +65,14 @@ def rules(old: format_1.Rules) -> Plain:
 
 def current(old: format_1.Current) -> Plain:
     new: Plain = {**old, "rules": rules(old["rules"])}
-    return new | {name: episode(new[name]) for name in _EPISODE_FIELDS if new[name]}
+    del new["quiet_until_revision"]  # The next model is fitted with all that was accepted.
+    still_open = filter(None, (new.pop("episode"), new.pop("backlog_episode")))
+    new["open_episodes"] = [episode(each) for each in still_open]
+    latest = ("last_episode", "last_past_episode")
+    return new | {name: episode(new[name]) for name in latest if new[name]}
 
 
-def ledger(old: format_1.Ledger) -> Plain:
+def archive(old: format_1.Ledger) -> Plain:
     return {
         "episodes": [episode(each) for each in old["episodes"]],
         "log": old["log"],
@@ -66,7 +81,7 @@ def ledger(old: format_1.Ledger) -> Plain:
 
 
 def window(old: format_1.Window) -> Plain:
-    return {**old}
+    return {**old, "rates": np.full(old["values"].shape, np.nan, np.float32), "record": NO_RECORD}
 
 
 def settings(old: Plain) -> Plain:
@@ -75,11 +90,15 @@ def settings(old: Plain) -> Plain:
 
 
 def configuration(old: format_1.Configuration) -> Plain:
-    return {**old, "own": settings(old["own"]), "effective": settings(old["effective"])}
+    """Should the old default have come from a group or the file, the API sets it again at start."""
+    own, effective = settings(old["own"]), settings(old["effective"])
+    if "window_seconds" not in own and effective.get("window_seconds") == _OLD_WINDOW_SECONDS:
+        del effective["window_seconds"]
+    return {**old, "own": own, "effective": effective}
 
 
 def checkpoint(old: format_1.Checkpoint) -> Plain:
-    return {**old, "clock": clock(old["clock"]), "trends": trends(old["trends"])}
+    return {**old, **_tracking(old)}
 
 
 def fitting(old: format_1.Fitting) -> Plain:
@@ -106,7 +125,7 @@ def asset(old: StoredAsset) -> StoredAsset:
             configuration(format_1.read_configuration(fields["settings"]))
         ),
         "current": encode(current(decode(fields["current"], format_1.Current))),
-        "ledger": encode(ledger(decode(fields["ledger"], format_1.Ledger))),
+        "archive": encode(archive(decode(fields["ledger"], format_1.Ledger))),
         "checkpoint": encode(checkpoint(decode(fields["checkpoint"], format_1.Checkpoint))),
         "fitting": encode(fitting(decode(fields["fitting"], format_1.Fitting))),
         "assembly": assembly(fields.get("assembly", b"")),
@@ -128,13 +147,20 @@ def export(old: Export) -> Export:
     state = decode(old.state, format_1.State)
     new_state = {
         "live": live(state["live"]),
-        "clock": clock(state["clock"]),
-        "trends": trends(state["trends"]),
+        **_tracking(state),
         "current": current(state["current"]),
-        "ledger": ledger(state["ledger"]),
+        "archive": archive(state["ledger"]),
     }
     own = settings(decode(old.settings, Plain))
     return Export(2, old.asset, encode(own), encode(new_state), _chunk(old.window))
+
+
+def _tracking(old: format_1.Checkpoint | format_1.State) -> Plain:
+    return {
+        "clock": clock(old["clock"]),
+        "trends": trends(old["trends"], old["clock"]),
+        "averages": _NO_AVERAGES,
+    }
 
 
 def _entry(stored: bytes) -> bytes:
