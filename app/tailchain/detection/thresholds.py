@@ -25,7 +25,7 @@ def kept_to_budget(peaks: Floats, allowed: float, least: float, tuning: Tuning) 
     too_low = (crossings + 1 > allowed) | (over > tuning.most_time * len(peaks))
     if not too_low.any():
         return least
-    return 1.02 * float(levels[too_low].max()) * max(2 / allowed, 1) ** tuning.record_growth
+    return float(1.02 * float(levels[too_low].max()) * max(2 / allowed, 1) ** tuning.record_growth)
 
 
 def _without_faults(peaks: Floats, least: float, gap: float) -> Floats:

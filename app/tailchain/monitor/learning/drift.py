@@ -73,7 +73,7 @@ def measure_drift(
         if drift.before is None and judge and judge.columns.names == columns.names:
             drift = drift._replace(before=judge.mixture)
         was_mended = serving is not None and change.episode in serving.mended
-        sensors = judge and _still_there(change, judge, rows, was_mended, tuning)
+        sensors = _still_there(change, judge, rows, was_mended, tuning) if judge else None
         if sensors is None:
             mended.append(change.episode)
         else:

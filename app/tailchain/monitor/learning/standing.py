@@ -41,8 +41,8 @@ def with_lapsed(state: State, numbers: tuple[int, ...]) -> State:
             state = close_episode(state, episode)
         own = [e for e in state.episodes() if e.id in (*episode.recurrence_of, number)]
         own = [each for each in own if each.may_lapse]
-        for each in own:
-            state = with_episode(state, replace(each, standing=True))
+        for learnt in own:
+            state = with_episode(state, replace(learnt, standing=True))
         spans = tuple(each.span(0) for each in own)
         change, others = Standing(number, episode.sensors, spans, spans[-1][1]), []
         for each in state.current.standing:
