@@ -1,12 +1,13 @@
 """An asset as one file. It holds the window and no model: the importing service fits its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from tailchain.limits import check_name
 from tailchain.monitor.actions import Record
+from tailchain.monitor.learning.limits import without_faults
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.state import LIVE, Current, State
 from tailchain.settings import layers
@@ -60,8 +61,9 @@ async def import_asset(
     fleet: Fleet, asset: str, exported: ParsedExport, *, sibling: bool, note: str
 ) -> None:
     """A sibling takes what was learnt, and none of the other machine's counts, episodes or log."""
-    state, summary = exported.state, f"Imported from {exported.asset}"
+    state, window, summary = exported.state, exported.window, f"Imported from {exported.asset}"
     if sibling:
+        window = replace(window, record=without_faults(window.record, state))
         live = np.zeros(1, LIVE)
         live[_LEARNT] = state.live[_LEARNT]
         current = Current(state.current.sensors, rules=state.current.rules)
@@ -72,7 +74,7 @@ async def import_asset(
     )
 
     def adopt(transaction: Transaction) -> None:
-        transaction.adopt(state, exported.window, configuration)
+        transaction.adopt(state, window, configuration)
         transaction.act(Record(action="import", summary=summary, note=note))
 
     await fleet.run(asset, adopt, creates=True)

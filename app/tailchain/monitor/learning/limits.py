@@ -39,16 +39,20 @@ def extrapolated_limits(detector: Detector, chance: float) -> Floats:
     return limits
 
 
+def without_faults(record: Record, state: State) -> Record:
+    for episode in state.episodes():
+        if episode.verdict == "fault" and not episode.backlog:
+            first, end = episode.span(int(state.live["seq"][0]))
+            record = record[(record.ends <= first) | (record.starts >= end)]
+    return record
+
+
 def choose_limits(
     detector: Detector, mixture: Mixture, reference: Reference, rows: Sorted, record: Record,
     state: State, budget: float, period: float, tuning: Tuning,
 ) -> Limits:  # fmt: skip
-    newest, columns = int(state.live["seq"][0]), reference.columns
-    record = record[record.starts >= state.current.rules.start]
-    for episode in state.episodes():
-        if episode.verdict == "fault" and not episode.backlog:
-            first, end = episode.span(newest)
-            record = record[(record.ends <= first) | (record.starts >= end)]
+    columns = reference.columns
+    record = without_faults(record[record.starts >= state.current.rules.start], state)
     allowed = budget * len(record) * max(tuning.stretch_seconds, period) / MONTH_SECONDS
     chance = 1 / (MONTH_SECONDS / (budget * period) + 1 / _MOST_CHANCE)
 
