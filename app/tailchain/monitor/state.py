@@ -36,6 +36,7 @@ LIVE = np.dtype(
         ("watched", "<i8"),  # live readings judged: the episodes' clock
         ("model_version", "<i4"),  # of the model whose findings the state has taken in
         ("quiet", "<u2", 2),  # in each lane, readings since the last one that held the alarm on
+        ("transit", "u1", 2),  # readings until the smoother has followed a change of mode
         ("strength", "<f4", 2),  # that alarm's usual evidence of late
         ("blamed", "<i2", 2),  # the sensor that last held it on
         ("spell", "<u4"),  # readings since the live alarm came on

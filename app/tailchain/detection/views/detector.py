@@ -48,6 +48,7 @@ class Detector:
     held_out: Floats  # each held-out row's largest distance, in scales
     chains: Chains
     gamma: float
+    usual_lag: float  # of the smoothed values, in the first view; a longer one is a change of mode
 
     @cached_property
     def _reach(self) -> Floats:

@@ -18,6 +18,7 @@ from tailchain.detection.views.view import (
 )
 
 _FEWEST_SMOOTHED = 100
+_LAG_MARGIN = 1.6
 
 
 def fewest_rows(k: int) -> int:
@@ -66,7 +67,7 @@ def train(sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning) -
         return view, distances / scale, found
 
     instant, held_out, found = fit_view(INSTANT, np.ones(len(sample), np.bool_))
-    views, usual = [instant], ~np.isnan(held_out)
+    views, usual, usual_lag = [instant], ~np.isnan(held_out), np.inf
     for number in range(INSTANT + 1, len(tables)):
         # Outside the rows' own range, a smoothed value is the echo of an outlier taken out.
         within = (values.min(axis=0) <= tables[number]) & (tables[number] <= values.max(axis=0))
@@ -77,9 +78,11 @@ def train(sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning) -
         view, distances, _ = fit_view(number, usable)
         views.append(view)
         held_out = np.fmax(held_out, distances)
+        lags = instant.space.project_reference((values - tables[number])[usable & regular])
+        usual_lag = _LAG_MARGIN * float(np.quantile(np.linalg.norm(lags, axis=1), 0.95))
 
     graph = instant.index.search_self(CHAIN_K)
     gamma = choose_gamma(*graph, found.distances[usual], found.indices[usual])
     chains = find_chains(*graph, gamma)
     held_out = held_out[usual].astype(np.float32)
-    return Detector(k, metric, centre, floor, regular, tuple(views), held_out, chains, gamma)
+    return Detector(k, metric, centre, floor, regular, tuple(views), held_out, chains, gamma, usual_lag)

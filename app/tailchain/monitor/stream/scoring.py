@@ -21,6 +21,7 @@ from tailchain.monitor.state import State
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.residuals import Residuals, follow_residuals
 from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, columns_of
+from tailchain.monitor.stream.transit import in_transit, moved
 
 SMALL_P = 0.01
 RESIDUAL = len(VIEWS)  # as a score's view
@@ -93,6 +94,7 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
         for group in groups:
             rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
     residuals = follow_residuals(model, state, tracked.rows, rows, values, columns)
+    _silence_in_transit(model, state, tracked, groups)
     for group in groups:
         limits = model.limits.distances
         if group.detector is not whole:
@@ -122,6 +124,15 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
         own[np.isnan(own).any(axis=2)] = np.nan
         groups.append(Group(rows, sensors, detector, own, detector.score(own)))
     return groups
+
+
+def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> None:
+    moves, limit = np.zeros(len(tracked.rows), np.bool_), model.summary.alarm_distance
+    for group in groups:
+        moves[group.rows] = moved(group.detector, group.tables, group.scores.distances, limit)
+    passing = in_transit(state.live, tracked.rows, moves)
+    for group in groups:
+        group.scores.distances[passing[group.rows], SMOOTHED] = np.nan
 
 
 def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:

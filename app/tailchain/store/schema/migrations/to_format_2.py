@@ -30,7 +30,7 @@ _UNCHANGED_FIELDS = ("receipts", "rejected_total", "rejections", "lost_model")
 
 
 def live(old: Records) -> Records:
-    gone = ("open", "patience", "lasting", "transit", "surprises")
+    gone = ("open", "patience", "lasting", "surprises")
     new = _carried(old, format_1.LIVE, LIVE, without=gone)
     new["blamed"] = -1
     return new
