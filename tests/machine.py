@@ -15,6 +15,17 @@ def table(count, first=0, **shifts):
     return 10 + noise[:, :1] + 0.2 * (noise[:, 1:] + moved)
 
 
+def season(days=100):
+    """Ten-minute readings: a brief fault on day 40, one that returns on day 50, and a slight change
+    that lasts from day 60."""
+    day = np.arange(days * 144) / 144
+    values = table(len(day))
+    values[(day >= 40) & (day < 40.2), 3] += 5
+    values[(day >= 50) & (day < 51) & (day % 0.25 < 0.05), 2] += 5
+    values[day >= 60, 0] += 0.5
+    return 600 * np.arange(len(day)), values
+
+
 def rows(count, first=0, start=START, **shifts):
     return [
         {"timestamp": start + first + row, "values": dict(zip(SENSORS, values, strict=True))}
@@ -41,6 +52,12 @@ class Machine:
 
     def run(self, count, **shifts):
         return self.request("POST", "/readings", json=self.next_rows(count, **shifts))
+
+    def recover(self):
+        """Healthy running for as long as it takes every episode to close."""
+        for _ in range(5):
+            self.run(9000)
+        assert self.get()["episode"] is None
 
     def act(self, action, **details):
         return self.request("POST", "/actions", json={"action": action, **details})

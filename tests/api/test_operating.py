@@ -57,13 +57,37 @@ def test_paging_stops_with_a_mute_or_an_acknowledgement(service, machine):
     assert (paging(), machine.get()["alarm"]) == (0, True)
 
 
+def test_nobody_is_told_that_a_resting_episode_is_resolved(service, machine):
+    def told():
+        status = machine.get()
+        series = [service.metrics(asset=machine.name, episode=number) for number in "12"]
+        paged = [each.get("tailchain_paging_episode") for each in series]
+        return status["alarm"], status["state"], status["concern"], status["paging"], paged
+
+    first = episode(machine, flow=25)
+    assert (first["resting"], first["end"], first["severity"]) == (True, None, "critical")
+    assert told() == (False, "critical", "critical", True, [1, None])
+    assert episode(machine, flow=25)["quiet_since"] > first["quiet_since"]
+    assert told() == (False, "critical", "critical", True, [1, None])
+    machine.run(60, vibration=25)
+    assert told() == (True, "critical", "critical", True, [1, 2])
+    machine.act("acknowledge", episode=2)
+    assert told() == (True, "critical", "critical", True, [1, None])
+    for number in (1, 2):
+        assert service.metrics(asset=machine.name, kind="open", episode=str(number))
+    machine.recover()
+    assert told() == (False, "normal", "normal", False, [None, None])
+    assert all(each["end"] == each["quiet_since"] for each in machine.get("/episodes"))
+
+
 def test_an_episode_can_be_studied_after_its_readings_have_gone(machine):
     machine.run(100)
     first = episode(machine, pressure=25)
     machine.act("confirm", episode=first["id"], note="=Worn seal")
     for _ in range(40):
         machine.run(100)
-    assert machine.get("/recent?limit=20000")["results"][0]["timestamp"] > first["end"]
+    machine.recover()
+    assert machine.get("/recent?limit=20000")["results"][0]["timestamp"] > first["quiet_since"]
     snapshot = machine.get(f"/episodes/{first['id']}")["snapshot"]
     times = [each["timestamp"] for each in snapshot["results"]]
     assert times[0] < first["start"] <= first["peak_time"] <= times[-1]

@@ -59,3 +59,24 @@ def test_a_plant_goes_from_one_file_to_scoring_less_what_is_not_healthy(service,
         "park-T2: 450 rows of history, 100 scored; model 1 is ready",
     ]
     assert service.status("park-T2")["sensors"] == list(machine.SENSORS)
+
+
+def test_months_of_readings_give_what_replay_predicts(service, tmp_path):
+    seconds, values = machine.season()
+    frame = pl.DataFrame(values, schema=machine.SENSORS, orient="row")
+    frame.with_columns(time=1_700_000_000 + seconds).write_csv(path := tmp_path / "season.csv")
+    options = (path, "--asset", "season", "--train-until", 1_700_000_000 + 30 * 86400)
+    outputs = ("--out", tmp_path / "results.csv", "--episodes", tmp_path / "episodes.csv")
+    tailchain("replay", *options, *outputs).check_returncode()
+    service.cli("send", *options).check_returncode()
+
+    predicted = pl.read_csv(tmp_path / "episodes.csv")
+    assert predicted["standing"].to_list() == [False, False, True]
+    sent = pl.read_csv(service.http.get("/v1/episodes.csv").content).filter(asset="season")
+    assert sent.sort("id").drop("past").rows() == predicted.drop("past").rows()
+    latest = service.http.get("/v1/assets/season/recent").json()["results"]
+    results = pl.read_csv(tmp_path / "results.csv").tail(len(latest))
+    for name in ("p_value", "model_version", "drift"):
+        assert [each[name] for each in latest] == results[name].to_list()
+    assert service.status("season")["concern"] == "drift"
+    assert service.http.get("/v1/assets/season/actions").json()[0]["action"] == "lapse"

@@ -12,15 +12,17 @@ from tailchain.errors import TooLarge, TryAgain
 from tailchain.limits import MAX_VALUES_IN_FLIGHT
 from tailchain.monitor import actions
 from tailchain.monitor.learning.fit import fit
-from tailchain.monitor.readings import Readings
+from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import Status
+from tailchain.monitor.settings import AssetSettings
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
 from tailchain.store.schema.recent import HORIZON_ROWS
 from tailchain.store.write.refits import Refit
 from tailchain_workers.refit import refit_due
-from tests.machine import SENSORS, table
-from tests.store.steps import commission, in_loop, readings, take, total
+from tests.machine import SENSORS, season, table
+from tests.store.steps import FUTURE, commission, in_loop, readings, take, total
 
 
 @in_loop
@@ -43,6 +45,28 @@ async def test_replicas_and_restarts_give_the_results_of_one_process(config):
             await cold.run("other", lambda transaction: None)  # pushes the asset out of its cache
             row += size
     assert expected["alarm"].any()
+    assert np.concatenate(found).tobytes() == expected.tobytes()
+
+
+@in_loop
+async def test_an_asset_reloaded_for_every_batch_gives_the_results_of_one_in_memory(config):
+    """Over weeks, so that the averaged residuals, the record and a standing change all count."""
+    seconds, values = season(70)
+    whole = Readings(SENSORS, (FUTURE + seconds) * SECOND, values)
+    history, stream, replay = whole[:5000], whole[5000:], Replay(AssetSettings())
+    replay.load_history(history)
+    expected = np.concatenate([each.rows for each in replay.run(stream)])
+    assert any(each.standing for each in replay.episodes)
+    async with Fleet.open(config.model_copy(update={"cache_megabytes": 0})) as fleet:
+        await commission(fleet, "other")
+        await fleet.run("a", lambda transaction: transaction.load_history(history), creates=True)
+        random, found, row = np.random.default_rng(0), [], 0
+        while row < len(stream):
+            await refit_due(fleet)
+            size = min(random.choice([1, 7, 40]), (await fleet.overview("a")).readings_until_due)
+            found.append((await take(fleet, stream[row : row + size])).rows)
+            await fleet.run("other", lambda transaction: None)  # pushes the asset out of the cache
+            row += size
     assert np.concatenate(found).tobytes() == expected.tobytes()
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from tailchain.api.metrics.assets import series_of
 from tailchain.api.status import status_of
+from tailchain.detection.tuning import SMOOTHED
 from tailchain.errors import BadInput
 from tailchain.monitor import actions
 from tailchain.monitor.state import LIVE
@@ -67,7 +68,9 @@ def spoil(random, array):
 
 def edit_at_random(exported, random):
     def of_window(window):
-        stored = window[random.choice([*window, "values", "offsets"])]
+        arrays = {**window, **window["record"]}
+        del arrays["record"]
+        stored = arrays[random.choice([*arrays, "values", "offsets"])]
         stored[2] = bytearray(stored[2])
         spoil(random, np.frombuffer(stored[2], stored[0]))
 
@@ -88,9 +91,16 @@ def assert_finite(part, path="model"):
     """NaN marks a smoother that had not settled, and infinity a limit that does not apply."""
     if is_dataclass(part):
         for field in fields(part):
-            if field.name not in ("smoothed", "stuck_after", "usual_lag"):
-                assert_finite(getattr(part, field.name), f"{path}.{field.name}")
+            value = getattr(part, field.name)
+            if field.name in ("stuck_after", "usual_lag", "residuals"):
+                value = np.where(value == np.inf, 0, value)
+            assert_finite(value, f"{path}.{field.name}")
+    elif isinstance(part, tuple):
+        for at, each in enumerate(part):
+            assert_finite(each, f"{path}[{at}]")
     elif isinstance(part, np.ndarray | float):
+        if path.endswith(f"views[{SMOOTHED}].rows"):
+            part = part[~np.isnan(part)]
         assert (np.abs(np.float64(part)) < 1e300).all(), path
 
 

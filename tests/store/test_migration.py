@@ -20,7 +20,7 @@ from tailchain.store.schema.codec import decode, encode, seal
 from tailchain.store.schema.formats import FORMAT, STAMP
 from tailchain.store.schema.migrations import format_1
 from tailchain.store.schema.migrations.chain import migrated_asset
-from tailchain.store.schema.record import Checkpoint
+from tailchain.store.schema.record import Checkpoint, Configuration
 from tailchain.store.schema.stored import StoredAsset
 from tailchain.store.transfer import export_asset, parse_export
 from tailchain.store.write.whole import read_whole, write_whole
@@ -164,3 +164,12 @@ async def test_a_kill_leaves_each_asset_whole_on_a_cluster(tmp_path):
             for name in names:
                 await assert_carries_on(one, name)
         admin.close()
+
+
+@pytest.mark.parametrize(("own", "days"), [({}, 400), ({"window_seconds": 14 * 86400}, 14)])
+def test_the_window_gets_the_new_default_unless_it_was_set(own, days):
+    old = json.loads(PUMP.fields()["settings"])
+    assert old["effective"]["window_seconds"] == 14 * 86400
+    stored = pump_with(settings=json.dumps(old | {"own": old["own"] | own}).encode())
+    new = Configuration.model_validate_json(migrated_asset("a", stored).fields()["settings"])
+    assert new.effective.window_seconds == days * 86400

@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 
 from tailchain.ingest.assembly.assembler import held_ages
 from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.limits import MAX_BATCH_ROWS
 from tailchain.monitor.condition import Condition, describe, is_silent
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
@@ -82,6 +83,7 @@ class AssetStatus(_FROM_CONDITION):  # type: ignore[misc,valid-type]
     held_seconds: dict[str, float]
     model: ModelView | None
     fit_due: bool
+    readings_until_due: int
     fit_error: str | None
     rejected_total: int
     rejections: list[RejectionView]
@@ -144,6 +146,7 @@ def status_of(
         held_seconds=held_ages(overview.assembly, mapping) if overview.assembly else {},
         model=_model_view(overview, now),
         fit_due=overview.fit_due,
+        readings_until_due=min(overview.readings_until_due, MAX_BATCH_ROWS),
         fit_error=overview.fitting.error,
         rejected_total=overview.rejected_total,
         rejections=[RejectionView.of(each) for each in overview.rejections],

@@ -21,8 +21,9 @@ from tailchain.monitor.readings import SECOND, Readings, from_datetime
 
 _READINGS_AT_ONCE = 1000
 _HISTORY_AT_ONCE = 25_000
-_WARMING_AT_ONCE = 25
+_AFTER_FAILED_FIT = 25  # readings, before asking again
 _FIT_SECONDS = 300
+_REFIT_SECONDS = 60  # The old model can go on, so a missing worker holds up nothing for long.
 
 Show = Callable[[float], None]
 
@@ -34,6 +35,7 @@ class Sender:
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._remarks: defaultdict[str, dict[str, object]] = defaultdict(dict)
         self._sent = 0
+        self._awaits_refits = True
         self.problems: dict[str, str] = {}  # each asset's first
 
     @contextmanager
@@ -83,13 +85,14 @@ class Sender:
             self._counts[asset]["rows of history"] += len(part)
 
     def _send_readings(self, asset: str, table: SpooledTable, show: Show) -> None:
-        scoring = False
+        """Stopping for each refit where it falls due gives the results that `replay` does."""
+        room = 0
         for part in self._parts(table, _READINGS_AT_ONCE, show):
             while len(part):
-                scoring = scoring or self._has_model(asset)
-                size = len(part) if scoring else _WARMING_AT_ONCE
+                room = room or self._readings_until_due(asset)
+                size = min(room, len(part))
                 self._post_readings(asset, part[:size])
-                part = part[size:]
+                part, room = part[size:], room - size
 
     def _parts(self, table: SpooledTable, rows: int, show: Show) -> Iterator[Table]:
         row_bytes = 64 + sum(len(sensor.encode()) + 30 for sensor in table.sensors)
@@ -110,23 +113,31 @@ class Sender:
             if result["status"] == "scored" and result["alarm"]:
                 self._remarks[asset].setdefault("first alarm at", result["timestamp"])
 
-    def _has_model(self, asset: str) -> bool:
+    def _readings_until_due(self, asset: str) -> int:
         try:
-            return self._status_after_fit(asset, first_only=True)["model_version"] is not None
+            status = self._status_after_fit(asset, old_model_will_do=True)
         except NotFound:
-            return False
+            return 1  # which creates it
+        if not status["fit_due"]:
+            return int(status["readings_until_due"])
+        if status["model_version"] is None:
+            return _AFTER_FAILED_FIT
+        self._remarks[asset]["a refit was missed,"] = "so the episodes may differ from a replay's"
+        return _READINGS_AT_ONCE
 
-    def _status_after_fit(self, asset: str, *, first_only: bool = False) -> dict[str, Any]:
-        give_up = time.monotonic() + _FIT_SECONDS
-        while time.monotonic() < give_up:
+    def _status_after_fit(self, asset: str, *, old_model_will_do: bool = False) -> dict[str, Any]:
+        started = time.monotonic()
+        while (waited := time.monotonic() - started) < _FIT_SECONDS:
             status: dict[str, Any] = self._client.get(Client.asset_path(asset))
-            if (
-                not status["fit_due"]
-                or status["fit_error"]
-                or (first_only and status["model_version"])
-            ):
+            if status["state"] == "damaged":
+                raise BadInput(status["error"])
+            if not status["fit_due"] or status["fit_error"]:
                 return status
-            time.sleep(0.05)
+            if old_model_will_do and status["model_version"]:
+                self._awaits_refits &= waited < _REFIT_SECONDS
+                if not self._awaits_refits:
+                    return status
+            time.sleep(0.02)
         raise TryAgain(f"{asset} has no new model after {_FIT_SECONDS} s: is a worker running?")
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tailchain.errors import NotFound, Unreadable
-from tailchain.monitor.learning.schedule import due
+from tailchain.monitor.learning.schedule import readings_until_due
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.state import State
 from tailchain.store import damage, rejections
@@ -63,8 +63,12 @@ class Overview:
         )
 
     @property
+    def readings_until_due(self) -> int:
+        return max(readings_until_due(self.summary, self.state, self.configuration.effective), 0)
+
+    @property
     def fit_due(self) -> bool:
-        return due(self.summary, self.state, self.configuration.effective)
+        return not self.readings_until_due
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,4 +85,6 @@ def train(sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning) -
     gamma = choose_gamma(*graph, found.distances[usual], found.indices[usual])
     chains = find_chains(*graph, gamma)
     held_out = held_out[usual].astype(np.float32)
-    return Detector(k, metric, centre, floor, regular, tuple(views), held_out, chains, gamma, usual_lag)
+    return Detector(
+        k, metric, centre, floor, regular, tuple(views), held_out, chains, gamma, usual_lag
+    )
