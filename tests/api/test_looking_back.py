@@ -20,7 +20,7 @@ def test_episodes_are_filtered_before_the_limit_and_open_ones_can_come_first(ser
     newer = Machine(service, "sift-new").commission()
     newer.run(100)
     newer.run(30, flow=100)
-    newer.run(200)
+    newer.recover()
     newer.act("confirm", episode=1, note="Blocked strainer")
 
     def listed(search="sift-", **query):
