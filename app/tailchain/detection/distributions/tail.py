@@ -26,6 +26,14 @@ class Tail:
     distances: Floats  # rising, from zero
     log_chances: Floats  # falling, from zero
 
+    def distances_at(self, p_values: Floats) -> Floats:
+        """The inverse of `p_value`."""
+        depths = -np.log(p_values)
+        beyond = np.maximum(depths + self.log_chances[-1], 0)
+        distances: Floats = np.interp(depths, -self.log_chances, self.distances)
+        distances *= np.exp(beyond / _FAR_POWER)
+        return distances
+
 
 @kernel
 def p_value(distances: Floats, log_chances: Floats, distance: float) -> float:
