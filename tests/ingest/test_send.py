@@ -71,7 +71,8 @@ def test_months_of_readings_give_what_replay_predicts(service, tmp_path):
     service.cli("send", *options).check_returncode()
 
     predicted = pl.read_csv(tmp_path / "episodes.csv")
-    assert predicted["standing"].to_list() == [False, False, True]
+    assert set(predicted["sensors"]) == {'["vibration"]', '["current"]', '["flow"]'}
+    assert predicted.filter("standing")["sensors"].to_list() == ['["flow"]']
     sent = pl.read_csv(service.http.get("/v1/episodes.csv").content).filter(asset="season")
     assert sent.sort("id").drop("past").rows() == predicted.drop("past").rows()
     latest = service.http.get("/v1/assets/season/recent").json()["results"]

@@ -82,9 +82,14 @@ def replayed(values, **settings):
 
 
 def test_the_worst_episode_leads_and_every_chart_and_episode_is_printed(page, tmp_path):
-    spells = [(1500, 0), *[(30, 20), (200, 0)] * 3, (30, 90), (4000, 0)]
+    faults = [{"flow": 20}, {"pressure": 20}, {"current": 20}, {"vibration": 90}]
+    spells = [
+        (1500, {}),
+        *(spell for each in faults for spell in [(30, each), (200, {})]),
+        (3800, {}),
+    ]
     starts = np.cumsum([0, *(count for count, _ in spells)])
-    parts = [table(n, at, flow=shift) for (n, shift), at in zip(spells, starts, strict=False)]
+    parts = [table(n, at, **shift) for (n, shift), at in zip(spells, starts, strict=False)]
     run = replayed(np.vstack(parts))
     html = render_replay_report("file", (), [Replayed("", run)])
     (tmp_path / "report.html").write_text(html, "utf-8")
@@ -92,6 +97,7 @@ def test_the_worst_episode_leads_and_every_chart_and_episode_is_printed(page, tm
     text = printed(page)
     assert re.findall(r"^Episode (\d)", text, re.M)[0] == "4"
     assert len(re.findall(r"^Episode \d", text, re.M)) == len(run.episodes) == 4
+    assert "resting since" in " ".join(text.split())
     # Each time axis writes its date once.
     assert text.count("Jan 15") == len(figures_in(html)) == 5 * (2 + len(SENSORS))
     assert page.locator("details[open]").count() == 1
@@ -153,7 +159,9 @@ def test_a_million_readings_make_a_small_report_that_keeps_every_spike(run):
     readings.values[spikes, 0] = np.resize([99.0, -99.0], len(spikes))
     rows["distance"][spikes] = 500
     episodes = [
-        replace(run.episodes[0], id=number, start=time, end=time + SECOND)
+        replace(
+            run.episodes[0], id=number, start=time, end=time + SECOND, quiet_since=time + SECOND
+        )
         for number, time in enumerate(readings.times[::200].tolist(), 1)
     ]
     results = Results(rows, run.results.contributions[:0], SENSORS)
