@@ -24,7 +24,7 @@ def test_accepting_an_episode_teaches_it_until_undone(length):
     asset.send(noise(300, seed=5))
     asset.apply(actions.Undo())
     assert asset.send(harmless(length, 1))["alarm"].all()
-    assert [entry.action for entry in asset.state.ledger.log] == ["accept", "undo"]
+    assert [entry.action for entry in asset.state.archive.log] == ["accept", "undo"]
 
 
 def test_a_lasting_change_is_offered_as_a_mode():

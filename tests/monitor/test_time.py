@@ -105,7 +105,7 @@ def test_splitting_a_batch_anywhere_changes_nothing(eventful, cuts):
     assert np.concatenate(rows).tobytes() == whole.rows.tobytes()
     assert shares == whole.contributions[["sensor", "share", "expected"]].tolist()
     assert seqs == admitted.seqs.tolist()
-    assert (state.current, state.ledger) == (expected.current, expected.ledger)
+    assert (state.current, state.archive) == (expected.current, expected.archive)
     assert state.live.tobytes() == expected.live.tobytes()
     assert [episode.past for episode in state.episodes()] == [False, True]
 

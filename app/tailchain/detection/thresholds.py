@@ -6,7 +6,6 @@ from tailchain.detection.arrays import Floats, Ints
 from tailchain.detection.tuning import Tuning
 
 _FEWEST_STRETCHES = 6
-_CEILING = 0.9  # of the clip: so large a lasting residual alarms, whatever came before
 _WHITE_PEAK = 1.5  # standard deviations of an average of independent readings
 _PER_DECADE = 0.15  # a budget ten times smaller raises the least multiple by this share
 
@@ -22,10 +21,10 @@ def kept_to_budget(peaks: Floats, allowed: float, least: float, tuning: Tuning) 
     over = reaching(peaks)
     crossings = over - reaching(np.minimum(peaks[1:], peaks[:-1]))
     # The future crosses a level once oftener than a record of the same length did.
-    too_low = (crossings + 1 > allowed) | (over > tuning.most_time * len(peaks))
-    if not too_low.any():
+    too_low = (crossings > max(allowed - 1, 1)) | (over > max(tuning.most_time * len(peaks), 2))
+    if not too_low.any() or len(peaks) < 2 * _FEWEST_STRETCHES:
         return least
-    return float(1.02 * float(levels[too_low].max()) * max(2 / allowed, 1) ** tuning.record_growth)
+    return float(1.02 * levels[too_low].max() * max(3 / allowed, 1) ** tuning.record_growth)
 
 
 def _without_faults(peaks: Floats, least: float, gap: float) -> Floats:
@@ -40,7 +39,12 @@ def _without_faults(peaks: Floats, least: float, gap: float) -> Floats:
 
 
 def residual_limits(
-    peaks: Floats, calm_peaks: Floats, span: float, allowed: float, budget: float, tuning: Tuning
+    peaks: Floats,
+    calm_peaks: Floats,
+    span: float,
+    allowed: float,
+    budget: float,
+    tuning: Tuning,
 ) -> Floats:
     """One view's threshold for each sensor, infinite while its record is too short.
 
@@ -52,8 +56,10 @@ def residual_limits(
         return np.full(len(counts), np.inf)
     ranks = len(calm_peaks) - 1 - ((1 - tuning.usual_quantile) * counts).astype(np.int64)
     usual = np.sort(calm_peaks, axis=0)[ranks, np.arange(len(counts))]
-    usual = np.maximum(usual, max(_WHITE_PEAK / np.sqrt(2 * span - 1), tuning.least_spreads))
+    usual = np.maximum(usual, _WHITE_PEAK / np.sqrt(2 * span - 1))
     usual = np.where(known, usual * (1 + tuning.youth / np.maximum(counts, 1)), np.inf)
     least = tuning.least_multiple * (1 - _PER_DECADE * np.log10(budget))
-    multiple = kept_to_budget((peaks / usual).max(axis=1), allowed, least, tuning)
-    return np.where(known, np.minimum(usual * multiple, _CEILING * tuning.residual_clip), np.inf)
+    notable = np.where(peaks >= tuning.least_spreads, peaks, 0)
+    multiple = kept_to_budget((notable / usual).max(axis=1), allowed, least, tuning)
+    limits: Floats = np.maximum(usual * multiple, tuning.least_spreads)
+    return limits

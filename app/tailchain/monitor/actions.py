@@ -49,6 +49,14 @@ class Exclude(_Action):
     end: AwareDatetime
 
 
+class Include(_Action):
+    """Learn a span of history that was left out as suspect."""
+
+    action: Literal["include"] = "include"
+    start: AwareDatetime
+    end: AwareDatetime
+
+
 class Mute(_Action):
     """Page no one for this long. Episodes are still recorded. Zero ends a mute."""
 
@@ -94,6 +102,7 @@ Action = Annotated[
     | Accept
     | AcceptMode
     | Exclude
+    | Include
     | Mute
     | Freeze
     | Resume

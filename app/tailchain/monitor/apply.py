@@ -75,6 +75,15 @@ def _carry_out(
                 state, "exclude", replace(rules, excluded=(*rules.excluded, span))
             )
             return state, f"Excluded {start.isoformat()} to {end.isoformat()}"
+        case actions.Include(start=start, end=end):
+            span = (from_datetime(start), from_datetime(end) + 1)
+            suspects = summary.suspect_spans if summary else ()
+            if not any(span[0] <= each.end and each.start < span[1] for each in suspects):
+                raise BadInput("no history in that span was left out as suspect")
+            state = _change_rules(
+                state, "include", replace(rules, included=(*rules.included, span))
+            )
+            return state, f"Included {start.isoformat()} to {end.isoformat()}"
         case actions.Mute(seconds=seconds):
             state = with_current(state, muted_until=now + int(seconds * SECOND))
             return state, f"Muted for {seconds:g} s" if seconds else "Ended the mute"
@@ -173,7 +182,7 @@ def _overhaul(state: State, run_in_seconds: float) -> State:
 
 
 def _change_rules(state: State, action: str, rules: Rules, episodes: tuple[int, ...] = ()) -> State:
-    if max(len(rules.accepted), len(rules.excluded)) > MAX_SPANS:
+    if max(len(rules.accepted), len(rules.excluded), len(rules.included)) > MAX_SPANS:
         raise BadInput(
             f"an asset holds at most {MAX_SPANS} accepted and {MAX_SPANS} excluded spans"
         )
@@ -190,8 +199,8 @@ def _undo(state: State) -> tuple[State, str]:
         raise BadInput("no action that changed the reference is left to undo")
     *earlier, step = state.archive.undo
     rules = state.current.rules
-    if step.action == "exclude":
-        rules = replace(rules, excluded=step.rules.excluded)
+    if step.action in ("exclude", "include"):
+        rules = replace(rules, excluded=step.rules.excluded, included=step.rules.included)
     else:
         # What was learnt after the action was learnt because of it.
         unlearnt = (*rules.unlearnt, (step.seq, int(state.live["seq"][0])))[-MAX_SPANS:]

@@ -128,6 +128,7 @@ class Rules:
     accepted: tuple[Span, ...] = ()
     unlearnt: tuple[Span, ...] = ()
     excluded: tuple[Span, ...] = ()  # in time
+    included: tuple[Span, ...] = ()  # in time: history that is learnt though it looks suspect
     history_rows: int = 0
     history_period: float = 0.0  # seconds
 

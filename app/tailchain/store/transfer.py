@@ -7,7 +7,7 @@ import numpy as np
 
 from tailchain.limits import check_name
 from tailchain.monitor.actions import Record
-from tailchain.monitor.learning.limits import without_faults
+from tailchain.monitor.learning.limits import telling
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.state import LIVE, Current, State
 from tailchain.settings import layers
@@ -63,7 +63,7 @@ async def import_asset(
     """A sibling takes what was learnt, and none of the other machine's counts, episodes or log."""
     state, window, summary = exported.state, exported.window, f"Imported from {exported.asset}"
     if sibling:
-        window = replace(window, record=without_faults(window.record, state))
+        window = replace(window, record=telling(window.record, state))
         live = np.zeros(1, LIVE)
         live[_LEARNT] = state.live[_LEARNT]
         current = Current(state.current.sensors, rules=state.current.rules)

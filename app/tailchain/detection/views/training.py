@@ -36,13 +36,17 @@ def centred(values: Floats, centre: Floats) -> Floats:
     return (values - centre).astype(np.float32).astype(np.float64)
 
 
-def train(sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning) -> Detector:
-    """`seconds` is the running time that the rows are spread over."""
+def train(sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning, steps: Floats | float = 0.0) -> Detector:
+    """`seconds` is the running time that the rows are spread over.
+
+    `steps` are those that the sensors are rounded to of late, which the older rows may not show.
+    """
     regular, blocks = sample.regular, time_blocks(sample.regular)
     centre = centre_of(sample.values[regular])
     tables = centred(sample.tables, centre)
     values = tables[INSTANT]
     resolution = resolutions(values[regular])
+    resolution = np.where(resolution > 0, np.maximum(resolution, steps), 0)
     floor = noise_floor(centre, resolution)
     plain = Scatter(values[regular], blocks[regular], resolution, tuning.most_modes)
     room = plain.wander(floor) * tuning.wander_room / (1 + seconds / tuning.young_seconds)

@@ -1,11 +1,12 @@
 """How some rows differ from those that a mixture was fitted to."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
 from tailchain.detection.residuals.mixture import Mixture
+from tailchain.detection.views.explain import MAX_BLAMED
 from tailchain.monitor.learning.reference import Columns
 from tailchain.monitor.results import MAX_CONTRIBUTORS, Contributor
 
@@ -43,6 +44,11 @@ class Comparison(NamedTuple):
             share = round(float(sizes[sensor] ** 2 / (sizes[picks] ** 2).sum()), 4)
             found.append(Contributor(columns.names[sensor], share, value, value - change))
         return tuple(found)
+
+
+def are_few(moved: Any, sensors: int) -> Any:
+    """A few sensors that leave the others are a fault. Many at once may be a season or a load."""
+    return moved <= min(max(sensors / 3, 2), MAX_BLAMED - 1)
 
 
 def compare(mixture: Mixture, values: Floats, together: Bools | None = None) -> Comparison:

@@ -11,7 +11,7 @@ from tailchain.detection.tuning import Tuning
 from tailchain.detection.views.curation import fill_holes
 from tailchain.detection.views.training import fewest_rows
 from tailchain.detection.views.view import BLOCKS
-from tailchain.monitor.learning.comparison import compare
+from tailchain.monitor.learning.comparison import Comparison, are_few, compare
 from tailchain.monitor.learning.eligibility import Sorted, best, within
 from tailchain.monitor.learning.reference import Columns, Reference
 from tailchain.monitor.learning.summary import ModelSummary
@@ -72,8 +72,7 @@ def measure_drift(
         judge = _Judge.of(columns, best(seqs, earlier, _EARLIER_ROWS), floor, tuning)
         if drift.before is None and judge and judge.columns.names == columns.names:
             drift = drift._replace(before=judge.mixture)
-        was_mended = serving is not None and change.episode in serving.mended
-        sensors = _still_there(change, judge, rows, was_mended, tuning) if judge else None
+        sensors = _still_there(change, judge, rows, serving, tuning) if judge else None
         if sensors is None:
             mended.append(change.episode)
         else:
@@ -86,9 +85,9 @@ def measure_drift(
     return drift._replace(mended=tuple(mended))
 
 
-def _newest(rows: Bools) -> Bools:
+def _newest(rows: Bools, count: int) -> Bools:
     newest = rows.copy()
-    newest[np.flatnonzero(rows)[:-_RECENT_ROWS]] = False
+    newest[np.flatnonzero(rows)[:-count]] = False
     return newest
 
 
@@ -111,14 +110,20 @@ def _from_baseline(
 
     # A baseline knows one season at most, so it says little once the other sensors have moved.
     columns, mixture = judge.columns, replace(judge.mixture, widening=1.0)
+    pinned = columns.values(rows.baseline | modes)
+    lowest, highest = np.nanmin(pinned, axis=0), np.nanmax(pinned, axis=0)
     own = compare(mixture, columns.values(rows.baseline)).residuals
-    wander = np.std([np.median(part, axis=0) for part in np.array_split(own, BLOCKS)], axis=0)
-    limits = np.where(columns.context, np.inf, tuning.drift_spreads + tuning.drift_wander * wander)
+    wander = np.var([np.median(part, axis=0) for part in np.array_split(own, BLOCKS)], axis=0)
+    limits = tuning.drift_spreads + tuning.drift_wander * wander
+    limits[columns.context | (lowest == highest)] = np.inf  # Any change in a constant alarms.
 
     def measured(among: Bools) -> Drift:
         if (later & among).sum() < _RECENT_ROWS // 2:
             return Drift(level=0.0)
-        found = compare(mixture, columns.values(_newest(later & among)))
+        found = compare(mixture, columns.values(_newest(later & among, _RECENT_ROWS)))
+        outside = ((found.values < lowest) | (found.values > highest)).mean(axis=0) > 0.5
+        if not are_few(outside.sum(), len(outside)):
+            return Drift()
         levels = found.sizes / limits
         over = levels >= threshold
         sensors = found.named(columns, found.sizes * over)
@@ -132,10 +137,12 @@ def _from_baseline(
 
 
 def _still_there(
-    change: Standing, judge: _Judge, rows: Sorted, was_mended: bool, tuning: Tuning
+    change: Standing, judge: _Judge, rows: Sorted, serving: ModelSummary | None, tuning: Tuning
 ) -> tuple[Contributor, ...] | None:
     """A standing change as it is now, against what came before it. None if it is mended."""
     seqs = judge.columns.window.seqs
+    was_mended = serving is not None and change.episode in serving.mended
+    last_fit = serving.seq if serving else seqs[-1]
     during = rows.standing & within(seqs, change.spans)
     if not during.any():
         return None
@@ -144,27 +151,32 @@ def _still_there(
     if not own.any():
         return None
     then = compare(mixture, columns.values(during), own)
-    recent = _newest(rows.lasting & (seqs >= change.spans[-1][1]))
-    recent &= np.cumsum(recent[::-1])[::-1] <= _RECENT_ROWS // 2
+    recent = rows.lasting & (seqs >= change.spans[-1][1])
+    recent &= (seqs >= last_fit) | _newest(recent, _RECENT_ROWS // 2)
+    recent = best(seqs, recent, 2 * _RECENT_ROWS)
     shown = then
     if recent.sum() >= _RECENT_ROWS // 4:
         now = compare(mixture, columns.values(recent), own)
-        # A loss of power does not show in a calm, so each row is set beside one like it.
-        near, far = (
-            np.nan_to_num((each.values - mixture.centre) / mixture.unit) for each in (now, then)
-        )
-        apart = ((near[:, None, ~own] - far[:, ~own]) ** 2).sum(axis=2)
-        alike = np.argsort(apart, axis=1, kind="stable")[:, :5]
-        seen, was = (
-            (each.residuals[:, own].clip(-tuning.residual_clip, tuning.residual_clip) ** 2 - 1)
-            for each in (now, then)
-        )
-        seen = np.where(np.isnan(now.values[:, own]), was[alike].mean(axis=1), seen)
-        due = was[alike].mean(axis=1).sum()
-        if due > tuning.mended_share * was.mean(axis=0).sum() * len(seen):
-            if seen.sum() < tuning.mended_share * due:
-                return None
-            shown = now
-        elif was_mended:
+        left = _share_left(then, now, own, tuning)
+        if was_mended if left is None else left < tuning.mended_share:
             return None
+        shown = then if left is None else now
     return shown.named(columns, own * np.sqrt((shown.residuals**2).mean(axis=0)))
+
+
+def _share_left(then: Comparison, now: Comparison, own: Bools, tuning: Tuning) -> float | None:
+    """How much of a change is left, or None if it would not show in the conditions of late."""
+    clip = tuning.residual_clip
+    was, seen = (each.residuals[:, own].clip(-clip, clip) for each in (then, now))
+    shift = was.mean(axis=0)
+    if (shift**2).sum() > (was**2).mean(axis=0).sum() / 4:
+        was, seen = was * shift, seen * shift
+    else:  # more noise, or spikes either way
+        was, seen = was**2 - 1, seen**2 - 1
+    # A loss of power does not show in a calm, so each row is set beside those that expected alike.
+    apart = np.abs(now.expected[:, None, own] - then.expected[:, own])
+    apart /= np.maximum(apart.mean(axis=(0, 1)), 1e-300)
+    alike = np.argsort(apart.sum(axis=2), axis=1, kind="stable")[:, : len(was) // 4 + 1]
+    due = (was[alike].mean(axis=1) * ~np.isnan(now.values[:, own])).sum()
+    shows = due > max(was.mean(axis=0).sum() * len(seen) / 4, 0)
+    return float(seen.sum() / due) if shows else None

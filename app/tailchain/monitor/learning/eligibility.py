@@ -16,6 +16,7 @@ from tailchain.monitor.learning.window import (
     EPISODE_ROWS,
     HELD_EPISODES,
     HISTORY,
+    HISTORY_SUSPECT,
     SHORTEST_PERIOD,
     Window,
     coverage,
@@ -43,6 +44,7 @@ class Sorted(NamedTuple):
     baseline: Bools
     old_baseline: Bools
     held: Bools  # from episodes, kept in case one is accepted
+    suspect: Bools  # history that looks like an incident, kept in case it is included
     spare: Bools  # no longer wanted, but kept while there is room, for an undo
 
 
@@ -100,7 +102,10 @@ def sort_rows(
     tainted = (within(seqs, onsets) & ~history | in_alarm) & ~pardoned
     barred = within(window.times, rules.excluded)
     barred |= within(seqs, rules.unlearnt) & ~history & ~accepted
-    clean = ~tainted & ~barred
+    doubted = (window.origins == HISTORY_SUSPECT) & ~barred
+    vouched = doubted & within(window.times, rules.included)
+    doubted &= ~vouched
+    clean = ~tainted & ~barred & ~doubted
     waiting = (seqs >= newest - delay) & ~history & (not first_fit)
     if not rules.baseline:
         waiting &= in_alarm
@@ -112,11 +117,13 @@ def sort_rows(
         lasting=sampled & ~barred & (~tainted | within(seqs, long_open)),
         healthy=clean & current & ~waiting,
         calm=clean & current,
-        accepted=share_out(seqs, accepted & clean & in_alarm, list(rules.accepted), _TAUGHT_ROWS),
+        accepted=share_out(seqs, accepted & clean & in_alarm, list(rules.accepted), _TAUGHT_ROWS)
+        | best(seqs, vouched, _TAUGHT_ROWS),
         standing=share_out(seqs, clean & in_alarm, standing, _TAUGHT_ROWS),
         baseline=best(seqs, clean & within(seqs, rules.baseline), _BASELINE_ROWS),
         old_baseline=best(seqs, clean & within(seqs, rules.old_baseline), _BASELINE_ROWS // 2),
         held=share_out(seqs, current & ~accepted & in_alarm, latest, _HELD_ROWS),
+        suspect=best(seqs, doubted & current, _HELD_ROWS),
         spare=~tainted & (barred | ~current),
     )
 
@@ -134,5 +141,6 @@ def worth_keeping(window: Window, rows: Sorted, used: Bools, settings: AssetSett
     unlearnt = rows.sampled & ~rows.healthy & ~rows.spare
     newest = np.cumsum(unlearnt[::-1])[::-1] <= settings.window_rows // 2
     keep = used | unlearnt & newest | rows.baseline | rows.old_baseline | rows.held
+    keep |= rows.suspect
     room = max(settings.window_rows * 3 // 2 - int(keep.sum()), 0)
     return keep | best(window.seqs, rows.spare & ~keep, room)

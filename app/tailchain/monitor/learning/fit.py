@@ -7,19 +7,27 @@ import numpy as np
 from tailchain.detection.distributions.families import FAMILIES, fit_family
 from tailchain.detection.distributions.tail import Tail, choose_tail
 from tailchain.detection.residuals.mixture import fit_mixture
-from tailchain.detection.tuning import TUNING, Tuning
+from tailchain.detection.rounding import decimal_steps, telling_steps
+from tailchain.detection.tuning import INSTANT, TUNING, Tuning
 from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.training import train
 from tailchain.monitor.learning.drift import measure_drift
-from tailchain.monitor.learning.eligibility import sort_rows, worth_keeping
+from tailchain.monitor.learning.eligibility import Sorted, sort_rows, worth_keeping
 from tailchain.monitor.learning.kinds import as_watched, find_kinds
-from tailchain.monitor.learning.limits import Limits, choose_limits, record_of_history
+from tailchain.monitor.learning.limits import (
+    Limits,
+    alarm_chance,
+    choose_limits,
+    extrapolated_limits,
+    record_of_history,
+)
 from tailchain.monitor.learning.model import RATE_CHANGE, Model
 from tailchain.monitor.learning.modes import suggest_modes
-from tailchain.monitor.learning.reference import choose_reference
+from tailchain.monitor.learning.reference import Reference, choose_reference
 from tailchain.monitor.learning.schedule import readings_between_fits, settings_digest
 from tailchain.monitor.learning.standing import lapsing, with_lapsed
-from tailchain.monitor.learning.summary import ChainSummary, ModelSummary
+from tailchain.monitor.learning.summary import ChainSummary, ModelSummary, SensorKind
+from tailchain.monitor.learning.suspects import list_suspects, with_suspects_marked
 from tailchain.monitor.learning.window import HISTORY, SHORTEST_PERIOD, Window
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
@@ -28,6 +36,7 @@ from tailchain.monitor.transitions import learning_stopped, serves, with_current
 _FULL_FIT_EVERY = 8
 _FEWEST_TO_LAPSE = 16  # readings
 _FEWEST_STRETCHES = 60
+_LATEST_ROWS = 24
 
 
 def fit(
@@ -35,7 +44,7 @@ def fit(
     tuning: Tuning = TUNING,
 ) -> tuple[Model, Window]:  # fmt: skip
     """Gives the model, and the window thinned to the rows still worth keeping."""
-    revision, live, sensors = state.current.revision, state.live[0], state.current.sensors
+    revision, live = state.current.revision, state.live[0]
     serving = previous.summary if previous and serves(previous.summary, state.current) else None
     lapsed: tuple[int, ...] = ()
     if serving and not learning_stopped(state.current, serving, settings):
@@ -49,16 +58,19 @@ def fit(
         window = replace(window, offsets=np.where(from_history, np.nan, window.offsets))
         smoothed_period = float(live["period"])
 
-    rows = sort_rows(window, state, settings, tuning, first_fit=serving is None)
-    kinds = find_kinds(window, rows.calm, sensors, period, settings)
-    watched = as_watched(window, kinds, sensors, period)
-    reference = choose_reference(watched, rows, current, settings, tuning)
-    columns, sample, seconds = reference.columns, reference.sample, reference.readings * period
-    detector = train(sample, settings.k, settings.metric, seconds, tuning)
+    recorded = serving.seq if serving else window.record.ends.max(initial=0)
+    new_history = (window.origins >= HISTORY) & (window.seqs >= recorded)
+    rows, kinds, reference, detector = _learn(window, state, settings, tuning, serving is None)
+    if (unjudged := new_history & rows.calm).any():
+        limits_so_far = extrapolated_limits(detector, alarm_chance(1, period))
+        marked = with_suspects_marked(window, unjudged, detector, reference, limits_so_far)
+        if marked is not window:
+            window = marked
+            rows, kinds, reference, detector = _learn(window, state, settings, tuning, not serving)
+    columns, sample = reference.columns, reference.sample
     mixture = fit_mixture(sample.values, detector.floor, tuning)
 
-    recorded = serving.seq if serving else window.record.ends.max(initial=0)
-    unrecorded = rows.calm & (window.origins >= HISTORY) & (window.seqs >= recorded)
+    unrecorded = new_history & (rows.calm | rows.suspect)
     record = window.record.then(
         record_of_history(detector, reference, unrecorded, history_period, tuning)
     )
@@ -84,13 +96,14 @@ def fit(
         chains=_describe_chains(detector),
         reference_rows=len(sample),
         window_fill=min(float(reference.regular.sum()) / settings.window_rows, 1.0),
-        window_seconds=seconds,
+        window_seconds=reference.readings * period,
         drift=drift.drifting,
         drift_in_alarm=drift.in_alarm,
         drift_level=drift.level,
         drift_sensors=drift.sensors,
         overhaul_changes=drift.overhaul_changes,
         suggested_modes=suggest_modes(detector, mixture, columns, rows.held, state),
+        suspect_spans=list_suspects(columns, rows.suspect, mixture),
         lapsed=lapsed,
         mended=drift.mended,
         revision=revision,
@@ -103,13 +116,30 @@ def fit(
         settings_digest=settings_digest(settings),
     )
     counters = np.isin(columns.names, [each.sensor for each in kinds if each.kind == "counter"])
+    space = detector.views[INSTANT].space
     model = Model(
         summary, detector, mixture, drift.before, limits, tail, tuning, columns.context,
         np.where(counters, np.inf, reference.stuck_after()), sample.values.min(axis=0),
-        sample.values.max(axis=0), smoothed_period,
+        sample.values.max(axis=0),
+        telling_steps(sample.values, space.unit / np.sqrt(space.precision.diagonal())), smoothed_period,
     )  # fmt: skip
     kept = worth_keeping(window, rows, reference.regular | reference.extra, settings)
     return model, replace(window[kept], record=record)
+
+
+def _learn(
+    window: Window, state: State, settings: AssetSettings, tuning: Tuning, first_fit: bool
+) -> tuple[Sorted, tuple[SensorKind, ...], Reference, Detector]:
+    period, sensors = max(float(state.live["period"][0]), SHORTEST_PERIOD), state.current.sensors
+    rows = sort_rows(window, state, settings, tuning, first_fit=first_fit)
+    kinds = find_kinds(window, rows.calm, sensors, period, settings)
+    watched = as_watched(window, kinds, sensors, period)
+    reference = choose_reference(watched, rows, state.current, settings, tuning)
+    seconds = reference.readings * period
+    latest = np.nan_to_num(reference.columns.values(np.arange(len(window)) >= len(window) - _LATEST_ROWS))
+    steps = decimal_steps(latest, 1.0) * (np.count_nonzero(latest, axis=0) >= _LATEST_ROWS / 2)
+    detector = train(reference.sample, settings.k, settings.metric, seconds, tuning, steps)
+    return rows, kinds, reference, detector
 
 
 def _fit_tail(detector: Detector, limits: Limits, serving: ModelSummary | None) -> Tail:

@@ -9,7 +9,7 @@ from tailchain.monitor.learning.summary import SensorKind
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.settings import AssetSettings
 
-_FEWEST_RISES = 20
+_FEWEST_RISES, _FEWEST_REPEATS = 20, 3
 _MOST_RESETS, _MOST_FALLS = 0.1, 0.01  # for each rise of a counter
 _TIED = 0.7  # the mean resultant of the difference between two angles that turn together
 _SECTORS = 72
@@ -26,6 +26,7 @@ def find_kinds(
         counts &= falls <= _MOST_FALLS * rises
         # An angle goes past north oftener than it turns right round.
         wraps = (np.abs(steps) > 330).sum(axis=0) > (np.abs(np.abs(steps) - 180) < 15).sum(axis=0)
+    codes = _lone_codes(values)
     kinds: list[SensorKind] = []
     for column, name in enumerate(sensors[: values.shape[1]]):
         told, known = settings.kinds.get(name), ~np.isnan(values[:, column])
@@ -40,7 +41,30 @@ def find_kinds(
             leaders = [each.sensor for each in kinds if each.kind == "angle" and not each.follows]
             others = {each: values[known, sensors.index(each)] for each in leaders}
             kinds.append(_angle(name, own, others))
+        elif told is None and column in codes:
+            kinds.append(SensorKind(name, "coded", code=codes[column]))
     return tuple(kinds)
+
+
+def _lone_codes(values: Floats) -> dict[int, float]:
+    """An exact value far from all else, which a sensor takes while the others go on as ever."""
+    ordered, found = np.sort(values, axis=0), {}
+    for column, count in enumerate((~np.isnan(values)).sum(axis=0)):
+        own = ordered[:count, column]
+        for end in own[[0, -1]] if count else ():
+            rest = own[own != end]
+            if 0.9 * count < len(rest) <= count - _FEWEST_REPEATS and len(np.unique(rest)) > 10:
+                gap = min(abs(rest[0] - end), abs(rest[-1] - end))
+                if gap > np.subtract(*np.quantile(rest, [0.995, 0.005])):
+                    found[column] = float(end)
+    return {at: code for at, code in found.items() if _alone(values, at, values[:, at] == code)}
+
+
+def _alone(values: Floats, column: int, rows: Bools) -> bool:
+    """A machine or a pump that stands still moves other sensors too."""
+    others = np.ma.masked_invalid(np.delete(values, column, axis=1))
+    shifts = np.abs(others[rows].mean(axis=0) - others[~rows].mean(axis=0))
+    return not (shifts > 1.5 * others[~rows].std(axis=0) + 1e-9).filled(False).any()
 
 
 def _resets(values: Floats, steps: Floats) -> Bools:
@@ -90,6 +114,8 @@ def interpret(
             # A counter that read zero for a while comes back in one leap, which is no rate either.
             reset = np.abs(rates[:, column] * (periods / 3600)) > np.abs(own[0]) * 0.9
             own[:] = np.where(np.isnan(own) | reset, np.nan, rates[:, column])
+        elif each.kind == "coded":
+            own[:, own[0] == each.code] = np.nan
         else:
             own[:] = np.nan
 

@@ -13,10 +13,12 @@ from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.view import time_blocks
 from tailchain.monitor.learning.eligibility import Sorted, within
 from tailchain.monitor.learning.reference import Reference
+from tailchain.monitor.learning.suspects import held_out_distances
 from tailchain.monitor.learning.window import NO_RECORD, Record
 from tailchain.monitor.settings import MONTH_SECONDS
 from tailchain.monitor.state import State
 
+_CEILING = 0.9  # of the clip
 _MOST_CHANCE = 0.005  # however large the budget, an alarm's p-value is small
 
 
@@ -33,15 +35,23 @@ class Limits:
         return float(self.distances[INSTANT])
 
 
+def alarm_chance(budget: float, period: float) -> float:
+    return 1 / (MONTH_SECONDS / (budget * period) + 1 / _MOST_CHANCE)
+
+
 def extrapolated_limits(detector: Detector, chance: float) -> Floats:
     limits = np.ones(len(VIEWS))
     limits[: len(detector.views)] = [view.limit(chance) for view in detector.views]
     return limits
 
 
-def without_faults(record: Record, state: State) -> Record:
+def telling(record: Record, state: State) -> Record:
+    """The stretches that tell of false alarms to come.
+
+    A confirmed fault was none, an open episode may be none, and what was learnt since is over.
+    """
     for episode in state.episodes():
-        if episode.verdict == "fault" and not episode.backlog:
+        if (episode.verdict or episode.standing or episode.end is None) and not episode.backlog:
             first, end = episode.span(int(state.live["seq"][0]))
             record = record[(record.ends <= first) | (record.starts >= end)]
     return record
@@ -52,9 +62,9 @@ def choose_limits(
     state: State, budget: float, period: float, tuning: Tuning,
 ) -> Limits:  # fmt: skip
     columns = reference.columns
-    record = without_faults(record[record.starts >= state.current.rules.start], state)
+    record = telling(record[record.starts >= state.current.rules.start], state)
     allowed = budget * len(record) * max(tuning.stretch_seconds, period) / MONTH_SECONDS
-    chance = 1 / (MONTH_SECONDS / (budget * period) + 1 / _MOST_CHANCE)
+    chance = alarm_chance(budget, period)
 
     distances = extrapolated_limits(detector, chance)
     for view, peaks in enumerate(np.nan_to_num(record.distance_peaks.astype(float)).T):
@@ -71,13 +81,15 @@ def choose_limits(
         residual_limits(
             peaks[:, at],
             peaks[~record.alarmed, at],
-            span,
-            allowed * views[at].share,
+            span, allowed * views[at].share,
             budget,
             tuning,
         )
         for at, span in enumerate(spans(np.array([period]), tuning)[0])
     ]
+    # So large a lasting residual alarms, whatever came before.
+    ceiling = np.where(np.isinf(residuals[-1]), np.inf, _CEILING * tuning.residual_clip)
+    residuals[-1] = np.minimum(residuals[-1], ceiling)
     return Limits(
         chance, distances, np.array(residuals), _band(mixture, reference, rows, state, tuning)
     )
@@ -110,14 +122,11 @@ def record_of_history(
         return NO_RECORD
     own_blocks = time_blocks(sample.regular)
     blocks = own_blocks[np.searchsorted(reference.seqs, seqs).clip(max=len(sample) - 1)]
-    tables = columns.sample(rows).tables
-    distances, residuals = np.zeros((len(seqs), len(VIEWS))), np.empty(tables.shape[1:])
-    for number, view in enumerate(detector.views):
-        table = tables[number] - detector.centre
-        distances[:, number] = view.distances_apart(table, blocks, own_blocks, detector.k)
+    values = columns.values(rows)
+    distances, residuals = held_out_distances(detector, reference, rows), np.empty(values.shape)
     for block in np.unique(blocks):
         mixture = fit_mixture(sample.values[own_blocks != block], detector.floor, tuning)
-        residuals[blocks == block] = mixture.residuals(tables[INSTANT, blocks == block])
+        residuals[blocks == block] = mixture.residuals(values[blocks == block])
 
     # The rows are a sample, so each stands for those passed over before it.
     steps = np.diff(seqs, prepend=seqs[0] - 1) * sampling_rate(period)

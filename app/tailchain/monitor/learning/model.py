@@ -34,10 +34,11 @@ class Model:
     limits: Limits
     tail: Tail
     tuning: Tuning
-    context: Bools  # this and the next three have an entry for each of `summary.sensors`
+    context: Bools  # this and the next four have an entry for each of `summary.sensors`
     stuck_after: Floats  # repeats
     lowest: Floats
     highest: Floats
+    steps: Floats  # rounding to this or coarser would disturb it
     period: float  # seconds between the readings that the smoothed view was fitted to
 
     def prepare(self) -> "Model":
@@ -56,12 +57,19 @@ class Model:
         return 1 + self._partial.cache_info().currsize
 
     @cached_property
+    def codes(self) -> Floats:
+        """What each sensor was found to read when it has no data, or NaN."""
+        found = {each.sensor: each.code for each in self.summary.kinds}
+        return np.array([found.get(name) for name in self.summary.sensors], np.float64)
+
+    @cached_property
     def has_context(self) -> bool:
         return bool(self.context.any())
 
     @cached_property
     def _partial(self) -> "_lru_cache_wrapper[Detector]":
         detector, seconds, tuning = self.detector, self.summary.window_seconds, self.tuning
+        steps = detector.floor * np.sqrt(12)
 
         @lru_cache(maxsize=_PARTIAL_DETECTORS)
         def fitted(mask: bytes) -> Detector:
@@ -70,7 +78,7 @@ class Model:
             share = _PARTIAL_ROWS / whole.regular.sum()
             rows = whole[~whole.regular | (priorities(np.arange(len(whole))) < share)]
             sample = Sample(rows.tables[:, :, present], rows.regular)
-            return train(sample, detector.k, detector.metric, seconds, tuning)
+            return train(sample, detector.k, detector.metric, seconds, tuning, steps[present])
 
         return fitted
 

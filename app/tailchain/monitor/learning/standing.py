@@ -14,6 +14,7 @@ from tailchain.monitor.transitions import close_episode, logged, with_current, w
 
 _REMEMBERED_LAPSES = 12
 _MOST_SPANS = 15
+_LARGE, _LONGER = 3.0, 2
 
 
 def lapsing(state: State, summary: ModelSummary) -> list[Episode]:
@@ -24,10 +25,13 @@ def lapsing(state: State, summary: ModelSummary) -> list[Episode]:
     def unanswered(episode: Episode) -> int:
         return (episode.last_turn if episode.resting else checked) - episode.unanswered_since
 
+    def patience(episode: Episode) -> float:
+        """What is large, and in a sensor or two, waits longer for a person."""
+        like_a_fault = len(episode.sensors) <= 2 and episode.peak_level >= _LARGE
+        return summary.lapse_readings * (_LONGER if like_a_fault else 1)
+
     settled = (each for each in state.current.open_episodes if each.last_turn <= checked)
-    return [
-        each for each in settled if each.may_lapse and unanswered(each) >= summary.lapse_readings
-    ]
+    return [each for each in settled if each.may_lapse and unanswered(each) >= patience(each)]
 
 
 def with_lapsed(state: State, numbers: tuple[int, ...]) -> State:

@@ -29,9 +29,19 @@ class SensorKind:
     """A counter is watched by its rate in an hour, and a row number not at all."""
 
     sensor: str
-    kind: Literal["counter", "angle", "row_number"]
+    kind: Literal["counter", "angle", "row_number", "coded"]
     follows: str | None = None  # an angle is unwrapped around this other angle...
     middle: float = 0.0  # ...plus this, so that the wrap falls where it seldom is
+    code: float | None = None  # what a coded sensor reads when it has no data
+
+
+@dataclass(frozen=True, slots=True)
+class SuspectSpan:
+    """Part of a history that looks like an incident, and is left out until someone includes it."""
+
+    start: int
+    end: int
+    differences: tuple[Contributor, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +62,7 @@ class ModelSummary:
     drift_sensors: tuple[Contributor, ...]
     overhaul_changes: tuple[Contributor, ...] | None  # the new baseline against the old one
     suggested_modes: tuple[Mode, ...]
+    suspect_spans: tuple[SuspectSpan, ...]
     # What it found, for the state to take in:
     lapsed: tuple[int, ...]  # episodes that it has learnt as standing changes
     mended: tuple[int, ...]  # standing changes that are gone

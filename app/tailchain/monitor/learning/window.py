@@ -21,7 +21,7 @@ EPISODE_ROWS = 128
 SHORTEST_PERIOD = 0.01  # seconds; assumed of readings that all share a timestamp
 
 # Where a row came from.
-NORMAL, EPISODE, HISTORY, HISTORY_SPIKE = range(4)
+NORMAL, EPISODE, HISTORY, HISTORY_SPIKE, HISTORY_SUSPECT = range(5)
 
 Ages = TypeVar("Ages", float, Floats)
 

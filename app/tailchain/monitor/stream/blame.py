@@ -7,6 +7,7 @@ import numpy as np
 from tailchain.detection.arrays import Floats, Ints, Records
 from tailchain.detection.tuning import INSTANT
 from tailchain.detection.views.explain import MAX_BLAMED, Explanation, explain
+from tailchain.monitor.learning.comparison import are_few
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import CONTRIBUTION, MAX_CONTRIBUTORS
 from tailchain.monitor.state import Current
@@ -50,16 +51,14 @@ def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame 
     scores["blamed"][rows] = explanation.sensors[np.arange(len(rows)), gains.argmax(axis=1)]
     varies = (model.lowest < model.highest)[sensors[np.arange(len(rows)), gains.argmax(axis=1)]]
     scores["critical"][rows] = varies & (scores["severity"][rows] >= model.tuning.critical_level)
-    scores["few"][rows] = (gains >= 1).sum(axis=1) <= min(
-        max((~model.context).sum() / 3, 2), MAX_BLAMED - 1
-    )
+    scores["few"][rows] = are_few((gains >= 1).sum(axis=1), int((~model.context).sum()))
     for excuse in current.excuses:
         others = np.append(~np.isin(current.sensors, excuse.sensors), False)
         excused = ~(others[explanation.sensors] & (gains >= 1)).any(axis=1)
         excused &= ~others[scores["blamed"][rows]]
         excused &= scores["distance"][rows] <= _EXCUSED_UP_TO * excuse.peak_distance
         scores["evidence"][rows[excused]] = 0
-    contributions = _contributions(model, scored, rows, Explanation(sensors, gains), current, raw)
+    contributions = _contributions(model, scored, rows, Explanation(sensors, gains), raw)
     return Blame(rows, explanation, contributions)
 
 
@@ -84,7 +83,6 @@ def _contributions(
     scored: Scored,
     rows: Ints,
     explanation: Explanation,
-    current: Current,
     raw: Floats,
 ) -> Records:
     values, (sensors, gains) = scored.values[rows], explanation
@@ -93,12 +91,11 @@ def _contributions(
     doubted[everyone[:, None], np.where(gains >= 1, sensors, -1)] = True
     doubted[everyone, sensors[everyone, gains.argmax(axis=1)]] = True
     expected = model.mixture.predict(values, doubted[:, :-1]).expected
-    for each in model.summary.kinds:
-        if each.kind == "angle" and each.sensor in model.summary.sensors:
-            column = model.summary.sensors.index(each.sensor)
-            sent = raw[rows, current.sensors.index(each.sensor)]
-            expected[:, column] += sent - values[:, column]
-            values[:, column] = sent
+    # Values are told as they were sent, except a counter's, which is its rate.
+    kinds = {each.sensor: each.kind for each in model.summary.kinds}
+    kind = np.array([kinds.get(name, "") for name in model.summary.sensors])
+    sent = np.where(kind == "counter", values, raw[rows][:, scored.columns])
+    expected, values = expected + (kind == "angle") * (sent - values), sent
 
     order = np.argsort(-gains, axis=1, kind="stable")[:, :MAX_CONTRIBUTORS]
     slots, ranks = np.nonzero(np.take_along_axis(sensors, order, axis=1) >= 0)

@@ -95,9 +95,11 @@ def _sound(state: State, judged: Judged, blame: Blame, row: int, now: int | None
         unanswered_since=watched, last_turn=watched, backlog=late, past=late, learnable=learnable,
         pages_from=pages_from,
     )  # fmt: skip
-    # What comes back daily and is never answered is a standing change too.
-    soon = judged.model.summary.lapse_readings / 2
-    if alike and (last := alike[0]).may_lapse and watched - last.last_turn <= soon:
+    # What keeps coming back unanswered is a standing change too: a fault if it does so daily,
+    # and a way of working, which moves more sensors, if it does so weekly.
+    last = next((each for each in alike if each.may_lapse), None)
+    lapse = judged.model.summary.lapse_readings
+    if last and watched - last.last_turn <= (lapse / 2 if len(last.sensors) <= 2 else 2 * lapse):
         earlier = (*last.recurrence_of, last.id)[-_MAX_RECURRENCES:]
         episode = replace(episode, unanswered_since=last.unanswered_since, recurrence_of=earlier)
     resting = [each for each in state.current.open_episodes if each.resting]

@@ -10,6 +10,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.window import NO_RECORD, Record
 from tailchain.monitor.state import AVERAGE, State
 from tailchain.monitor.stream.clock import LIVE_LANE
+from tailchain.monitor.stream.tracking import Tracked
 
 _NO_ROWS, _NO_SIZES = np.empty(0, np.int64), np.empty((0, 0, 0), np.float32)
 
@@ -23,7 +24,7 @@ class Residuals(NamedTuple):
 
 
 def follow_residuals(
-    model: Model, state: State, tracked: Records, scores: Records, values: Floats, columns: Ints
+    model: Model, state: State, tracked: Tracked, scores: Records, values: Floats, columns: Ints
 ) -> Residuals:
     tuning, averages = model.tuning, state.averages
     sampled, last_level = scores["sampled"].nonzero()[0], float(state.live["residual_level"][0])
@@ -37,14 +38,15 @@ def follow_residuals(
         if len(state.averages) == len(averages):
             averages[:, : state.averages.shape[1]] = state.averages
     means = np.ascontiguousarray(averages["mean"][:, columns])
-    weights = 1 / spans(tracked["period"][sampled], tuning)
+    weights = 1 / spans(tracked.rows["period"][sampled], tuning)
     residuals = model.residuals(values[sampled])
+    residuals[tracked.held[sampled][:, columns]] = np.nan  # One value is one piece of evidence.
     sizes = follow(means, residuals, weights, model.limits.band, tuning)
     if len(sampled):
         averages["mean"][:, columns] = means
     after_each = (sizes / model.limits.residuals).max(axis=1)
     levels = after_each[np.cumsum(scores["sampled"])]
-    levels[np.isnan(values) | (tracked["lane"] != LIVE_LANE)[:, None]] = 0
+    levels[np.isnan(values) | (tracked.rows["lane"] != LIVE_LANE)[:, None]] = 0
     if len(unfamiliar):
         alone = np.nan_to_num(np.abs(model.mixture.residuals(values[unfamiliar]))) * ~model.context
         levels[unfamiliar] = np.maximum(levels[unfamiliar], alone / tuning.unfamiliar_spreads)

@@ -11,6 +11,7 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.distributions.tail import p_value
 from tailchain.detection.residuals.averages import sampling_rate
+from tailchain.detection.rounding import rounding_of, unrounded
 from tailchain.detection.tuning import INSTANT, SMOOTHED, VIEWS
 from tailchain.detection.views.detector import Detector, Scores
 from tailchain.monitor.learning.kinds import interpret
@@ -67,6 +68,7 @@ class Scored(NamedTuple):
     values: Floats  # of the model's sensors, as they are watched; NaN where unusable
     unusable: Bools  # by row and sensor of the asset
     residuals: Residuals
+    transit: Ints  # the state's, after these readings
 
 
 def score(model: Model, state: State, tracked: Tracked) -> Scored:
@@ -79,11 +81,17 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
         plain, smoothed = both
     values, tables = np.empty((count, len(columns))), np.empty((len(VIEWS), count, len(columns)))
     rows, unusable = UNSCORED.repeat(count), np.zeros(plain.shape, np.bool_)
+    roundings = np.empty(values.shape)
     complete = _gather(
         state.live, tracked.rows, plain, smoothed, tracked.repeats, columns, whole.centre,
         model.context, model.stuck_after, model.lowest, model.highest, model.period / RATE_CHANGE,
-        values, tables, unusable, rows,
+        model.steps, model.mixture.unit, values, tables, roundings, unusable, rows,
     )  # fmt: skip
+    if roundings.any():
+        for view, table in zip(whole.views, tables, strict=False):
+            own = roundings.any(axis=1) & ~np.isnan(table).any(axis=1)
+            table[own] = unrounded(view, whole.k, table[own], roundings[own])
+        values = np.where(roundings > 0, tables[INSTANT] + whole.centre, values)
     if complete:
         groups = [Group(np.arange(count), slice(None), whole, tables, whole.score(tables))]
     else:
@@ -93,8 +101,8 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
     if model.has_context:
         for group in groups:
             rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
-    residuals = follow_residuals(model, state, tracked.rows, rows, values, columns)
-    _silence_in_transit(model, state, tracked, groups)
+    residuals = follow_residuals(model, state, tracked, rows, values, columns)
+    transit = _silence_in_transit(model, state, tracked, groups)
     for group in groups:
         limits = model.limits.distances
         if group.detector is not whole:
@@ -103,7 +111,7 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
             *group.scores[::2], limits, residuals.levels, model.tuning.least_level,
             model.tail.distances, model.tail.log_chances, group.rows, rows,
         )  # fmt: skip
-    return Scored(rows, groups, columns, values, unusable, residuals)
+    return Scored(rows, groups, columns, values, unusable, residuals, transit)
 
 
 def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
@@ -126,13 +134,15 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
     return groups
 
 
-def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> None:
+def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> Ints:
     moves, limit = np.zeros(len(tracked.rows), np.bool_), model.summary.alarm_distance
     for group in groups:
         moves[group.rows] = moved(group.detector, group.tables, group.scores.distances, limit)
-    passing = in_transit(state.live, tracked.rows, moves)
+    left: Ints = state.live["transit"][0].copy()
+    passing = in_transit(left, tracked.rows, moves)
     for group in groups:
         group.scores.distances[passing[group.rows], SMOOTHED] = np.nan
+    return left
 
 
 def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
@@ -150,7 +160,8 @@ def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
 def _gather(
     lives: Records, tracked: Records, plain: Floats, smoothed: Floats, repeats: Ints, columns: Ints,
     centre: Floats, context: Bools, stuck_after: Floats, lowest: Floats, highest: Floats,
-    least_period: float, values: Floats, tables: Floats, unusable: Bools, scores: Records,
+    least_period: float, steps: Floats, spreads: Floats, values: Floats, tables: Floats,
+    roundings: Floats, unusable: Bools, scores: Records,
 ) -> bool:  # fmt: skip
     complete, watched = True, lives[0].watched
     for row in range(len(plain)):
@@ -164,6 +175,9 @@ def _gather(
             ):
                 value = np.nan
             values[row, sensor], unusable[row, column] = value, np.isnan(value)
+            roundings[row, sensor] = (
+                0.0 if np.isnan(value) else rounding_of(value, steps[sensor], spreads[sensor])
+            )
             tables[INSTANT, row, sensor] = value - centre[sensor]
             slow = smoothed[row, column] - centre[sensor] if comparable else np.nan
             tables[SMOOTHED, row, sensor] = slow

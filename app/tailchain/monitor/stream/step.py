@@ -60,12 +60,12 @@ def step(
     scored = found = None
     if model is None:
         scores, unusable = UNSCORED.repeat(count), _NOTHING_UNUSABLE
-        state = _note_trouble(state, settings, _NO_COLUMNS, _NO_LIMITS)
+        state = _note_trouble(state, settings, _NO_COLUMNS, _NO_LIMITS, _NO_LIMITS)
     else:
         scored = score(model, state, tracked)
-        scores, unusable = scored.rows, scored.unusable
+        scores, unusable, live["transit"] = scored.rows, scored.unusable, scored.transit
         found = blame(model, scored, current, tracked.values)
-        state = _note_trouble(state, settings, scored.columns, model.stuck_after)
+        state = _note_trouble(state, settings, scored.columns, model.stuck_after, model.codes)
     rows, decisions = np.empty(count, RESULT), np.empty(count, DECISION)
     policy = _policy(model, current, settings, tuning)
     eventful = decide(
@@ -128,10 +128,12 @@ def _policy(
     return np.array([policy], POLICY)
 
 
-def _note_trouble(state: State, settings: AssetSettings, columns: Ints, limits: Floats) -> State:
+def _note_trouble(
+    state: State, settings: AssetSettings, columns: Ints, limits: Floats, codes: Floats
+) -> State:
     current = state.current
     kinds = np.zeros(len(current.sensors), np.int8)
-    if not _find_trouble(state.trends, columns, limits, kinds) and not (
+    if not _find_trouble(state.trends, columns, limits, codes, kinds) and not (
         current.missing or current.stuck
     ):
         return state
@@ -146,12 +148,16 @@ def _note_trouble(state: State, settings: AssetSettings, columns: Ints, limits: 
 
 
 @kernel
-def _find_trouble(trends: Records, columns: Ints, stuck_after: Floats, kinds: Ints) -> bool:
+def _find_trouble(
+    trends: Records, columns: Ints, stuck_after: Floats, codes: Floats, kinds: Ints
+) -> bool:
     found = False
     for at in range(len(columns)):
         trend = trends[LIVE_LANE, columns[at]]
         if trend.repeats >= stuck_after[at] and not trend.leapt:
             kinds[columns[at]], found = _STUCK, True
+        if trend.last == codes[at] and trend.repeats + 1 >= MISSING_AFTER:
+            kinds[columns[at]], found = _MISSING, True
     for sensor in range(len(kinds)):
         trend = trends[LIVE_LANE, sensor]
         if trend.absent >= MISSING_AFTER and trend.seen and not is_held(trend):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats, Ints, Records, kernel
+from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
@@ -53,6 +53,7 @@ class Tracked(NamedTuple):
     values: Floats
     smoothed: Floats  # NaN until the smoother has settled
     rates: Floats  # of change in an hour, by which a counter is watched
+    held: Bools  # a slow sensor's last value, standing in for a new one
     repeats: Ints  # how many readings in a row had this same value before, or lacked one too
 
 
@@ -89,7 +90,7 @@ def track(
     shape = (len(readings), len(sensors))
     tracked = Tracked(
         np.empty(shape[0], ROW), np.empty(shape), np.empty(shape), np.empty(shape, np.float32),
-        np.empty(shape, np.uint16),
+        np.zeros(shape, np.bool_), np.empty(shape, np.uint16),
     )  # fmt: skip
     rule = settings.running_rule
     gate, outcomes, limit = -1, 0, 0.0
@@ -118,7 +119,7 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
 def _track(
     clocks: Records, trends: Records, times: Ints, given: Floats, columns: Ints, gate: int,
     outcomes: int, limit: float, settling: float, smoothing: float, jump: float, rows: Records,
-    values: Floats, smoothed: Floats, rates: Floats, repeats: Ints,
+    values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
     for at in range(len(times)):
@@ -150,17 +151,18 @@ def _track(
                 trend.absent = min(trend.absent + 1, 65535)
                 if is_held(trend) and not row.stopped:
                     values[at, sensor], rates[at, sensor] = trend.last, trend.rate
+                    held[at, sensor] = True
                 else:
                     repeats[at, sensor] = trend.absent
                     clock.steady[lane] *= trend.absent != MISSING_AFTER
                 continue
-            held = is_held(trend)
-            clock.steady[lane] *= trend.absent < MISSING_AFTER or held
+            slow = is_held(trend)
+            clock.steady[lane] *= trend.absent < MISSING_AFTER or slow
             if row.stopped:
                 trend.absent = trend.repeats = 0
                 trend.last, trend.time = value, times[at]
                 continue
-            if trend.seen == 0 or (trend.absent > _SETTLED and not held):
+            if trend.seen == 0 or (trend.absent > _SETTLED and not slow):
                 trend.mean, restart = value, True
             restart |= _follow(trend, value, times[at], jump)
             repeats[at, sensor], rates[at, sensor] = trend.repeats * (not trend.leapt), trend.rate

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Records, kernel
+from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import INSTANT, SMOOTHED
 from tailchain.detection.views.detector import Detector
 
@@ -21,9 +21,9 @@ def moved(detector: Detector, tables: Floats, distances: Floats, limit: float) -
 
 
 @kernel
-def in_transit(lives: Records, tracked: Records, moves: Bools) -> Bools:
-    """Advance `lives[0]`. Gives the readings in which the smoothed view has no say."""
-    left, passing = lives[0].transit, np.empty_like(moves)
+def in_transit(left: Ints, tracked: Records, moves: Bools) -> Bools:
+    """Advance each lane's readings `left`. Gives the readings in which the smoothed view has no say."""
+    passing = np.empty_like(moves)
     for row in range(len(moves)):
         lane = tracked[row].lane
         left[lane] = _TRANSIT if moves[row] else max(int(left[lane]) - 1, 0)

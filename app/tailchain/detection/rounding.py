@@ -1,0 +1,80 @@
+"""A value with fewer decimals than the reference had is only known to within its rounding."""
+
+import math
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, kernel
+from tailchain.detection.views.view import View
+
+_FEWEST_DIGITS = 3  # significant ones: 100.0 may stand for 100.4, but not for 140
+_FINEST = 1e-7  # of a value; float32 keeps no more
+_NO_CHANCE = 1000  # times the usual step; one value in this many is so round anyway
+_SEARCHES, _SWEEPS = 2, 8
+
+
+def decimal_steps(values: Floats, share: float) -> Floats:
+    """For each sensor, the coarsest decimal step that this share of its values is rounded to."""
+    steps, spreads = np.empty(values.shape), values.std(axis=0)
+    _decimal_steps(np.ascontiguousarray(values), spreads, steps)
+    ordered, counts = np.sort(steps, axis=0), (values != 0).sum(axis=0)  # zeros sort last, as NaN
+    found: Floats = ordered[((1 - share) * counts).astype(np.int64).clip(max=len(values) - 1), np.arange(len(counts))]
+    return np.nan_to_num(found)
+
+
+def telling_steps(values: Floats, spreads: Floats) -> Floats:
+    """The finest step that would disturb a model which leaves these spreads, and is no chance."""
+    usual = decimal_steps(values, 0.5)
+    usual = np.where(usual > 0, usual, _FINEST * np.abs(values).max(axis=0))
+    steps: Floats = 10.0 ** np.ceil(np.log10(np.maximum(spreads, _NO_CHANCE * usual)) - 1e-9)
+    return steps
+
+
+@kernel
+def _decimal_steps(values: Floats, spreads: Floats, steps: Floats) -> None:
+    for row in range(len(values)):
+        for sensor in range(len(spreads)):
+            value, steps[row, sensor] = values[row, sensor], np.nan
+            if abs(value) > 1e-30:
+                finest = 10.0 ** math.ceil(math.log10(abs(value) * _FINEST * 100))
+                steps[row, sensor] = rounding_of(value, finest, spreads[sensor])
+
+
+@kernel
+def rounding_of(value: float, step: float, spread: float) -> float:
+    """The coarsest decimal step from `step` up that a value may be rounded to, or zero."""
+    found, coarsest = 0.0, max(abs(value) * 10.0 ** (1 - _FEWEST_DIGITS), 2 * spread)
+    while step <= coarsest:
+        nearest = math.floor(value / step + 0.5) * step
+        if abs(value - nearest) > min(2e-7 * abs(value), step / 100):  # as float32 would keep it
+            break
+        found, step = step, 10 * step
+    return found
+
+
+def unrounded(view: View, k: int, table: Floats, steps: Floats) -> Floats:
+    """Move each value, within its rounding, to where the row lies nearest its neighbours."""
+    space, table = view.space, table.copy()
+    low, high = table - steps / 2, table + steps / 2
+    for _ in range(_SEARCHES):
+        near = view.index.search(space.project(table), k)[1]
+        usual = view.rows[view.usable[near]].mean(axis=1, dtype=np.float64)
+        _approach(table, usual, low, high, space.unit, space.precision)
+    return table
+
+
+@kernel
+def _approach(
+    table: Floats, usual: Floats, low: Floats, high: Floats, unit: Floats, precision: Floats
+) -> None:
+    """Coordinate descent within a box."""
+    for row in range(len(table)):
+        for _ in range(_SWEEPS):
+            for sensor in range(len(unit)):
+                if low[row, sensor] < high[row, sensor]:
+                    pull = 0.0
+                    for other in range(len(unit)):
+                        apart = (table[row, other] - usual[row, other]) / unit[other]
+                        pull += precision[sensor, other] * apart
+                    moved = table[row, sensor] - unit[sensor] * pull / precision[sensor, sensor]
+                    table[row, sensor] = max(low[row, sensor], min(moved, high[row, sensor]))
