@@ -6,7 +6,8 @@ from scipy import stats
 
 from tailchain.detection.distributions.families import FAMILIES, fit_families
 from tailchain.detection.distributions.tail import choose_tail, p_value
-from tailchain.detection.views.detector import DISTANCE, INSTANT, SMOOTHED, Sample
+from tailchain.detection.tuning import INSTANT, TUNING
+from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.explain import explain
 from tailchain.detection.views.scatter import find_modes, resolutions
 from tailchain.detection.views.training import train
@@ -16,8 +17,8 @@ MIXING = np.eye(5) + 0.5 * np.random.default_rng(0).normal(size=(5, 5))
 
 
 def fitted(metric):
-    sample = Sample(noise(600, 5) @ MIXING, 0.3 * noise(600, 5, 1) @ MIXING, np.ones(600, bool))
-    return train(sample, 5, metric, 1e6, FAMILIES)
+    tables = np.stack([noise(600, 5), 0.3 * noise(600, 5, 1)]) @ MIXING
+    return train(Sample(tables, np.ones(600, bool)), 5, metric, 1e6, TUNING)
 
 
 def in_space(view, values):
@@ -26,34 +27,30 @@ def in_space(view, values):
 
 @pytest.mark.parametrize(("metric", "order"), [("euclidean", 2), ("manhattan", 1)])
 @pytest.mark.kernel
-def test_the_distance_is_the_larger_of_two_kth_neighbour_distances(metric, order):
-    detector, values, smoothed = fitted(metric), noise(40, 5, 2), noise(40, 5, 3) / 3
-    table = detector.score(values, smoothed).table
-    for column, view, queries, reference in (
-        (INSTANT, detector.instant_view, values, detector.values.T),
-        (SMOOTHED, detector.smoothed_view, smoothed, detector.smoothed.T),
-    ):
-        apart = in_space(view, queries)[:, None] - in_space(view, reference)
+def test_each_view_gives_its_kth_neighbour_distance(metric, order):
+    detector, tables = fitted(metric), np.stack([noise(40, 5, 2), noise(40, 5, 3) / 3])
+    table = detector.score(tables).distances
+    assert len(detector.views) == 2
+    for column, view in enumerate(detector.views):
+        apart = in_space(view, tables[column])[:, None] - in_space(view, view.rows[view.usable])
         fifth = np.sort(np.linalg.norm(apart, order, axis=2))[:, 4]
         np.testing.assert_allclose(table[:, column], fifth / view.scale, rtol=1e-4)
-    assert (table[:, DISTANCE] == table[:, [INSTANT, SMOOTHED]].max(axis=1)).all()
 
 
 @pytest.mark.kernel
 def test_each_blamed_sensor_shortens_the_distance_most():
     detector = fitted("euclidean")
     values = noise(20, 5, 2) @ MIXING + np.array([0, 30, 0, -15, 0])
-    unsettled = np.full_like(values, np.nan)
-    scores = detector.score(values, unsettled)
-    found = explain(detector, values, unsettled, scores, np.arange(20), np.ones(5, bool))
-    directions = detector.instant_view.space.matrix
+    view, neighbours = detector.views[INSTANT], detector.score(values[None]).neighbours[INSTANT]
+    found = explain(detector, INSTANT, values, neighbours, np.ones(5, bool))
+    directions = view.space.matrix
 
     def left_after(offset, sensors):
         basis = directions[sensors].T
         return np.sum((offset - basis @ np.linalg.lstsq(basis, offset)[0]) ** 2)
 
-    for row, near in enumerate(scores.neighbours[0][:, :5]):
-        offset = in_space(detector.instant_view, values[row] - detector.values.T[near].mean(axis=0))
+    for row, near in enumerate(neighbours[:, :5]):
+        offset = in_space(view, values[row] - view.rows[near].mean(axis=0))
         picked = []
         for sensor in found.sensors[row][found.sensors[row] >= 0]:
             rest = set(range(5)) - set(picked)
@@ -65,7 +62,7 @@ def test_each_blamed_sensor_shortens_the_distance_most():
 def test_a_family_is_chosen_when_one_fits_and_its_table_is_faithful():
     truth = stats.lognorm(0.3, scale=0.5)
     held_out = truth.rvs(4000, random_state=0)
-    tail = choose_tail(held_out, fit_families(held_out))
+    tail = choose_tail(held_out, fit_families(held_out), 3.0, 1e-6)
     assert tail.family in FAMILIES
     for chance in (0.5, 0.05, 0.01):
         found = p_value(tail.distances, tail.log_chances, truth.isf(chance))
@@ -75,18 +72,19 @@ def test_a_family_is_chosen_when_one_fits_and_its_table_is_faithful():
 def test_a_mixture_gets_the_empirical_tail():
     random = np.random.default_rng(0)
     held_out = np.append(random.normal(0.1, 0.01, 3000), random.normal(0.8, 0.1, 1000))
-    tail = choose_tail(held_out, fit_families(held_out))
+    tail = choose_tail(held_out, fit_families(held_out), 3.0, 1e-6)
     assert tail.family == "empirical"
-    distances = np.append(np.quantile(held_out, [0.5, 0.9, 0.99]), [5, 1e6])
+    distances = np.append(np.quantile(held_out, [0.5, 0.9, 0.99]), [3, 1e6])
     chances = np.array([p_value(tail.distances, tail.log_chances, each) for each in distances])
     np.testing.assert_allclose(chances[:3], [0.5, 0.1, 0.01], rtol=0.2)
-    np.testing.assert_allclose(tail.distances_at(chances), distances, rtol=1e-6)
+    assert chances[3] == pytest.approx(1e-6), "the threshold lies at the budget's chance"
+    assert 0 < chances[4] < chances[3]
 
 
 def test_modes_are_found_and_coarse_steps_are_not_modes():
     truth = np.random.default_rng(0).choice(3, 1500)
     values = noise(1500, 3) + truth[:, None] * np.array([30, -20, 0])
-    assert len(set(zip(truth, find_modes(values, resolutions(values)), strict=True))) == 3
-    assert find_modes(values, resolutions(values)).max() == 2
+    assert len(set(zip(truth, find_modes(values, resolutions(values), 12), strict=True))) == 3
+    assert find_modes(values, resolutions(values), 12).max() == 2
     values[:, 1] = noise(1500, 1, 5)[:, 0]
-    assert not find_modes(values, resolutions(values)).any()
+    assert not find_modes(values, resolutions(values), 12).any()

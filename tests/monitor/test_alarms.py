@@ -12,7 +12,7 @@ def test_a_fault_held_for_five_window_lengths_stays_one_episode():
 
 
 def test_the_same_fault_alarms_again():
-    asset = Asset(noise(1000))
+    asset = Asset(noise(1000), period=60)
     for seed in (1, 3, 5):
         assert not asset.send(noise(1500, seed=seed))["alarm"][60:].any()
         assert asset.send(shifted(noise(400, seed=seed + 1), 0, 6))["alarm"][20:].all()

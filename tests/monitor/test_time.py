@@ -48,7 +48,7 @@ def test_a_late_reading_leaves_the_alarm_and_the_window_alone():
     assert rows["p_value"][0] < 1e-6
     assert asset.state.live["seq"][0] == seq
     assert not asset.send(noise(200, seed=3))["alarm"].any()
-    assert asset.state.current.backlog_episode is None
+    assert not asset.state.current.open_episodes
 
 
 @pytest.mark.parametrize("live_first", [True, False])
@@ -139,4 +139,4 @@ def test_live_readings_may_come_faster_than_the_history_did():
     asset = Asset(values[:120_000:60], period=60)
     asset.period = SECOND
     assert not asset.send(values[120_000:])["alarm"].any()
-    assert asset.model.detector.smoothed_view is not None
+    assert len(asset.model.detector.views) == 2

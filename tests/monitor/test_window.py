@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tailchain.detection.tuning import SMOOTHED
 from tailchain.monitor.learning.window import Window
 from tests.monitor.machines import Asset, noise, shifted
 
@@ -46,7 +47,7 @@ def test_the_onset_of_a_fault_is_not_learnt():
     asset = Asset(noise(1000))
     asset.send(shifted(noise(2000, seed=1), 0, np.minimum(np.arange(2000) / 30, 8)))
     reference = asset.model.detector.sample()
-    assert np.nanmax(reference.smoothed[:, 0]) < 1
+    assert np.nanmax(reference.tables[SMOOTHED, :, 0]) < 1
 
 
 def test_a_cold_start_warms_up_then_learns_freely_for_a_day():

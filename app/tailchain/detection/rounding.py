@@ -18,7 +18,9 @@ def decimal_steps(values: Floats, share: float) -> Floats:
     steps, spreads = np.empty(values.shape), values.std(axis=0)
     _decimal_steps(np.ascontiguousarray(values), spreads, steps)
     ordered, counts = np.sort(steps, axis=0), (values != 0).sum(axis=0)  # zeros sort last, as NaN
-    found: Floats = ordered[((1 - share) * counts).astype(np.int64).clip(max=len(values) - 1), np.arange(len(counts))]
+    found: Floats = ordered[
+        ((1 - share) * counts).astype(np.int64).clip(max=len(values) - 1), np.arange(len(counts))
+    ]
     return np.nan_to_num(found)
 
 

@@ -36,7 +36,9 @@ def centred(values: Floats, centre: Floats) -> Floats:
     return (values - centre).astype(np.float32).astype(np.float64)
 
 
-def train(sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning, steps: Floats | float = 0.0) -> Detector:
+def train(
+    sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning, steps: Floats | float = 0.0
+) -> Detector:
     """`seconds` is the running time that the rows are spread over.
 
     `steps` are those that the sensors are rounded to of late, which the older rows may not show.

@@ -136,7 +136,9 @@ def _learn(
     watched = as_watched(window, kinds, sensors, period)
     reference = choose_reference(watched, rows, state.current, settings, tuning)
     seconds = reference.readings * period
-    latest = np.nan_to_num(reference.columns.values(np.arange(len(window)) >= len(window) - _LATEST_ROWS))
+    latest = np.nan_to_num(
+        reference.columns.values(np.arange(len(window)) >= len(window) - _LATEST_ROWS)
+    )
     steps = decimal_steps(latest, 1.0) * (np.count_nonzero(latest, axis=0) >= _LATEST_ROWS / 2)
     detector = train(reference.sample, settings.k, settings.metric, seconds, tuning, steps)
     return rows, kinds, reference, detector

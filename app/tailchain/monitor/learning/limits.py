@@ -81,7 +81,8 @@ def choose_limits(
         residual_limits(
             peaks[:, at],
             peaks[~record.alarmed, at],
-            span, allowed * views[at].share,
+            span,
+            allowed * views[at].share,
             budget,
             tuning,
         )

@@ -1,0 +1,167 @@
+"""An asset over weeks and months: lasting faults, the budget, and warnings that nobody answers."""
+
+import numpy as np
+import pytest
+
+from tailchain.monitor import actions
+from tests.monitor.machines import Asset, noise, shifted
+
+DAY = 24  # readings
+
+
+def plant(days, seed):
+    """Hourly: three sensors that follow one load, and two that follow nothing."""
+    rows = int(days * DAY)
+    load = 5 * noise(rows, 1, seed + 1000, memory=0.8)
+    return load * [1, 2, -1, 0, 0] + noise(rows, 5, seed)
+
+
+def commissioned(days=30, **settings):
+    return Asset(plant(days, 0), period=3600, window_rows=512, **settings)
+
+
+def test_a_small_lasting_shift_among_many_sensors_is_caught_and_named():
+    def machine(days, seed):
+        return noise(days * 144, 24, seed) + 5 * noise(days * 144, 1, seed + 1, memory=0.9)
+
+    asset = Asset(machine(20, 0), period=600, window_rows=1024)
+    rows = asset.send(shifted(machine(2, 2), 7, 1.7))
+    assert rows["alarm"][144:].mean() > 0.9
+    assert rows["p_value"][rows["alarm"].argmax()] < 0.001
+    assert [episode.sensors for episode in asset.episodes] == [("s7",)]
+
+
+def test_the_alarm_comes_on_exactly_past_one_distance_and_one_p_value():
+    asset = commissioned(frozen=True)
+    rows = asset.send(np.vstack([shifted(plant(2, n), n % 5, n % 4) for n in range(1, 30)]))
+    beyond = rows["distance"] >= asset.summary.alarm_distance
+    assert 0 < beyond.mean() < 1
+    assert (beyond == (rows["p_value"] <= asset.model.limits.chance)).all()
+    assert rows["alarm"][beyond].all()
+    assert beyond[np.diff(rows["alarm"].astype(int), prepend=0) > 0].all()
+
+
+def test_the_budget_sets_the_threshold_of_an_hourly_asset_too():
+    limits = [commissioned(false_alarms_per_month=n).model.limits for n in (0.1, 1, 10, 1000)]
+    assert (np.diff([each.alarm_distance for each in limits]) < 0).all()
+    assert (np.diff([each.residuals.sum() for each in limits]) < 0).all()
+
+
+def test_the_record_brings_a_spiky_asset_within_its_budget():
+    def machine(days, seed):
+        values, random = plant(days, seed), np.random.default_rng(seed)
+        values[:, 3] += (random.random(len(values)) < 0.01) * random.lognormal(1.5, 0.6, len(values))
+        return values
+
+    asset = Asset(machine(30, 0), period=3600, window_rows=512)
+    asset.send(machine(240, 1))
+    assert len(asset.episodes) <= 10  # of 58 spikes
+
+
+@pytest.mark.parametrize(("size", "hours"), [(30, 1), (10, 3), (5, 12)])
+def test_a_fault_pages_however_many_came_before(size, hours):
+    asset = commissioned()
+    for seed in range(1, 13):
+        asset.send(plant(4, seed))
+        assert asset.send(shifted(plant(1, seed + 50)[:hours], 3, size))["alarm"].any(), seed
+    assert len(asset.episodes) >= 12
+
+
+def test_a_confirmed_fault_leaves_the_record():
+    def threshold(confirmed):
+        asset = commissioned()
+        for seed in range(1, 7):
+            asset.send(np.vstack([plant(4, seed), shifted(plant(1, seed + 50)[:1], 3, 6 + seed)]))
+            if confirmed:
+                asset.apply(actions.Confirm(episode=asset.episodes[-1].id))
+        asset.send(plant(8, 9))
+        return asset.summary.alarm_distance
+
+    assert threshold(confirmed=True) < 0.8 * threshold(confirmed=False)
+
+
+def test_a_return_within_12_hours_continues_an_episode_and_other_sensors_do_not():
+    asset = Asset(noise(2000), period=60)
+    for seed in (1, 3, 5):
+        asset.send(shifted(noise(20, seed=seed), 0, 9))
+        assert not asset.send(noise(600, seed=seed + 1))["alarm"][60:].any()
+        assert (asset.condition.state, asset.condition.paging) == ("warning", True)
+    asset.send(shifted(noise(20, seed=7), 2, 9))
+    assert [(each.sensors, each.end) for each in asset.episodes] == [(("s0",), None), (("s2",), None)]
+    asset.send(noise(800, seed=8))
+    assert (asset.condition.state, asset.condition.paging) == ("normal", False)
+    assert all(each.end == each.quiet_since for each in asset.episodes)
+
+
+@pytest.mark.parametrize("size", [3, 7])
+def test_an_unanswered_warning_stands_as_drift_until_it_is_mended(size):
+    asset = commissioned()
+    rows = asset.send(shifted(plant(40, 1), 3, size))
+    assert rows["alarm"][DAY : 3 * DAY].all()
+    assert rows["drift"][8 * DAY :].all()
+    assert not rows["alarm"][8 * DAY :].any()
+    assert asset.episodes[0].standing
+    assert asset.state.archive.log[0].action == "lapse"
+    named = asset.summary.drift_sensors[0]
+    assert (named.sensor, named.value - named.expected) == ("s3", pytest.approx(size, abs=0.8))
+
+    assert asset.send(shifted(shifted(plant(1, 2), 3, size), 1, 10))["alarm"].all()
+    assert asset.condition.episode.sensors == ("s1",)
+    asset.send(shifted(plant(2, 3), 3, size))
+    rows = asset.send(plant(30, 4))
+    assert not rows["alarm"].any(), "going back never pages"
+    assert not rows["drift"][8 * DAY :].any()
+
+
+def test_accepting_a_standing_change_ends_its_drift():
+    asset = commissioned()
+    assert asset.send(shifted(plant(12, 1), 3, 5))["drift"][-1]
+    asset.apply(actions.Accept(episode=1))
+    rows = asset.send(shifted(plant(20, 2), 3, 5))
+    assert not (rows["drift"] | rows["alarm"]).any()
+
+
+@pytest.mark.parametrize(("size", "answer"), [(30, None), (5, actions.Confirm(episode=1))])
+def test_a_critical_or_confirmed_episode_never_lapses(size, answer):
+    asset = commissioned()
+    asset.send(shifted(plant(1, 1), 3, size))
+    if answer:
+        asset.apply(answer)
+    assert asset.send(shifted(plant(60, 2), 3, size))["alarm"].all()
+    assert len(asset.episodes) == 1
+    # Until someone confirms it, so long an alarm breaks the promise.
+    assert (asset.condition.calibration.budget == "exceeded") == (answer is None)
+
+
+def test_a_season_that_moves_most_sensors_does_not_lock_the_alarm_on():
+    asset = commissioned()
+    rows = asset.send(plant(40, 1) + np.array([40, -40, 40, 40, 0]))
+    assert rows["alarm"][: 2 * DAY].all()
+    assert not rows["alarm"][10 * DAY :].any()
+    assert rows["drift"][10 * DAY :].all()
+
+
+def test_a_mode_of_last_spring_is_still_known():
+    history = plant(60, 0)
+    history[20 * DAY : 25 * DAY] += [20, -20, 20, 20, 20]
+    asset = Asset(history, period=3600, window_rows=512)
+    asset.send(plant(330, 1))
+    assert not asset.send(plant(3, 2) + np.array([20, -20, 20, 20, 20]))["alarm"].any()
+
+
+def test_unfamiliar_conditions_make_it_less_sure_but_not_blind():
+    asset = Asset(noise(2000), context=("s0",))
+    rows = asset.send(shifted(noise(100, seed=1), 0, 12))
+    assert rows["unfamiliar"].all()
+    assert not rows["alarm"].any()
+    assert asset.send(shifted(shifted(noise(50, seed=2), 0, 12), 2, 30))["alarm"].all()
+    assert asset.condition.episode.sensors == ("s2",)
+    assert not asset.send(shifted(noise(50, seed=3), 0, 12))["alarm"][10:].any()
+
+
+def test_a_wide_asset_with_little_history_is_quiet_and_not_blind():
+    asset = Asset(noise(320, 200))
+    rows = asset.send(noise(300, 200, seed=1))
+    assert np.mean(rows["p_value"] < 0.01) <= 0.03
+    assert not rows["alarm"].any()
+    assert asset.send(shifted(noise(5, 200, seed=2), 9, 25))["alarm"].all()
