@@ -63,7 +63,9 @@ def test_new_healthy_readings_join_and_far_ones_never_do(kind, sensors):
         part, whole = Index(points[:2000], "euclidean"), Index(points[:2500], "euclidean")
         gamma = choose_gamma(*part.search_self(CHAIN_K), *part.search(points[2000:2500], CHAIN_K))
         reach = find_chains(*whole.search_self(CHAIN_K), gamma).reach
-        shares.append(np.mean(link_ratios(reach, *whole.search(points[2500:], CHAIN_K), CHAIN_K) <= gamma))
+        shares.append(
+            np.mean(link_ratios(reach, *whole.search(points[2500:], CHAIN_K), CHAIN_K) <= gamma)
+        )
         far = points[2500:2600].copy()
         far[np.arange(100), rng.integers(sensors, size=100)] = rng.choice([-30, 30], 100)
         assert np.all(link_ratios(reach, *whole.search(far, CHAIN_K), CHAIN_K) > gamma)
@@ -75,7 +77,9 @@ def test_identical_points_make_a_chain_that_nothing_else_joins():
     index = Index(np.vstack([np.zeros((100, 2)), [[5.0, 5.0]]]), "euclidean")
     chains = find_chains(*index.search_self(CHAIN_K), 3.6)
     assert chains.labels.tolist() == [0] * 100 + [-1]
-    ratios = link_ratios(chains.reach, *index.search(np.array([[0.0, 0], [1, 0], [5, 5]]), CHAIN_K), CHAIN_K)
+    ratios = link_ratios(
+        chains.reach, *index.search(np.array([[0.0, 0], [1, 0], [5, 5]]), CHAIN_K), CHAIN_K
+    )
     assert (ratios <= 3.6).tolist() == [True, False, False]
 
 

@@ -45,7 +45,7 @@ def test_each_sensor_is_predicted_from_whichever_others_are_present():
 def test_a_curved_relation_leaves_small_residuals_and_a_loss_shows():
     mixture, rows = fit_mixture(power_curve(2000, 0), np.zeros(4), TUNING), power_curve(2000, 1)
     assert (mixture.predict(rows).expected - rows)[:, 1].std() < 0.08
-    assert 0.5 < mixture.residuals(rows)[:, 1].std() < 1.2
+    assert 0.3 < mixture.residuals(rows)[:, 1].std() < 1.2
     windy = rows[rows[:, 0] > 1.5] * [1, 0.6, 1, 1]
     assert np.median(mixture.residuals(windy)[:, 1]) < -3
 

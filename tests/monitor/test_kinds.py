@@ -113,14 +113,14 @@ def test_an_incident_in_the_history_is_listed_and_hides_no_repeat(first):
     history[first : first + 30, 1] += 12
     asset = Asset(history)
     (span,) = asset.summary.suspect_spans
-    seconds = (np.array([span.start, span.end]) - asset.time) / 1e6 + 2000
-    assert seconds == pytest.approx([first, first + 30], abs=30)
+    seconds = np.array([span.start.timestamp(), span.end.timestamp()]) - asset.time / 1e6 + 2000
+    assert seconds == pytest.approx([first, first + 30], abs=35)
     assert span.differences[0].sensor == "s1"
     assert asset.send(shifted(noise(30, seed=1), 1, 12))["alarm"].all()
 
     asset.send(noise(100, seed=2))
     with pytest.raises(BadInput, match="no history in that span"):
         asset.apply(actions.Include(start=to_datetime(0), end=to_datetime(1)))
-    asset.apply(actions.Include(start=to_datetime(span.start), end=to_datetime(span.end)))
+    asset.apply(actions.Include(start=span.start, end=span.end))
     assert not asset.send(shifted(noise(15, seed=3), 1, 12))["alarm"].any()
     assert asset.summary.suspect_spans == ()

@@ -7,15 +7,15 @@ import numpy as np
 from tailchain.detection.arrays import Floats, kernel
 from tailchain.detection.views.view import View
 
-_FEWEST_DIGITS = 3  # significant ones: 100.0 may stand for 100.4, but not for 140
+_COARSEST = 4.0  # spreads; a rounder value is a setting or a stop, not a rounding
 _FINEST = 1e-7  # of a value; float32 keeps no more
 _NO_CHANCE = 1000  # times the usual step; one value in this many is so round anyway
 _SEARCHES, _SWEEPS = 2, 8
 
 
-def decimal_steps(values: Floats, share: float) -> Floats:
+def decimal_steps(values: Floats, spreads: Floats, share: float) -> Floats:
     """For each sensor, the coarsest decimal step that this share of its values is rounded to."""
-    steps, spreads = np.empty(values.shape), values.std(axis=0)
+    steps = np.empty(values.shape)
     _decimal_steps(np.ascontiguousarray(values), spreads, steps)
     ordered, counts = np.sort(steps, axis=0), (values != 0).sum(axis=0)  # zeros sort last, as NaN
     found: Floats = ordered[
@@ -26,7 +26,7 @@ def decimal_steps(values: Floats, share: float) -> Floats:
 
 def telling_steps(values: Floats, spreads: Floats) -> Floats:
     """The finest step that would disturb a model which leaves these spreads, and is no chance."""
-    usual = decimal_steps(values, 0.5)
+    usual = decimal_steps(values, values.std(axis=0), 0.5)
     usual = np.where(usual > 0, usual, _FINEST * np.abs(values).max(axis=0))
     steps: Floats = 10.0 ** np.ceil(np.log10(np.maximum(spreads, _NO_CHANCE * usual)) - 1e-9)
     return steps
@@ -45,7 +45,7 @@ def _decimal_steps(values: Floats, spreads: Floats, steps: Floats) -> None:
 @kernel
 def rounding_of(value: float, step: float, spread: float) -> float:
     """The coarsest decimal step from `step` up that a value may be rounded to, or zero."""
-    found, coarsest = 0.0, max(abs(value) * 10.0 ** (1 - _FEWEST_DIGITS), 2 * spread)
+    found, coarsest = 0.0, _COARSEST * spread
     while step <= coarsest:
         nearest = math.floor(value / step + 0.5) * step
         if abs(value - nearest) > min(2e-7 * abs(value), step / 100):  # as float32 would keep it

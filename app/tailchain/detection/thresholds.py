@@ -28,14 +28,21 @@ def kept_to_budget(peaks: Floats, allowed: float, least: float, tuning: Tuning) 
 
 
 def _without_faults(peaks: Floats, least: float, gap: float) -> Floats:
-    """A healthy tail thins out steadily. So a budget is no quota: faults raise no threshold."""
+    """A budget is no quota, so faults must raise no threshold.
+
+    A healthy tail thins out steadily, whereas faults have few peaks just below them.
+    """
     over = peaks >= least
     runs = np.cumsum(over & np.diff(over, prepend=False)) * over
-    heights = np.full(runs.max(initial=0) + 1, least)
-    np.maximum.at(heights, runs, peaks)
-    ordered = np.sort(heights)
-    leaps = ordered[1:][ordered[1:] > gap * ordered[:-1]]
-    return np.where(heights[runs] >= leaps.min(initial=np.inf), 0, peaks)
+    heights = np.zeros(runs.max(initial=0) + 1)
+    np.maximum.at(heights, runs[over], peaks[over])
+    around = np.pad(peaks, 1)
+    lesser = peaks[~over & (peaks >= around[:-2]) & (peaks >= around[2:])]
+    ordered = np.sort(np.append(lesser, heights[1:]))
+    ranks = np.arange(len(ordered))
+    just_below = ranks - np.searchsorted(ordered, ordered / gap)
+    apart = ordered[(ordered >= least) & (just_below < (len(ordered) - ranks) / 2)]
+    return np.where(heights[runs] >= apart.min(initial=np.inf), 0, peaks)
 
 
 def residual_limits(

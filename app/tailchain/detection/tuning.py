@@ -47,7 +47,7 @@ class Tuning:
 
     # The record: each view's peak in each stretch of running.
     stretch_seconds: float = 12 * HOUR
-    record_gap: float = 4.0  # peaks past a gap of this ratio are faults, and raise no threshold
+    record_gap: float = 2.0  # peaks with few others within this ratio below them are faults
     record_growth: float = 0.2  # how a record too short to show its budget is extrapolated
     most_time: float = 0.08  # of the record, that may lie over a threshold
 

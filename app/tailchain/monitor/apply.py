@@ -78,7 +78,7 @@ def _carry_out(
         case actions.Include(start=start, end=end):
             span = (from_datetime(start), from_datetime(end) + 1)
             suspects = summary.suspect_spans if summary else ()
-            if not any(span[0] <= each.end and each.start < span[1] for each in suspects):
+            if not any(start <= each.end and each.start <= end for each in suspects):
                 raise BadInput("no history in that span was left out as suspect")
             state = _change_rules(
                 state, "include", replace(rules, included=(*rules.included, span))

@@ -39,6 +39,7 @@ LIVE = np.dtype(
         ("transit", "u1", 2),  # readings until the smoother has followed a change of mode
         ("strength", "<f4", 2),  # that alarm's usual evidence of late
         ("blamed", "<i2", 2),  # the sensor that last held it on
+        ("lasting", "u1", 2),  # whether only the smoothed view could see that
         ("spell", "<u4"),  # readings since the live alarm came on
         ("critical_share", "<f4"),  # of the live alarm's recent readings
         ("residual_level", "<f4"),  # the residual views' highest, as a share of their thresholds

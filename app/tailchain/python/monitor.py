@@ -175,6 +175,10 @@ class Monitor:
         """Keep a span of time out of what is learnt."""
         self._act("exclude", note, start=self._moment(start), end=self._moment(end))
 
+    def include(self, start: Time, end: Time, note: str = "") -> None:
+        """Learn a span of history that was left out as one of `model.suspect_spans`."""
+        self._act("include", note, start=self._moment(start), end=self._moment(end))
+
     def freeze(self, note: str = "") -> None:
         """Stop all learning."""
         self._act("freeze", note)

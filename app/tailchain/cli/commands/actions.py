@@ -52,6 +52,17 @@ def register(app: typer.Typer) -> None:
         _act(url, asset, action="exclude", start=_moment(start), end=_moment(end), note=note)
 
     @app.command()
+    def include(
+        asset: AssetArgument,
+        start: Annotated[str, typer.Argument(help="Such as 2027-01-02T08:00. UTC unless it says.")],
+        end: str,
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Learn a span of history that was left out as suspect."""
+        _act(url, asset, action="include", start=_moment(start), end=_moment(end), note=note)
+
+    @app.command()
     def mute(
         asset: AssetArgument,
         duration: Annotated[str, typer.Argument(help="Such as 90m, 8h or 2d. 0 ends a mute.")],

@@ -7,7 +7,7 @@ import numpy as np
 from tailchain.detection.distributions.families import FAMILIES, fit_family
 from tailchain.detection.distributions.tail import Tail, choose_tail
 from tailchain.detection.residuals.mixture import fit_mixture
-from tailchain.detection.rounding import decimal_steps, telling_steps
+from tailchain.detection.rounding import telling_steps
 from tailchain.detection.tuning import INSTANT, TUNING, Tuning
 from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.training import train
@@ -36,7 +36,6 @@ from tailchain.monitor.transitions import learning_stopped, serves, with_current
 _FULL_FIT_EVERY = 8
 _FEWEST_TO_LAPSE = 16  # readings
 _FEWEST_STRETCHES = 60
-_LATEST_ROWS = 24
 
 
 def fit(
@@ -62,7 +61,7 @@ def fit(
     new_history = (window.origins >= HISTORY) & (window.seqs >= recorded)
     rows, kinds, reference, detector = _learn(window, state, settings, tuning, serving is None)
     if (unjudged := new_history & rows.calm).any():
-        limits_so_far = extrapolated_limits(detector, alarm_chance(1, period))
+        limits_so_far = extrapolated_limits(detector, alarm_chance(1, period), tuning)
         marked = with_suspects_marked(window, unjudged, detector, reference, limits_so_far)
         if marked is not window:
             window = marked
@@ -121,7 +120,8 @@ def fit(
         summary, detector, mixture, drift.before, limits, tail, tuning, columns.context,
         np.where(counters, np.inf, reference.stuck_after()), sample.values.min(axis=0),
         sample.values.max(axis=0),
-        telling_steps(sample.values, space.unit / np.sqrt(space.precision.diagonal())), smoothed_period,
+        telling_steps(sample.values, space.unit / np.sqrt(space.precision.diagonal())),
+        smoothed_period,
     )  # fmt: skip
     kept = worth_keeping(window, rows, reference.regular | reference.extra, settings)
     return model, replace(window[kept], record=record)
@@ -136,10 +136,7 @@ def _learn(
     watched = as_watched(window, kinds, sensors, period)
     reference = choose_reference(watched, rows, state.current, settings, tuning)
     seconds = reference.readings * period
-    latest = np.nan_to_num(
-        reference.columns.values(np.arange(len(window)) >= len(window) - _LATEST_ROWS)
-    )
-    steps = decimal_steps(latest, 1.0) * (np.count_nonzero(latest, axis=0) >= _LATEST_ROWS / 2)
+    steps = reference.latest_steps()
     detector = train(reference.sample, settings.k, settings.metric, seconds, tuning, steps)
     return rows, kinds, reference, detector
 

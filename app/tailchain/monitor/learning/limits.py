@@ -39,9 +39,11 @@ def alarm_chance(budget: float, period: float) -> float:
     return 1 / (MONTH_SECONDS / (budget * period) + 1 / _MOST_CHANCE)
 
 
-def extrapolated_limits(detector: Detector, chance: float) -> Floats:
+def extrapolated_limits(detector: Detector, chance: float, tuning: Tuning) -> Floats:
     limits = np.ones(len(VIEWS))
-    limits[: len(detector.views)] = [view.limit(chance) for view in detector.views]
+    limits[: len(detector.views)] = [
+        view.limit(chance * tuning.distance_share) for view in detector.views
+    ]
     return limits
 
 
@@ -66,7 +68,7 @@ def choose_limits(
     allowed = budget * len(record) * max(tuning.stretch_seconds, period) / MONTH_SECONDS
     chance = alarm_chance(budget, period)
 
-    distances = extrapolated_limits(detector, chance)
+    distances = extrapolated_limits(detector, chance, tuning)
     for view, peaks in enumerate(np.nan_to_num(record.distance_peaks.astype(float)).T):
         own = allowed * tuning.distance_share
         distances[view] = kept_to_budget(peaks, own, distances[view], tuning)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.rounding import decimal_steps
 from tailchain.detection.tuning import Tuning
 from tailchain.detection.views.curation import curate, fill_holes
 from tailchain.detection.views.detector import Sample
@@ -20,6 +21,7 @@ _RARE_SHARE = 0.125  # of the window's size, for modes that an even sample would
 _PRESENT_SHARE = 0.1  # of the reference, before a new sensor joins the model
 _FEWEST_REPEATS = 12
 _MOSTLY_STILL = 5
+_LATEST_ROWS = 24
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,13 @@ class Reference(NamedTuple):
     def readings(self) -> int:
         """How many readings it is spread over."""
         return int(np.ptp(self.columns.window.seqs[self.regular]))
+
+    def latest_steps(self) -> Floats:
+        """The decimal step that each sensor has been rounded to of late, or zero."""
+        count = len(self.columns.window)
+        latest = np.nan_to_num(self.columns.values(np.arange(count) >= count - _LATEST_ROWS))
+        steps = decimal_steps(latest, self.sample.values.std(axis=0), 1.0)
+        return np.where(np.count_nonzero(latest, axis=0) >= _LATEST_ROWS / 2, steps, 0)
 
     def stuck_after(self) -> Floats:
         """Far more repeats than a sensor usually shows. One that mostly holds still is exempt."""

@@ -1,6 +1,7 @@
 """What a model says about itself. It is small, so a status never loads the model's arrays."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from tailchain.monitor.results import Contributor
@@ -39,8 +40,8 @@ class SensorKind:
 class SuspectSpan:
     """Part of a history that looks like an incident, and is left out until someone includes it."""
 
-    start: int
-    end: int
+    start: datetime
+    end: datetime
     differences: tuple[Contributor, ...]
 
 

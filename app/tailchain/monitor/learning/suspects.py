@@ -13,10 +13,11 @@ from tailchain.monitor.learning.comparison import are_few, compare
 from tailchain.monitor.learning.reference import Columns, Reference
 from tailchain.monitor.learning.summary import SuspectSpan
 from tailchain.monitor.learning.window import HISTORY_SUSPECT, Window
+from tailchain.monitor.readings import to_datetime
 
 _FAR = 2.0  # times the extrapolated threshold
 _FEWEST_ROWS = 3  # fewer are spikes, which the reference drops by itself
-_SAME_INCIDENT = 8  # rows apart, and the margin on each side
+_SAME_INCIDENT = 24  # rows apart, and the margin on each side: the smoother takes a while to see it
 _MOST_SHARE = 0.05  # of the history; what lasts longer is a way of working
 _MOST_LISTED = 20
 
@@ -61,8 +62,6 @@ def list_suspects(columns: Columns, suspect: Bools, mixture: Mixture) -> tuple[S
         if len(run):
             found = compare(mixture, columns.values(np.isin(np.arange(len(window)), run)))
             sizes = np.where(columns.context, 0, np.sqrt((found.residuals**2).mean(axis=0)))
-            times = window.times[run]
-            spans.append(
-                SuspectSpan(int(times.min()), int(times.max()), found.named(columns, sizes))
-            )
+            start, end = map(to_datetime, np.sort(window.times[run])[[0, -1]].tolist())
+            spans.append(SuspectSpan(start, end, found.named(columns, sizes)))
     return tuple(spans)

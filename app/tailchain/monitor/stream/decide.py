@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
-from tailchain.detection.tuning import VIEWS
+from tailchain.detection.tuning import SMOOTHED, VIEWS
 from tailchain.monitor.learning.window import EPISODE_ROWS, coverage, density, priority
 from tailchain.monitor.results import Status
 from tailchain.monitor.stream.clock import BACKLOG_LANE, LIVE_LANE
@@ -77,11 +77,7 @@ def decide(
         if row.stopped:
             alarms[lane] = False
         elif judged:
-            blind = (
-                was_on
-                and 0 <= live.blamed[lane] < unusable.shape[1]
-                and unusable[at, live.blamed[lane]]
-            )
+            blind = was_on and _cannot_tell(live, lane, score, unusable[at])
             alarms[lane] = _weigh(live, policy, lane, score, was_on, blind)
         decision.abnormal = alarms[lane]
         decision.comes_on, decision.goes_off = alarms[lane] > was_on, alarms[lane] < was_on
@@ -132,6 +128,14 @@ def decide(
 
 
 @kernel
+def _cannot_tell(live: Any, lane: int, score: Any, unusable: Bools) -> bool:
+    """Whether the sensor or the view that held a lane's alarm on is out of action."""
+    if live.lasting[lane] and np.isnan(score.distances[SMOOTHED]):
+        return True
+    return bool(0 <= live.blamed[lane] < len(unusable) and unusable[live.blamed[lane]])
+
+
+@kernel
 def _weigh(live: Any, policy: Any, lane: int, score: Any, was_on: bool, blind: bool) -> bool:
     """Whether a lane's alarm is on. It goes off only on evidence from the sensor that held it."""
     strength, capped = float(live.strength[lane]), min(score.evidence, _MOST_STRENGTH)
@@ -142,6 +146,7 @@ def _weigh(live: Any, policy: Any, lane: int, score: Any, was_on: bool, blind: b
         live.quiet[lane] = 0
         if not blind:
             live.blamed[lane] = score.blamed
+            live.lasting[lane] = score["view"] == SMOOTHED and score.severity < 1
         return True
     if was_on and not blind:
         live.quiet[lane] += 1
@@ -154,7 +159,7 @@ def _extend_stretch(live: Any, policy: Any, period: float, score: Any, decision:
     live.stretch_alarmed |= decision.abnormal
     over = (live.stretch + 0.5) * period >= policy.stretch_seconds
     for view in range(len(live.peaks)):
-        decision.peaks[view] = peak = max(live.peaks[view], score.distances[view])
+        decision.peaks[view] = peak = np.fmax(live.peaks[view], score.distances[view])
         live.peaks[view] = 0.0 if over else peak
     if over:
         decision.stretch, decision.stretch_alarmed = live.stretch, live.stretch_alarmed

@@ -47,7 +47,7 @@ SCORE = np.dtype(
     align=True,
 )
 UNSCORED = np.array(
-    [(np.nan, np.nan, np.nan, np.nan, 0, -1, 0, -1, False, False, False, False)], SCORE
+    [(np.nan, np.nan, np.nan, np.nan, np.nan, -1, 0, -1, False, False, False, False)], SCORE
 )
 
 
@@ -106,7 +106,9 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
     for group in groups:
         limits = model.limits.distances
         if group.detector is not whole:
-            limits = np.maximum(limits, extrapolated_limits(group.detector, model.limits.chance))
+            limits = np.maximum(
+                limits, extrapolated_limits(group.detector, model.limits.chance, model.tuning)
+            )
         _combine(
             *group.scores[::2], limits, residuals.levels, model.tuning.least_level,
             model.tail.distances, model.tail.log_chances, group.rows, rows,
@@ -208,6 +210,7 @@ def _combine(
             level = max(level, levels[members[at], sensor])
         if row.unfamiliar:  # Every neighbour is far, so only the residuals can tell.
             row.view, row.severity = RESIDUAL, level
+            row.distances[SMOOTHED] = 0.0
             row.distance = min(2 * level, 1.0)
         else:
             row.distance, row.severity = 0.0, distances[at, INSTANT] / limits[INSTANT]

@@ -22,7 +22,7 @@ def moved(detector: Detector, tables: Floats, distances: Floats, limit: float) -
 
 @kernel
 def in_transit(left: Ints, tracked: Records, moves: Bools) -> Bools:
-    """Advance each lane's readings `left`. Gives the readings in which the smoothed view has no say."""
+    """Advance each lane's readings `left`. Gives those in which the smoothed view has no say."""
     passing = np.empty_like(moves)
     for row in range(len(moves)):
         lane = tracked[row].lane

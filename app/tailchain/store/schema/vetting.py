@@ -66,7 +66,14 @@ def _check_records(state: State) -> None:
     ):
         _require(len(items) <= most, "it holds too many episodes or actions")
     for rules in (current.rules, *(step.rules for step in archive.undo)):
-        spans = (rules.baseline, rules.old_baseline, rules.accepted, rules.unlearnt, rules.excluded)
+        spans = (
+            rules.baseline,
+            rules.old_baseline,
+            rules.accepted,
+            rules.unlearnt,
+            rules.excluded,
+            rules.included,
+        )
         _require(max(map(len, spans)) <= 2 * MAX_SPANS, "it holds too many spans")
         _require(0 <= rules.start <= state.live["seq"][0], "its overhaul is out of range")
     # The floats in an episode are only ever shown, and may be null.

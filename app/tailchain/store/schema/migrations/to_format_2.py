@@ -30,7 +30,7 @@ _UNCHANGED_FIELDS = ("receipts", "rejected_total", "rejections", "lost_model")
 
 
 def live(old: Records) -> Records:
-    gone = ("open", "patience", "lasting", "surprises")
+    gone = ("open", "patience", "surprises")
     new = _carried(old, format_1.LIVE, LIVE, without=gone)
     new["blamed"] = -1
     return new
