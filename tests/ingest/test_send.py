@@ -68,6 +68,7 @@ def test_months_of_readings_give_what_replay_predicts(service, tmp_path):
     options = (path, "--asset", "season", "--train-until", 1_700_000_000 + 30 * 86400)
     outputs = ("--out", tmp_path / "results.csv", "--episodes", tmp_path / "episodes.csv")
     tailchain("replay", *options, *outputs).check_returncode()
+    service.http.patch("/v1/assets/season/settings", json={"frozen": False}).raise_for_status()
     service.cli("send", *options).check_returncode()
 
     predicted = pl.read_csv(tmp_path / "episodes.csv")
@@ -80,4 +81,6 @@ def test_months_of_readings_give_what_replay_predicts(service, tmp_path):
     for name in ("p_value", "model_version", "drift"):
         assert [each[name] for each in latest] == results[name].to_list()
     assert service.status("season")["concern"] == "drift"
+    assert service.metrics(asset="season", kind="standing", sensors="flow")
+    assert service.metrics(asset="season")["tailchain_paging"] == 0
     assert service.http.get("/v1/assets/season/actions").json()[0]["action"] == "lapse"

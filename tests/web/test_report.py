@@ -116,6 +116,7 @@ def test_the_worst_episode_leads_and_every_chart_and_episode_is_printed(page, tm
         (slice(1600, None), 0, 50, {"context": ["flow"]}, "Unfamiliar"),
         (slice(1600, None), 1, np.nan, {}, "Sensor fault"),
         (slice(1600, 2000), 1, np.nan, {}, "Sensor fault"),
+        (slice(1600, 2000), 1, 10, {}, "Sensor fault"),
     ],
 )
 def test_normal_is_said_only_of_an_asset_that_could_be_judged(

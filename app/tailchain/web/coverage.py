@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools
+from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.tuning import TUNING
 from tailchain.monitor.results import Status
 from tailchain.monitor.run import Run
 
@@ -75,10 +76,19 @@ def _dead_sensors(run: Run, running: Bools) -> dict[str, str]:
             continue
         if (missing := _longest_run(np.isnan(values))) >= least:
             dead[name] = f"missing for {missing:,} readings in a row"
-        elif (stuck := _longest_run(np.diff(values) == 0) + 1) >= max(least, repeats[name]):
+        elif (stuck := _longest_run(_frozen(values)) + 1) >= max(least, repeats[name]):
             dead[name] = f"stuck for {stuck:,} readings in a row"
     dead |= dict.fromkeys(run.condition.missing_sensors, "missing at the end")
     return dead | dict.fromkeys(run.condition.stuck_sensors, "stuck at the end")
+
+
+def _frozen(values: Floats) -> Bools:
+    """As in the monitor, a value that was leapt to and then held is a set point, and not stuck."""
+    steps = np.abs(np.diff(values))
+    usual = np.median(steps[steps > 0]) if (steps > 0).any() else 0
+    latest_move = np.maximum.accumulate(np.arange(len(steps)) * (steps != 0))
+    frozen: Bools = (steps == 0) & ~(steps[latest_move] > TUNING.jump * usual)
+    return frozen
 
 
 def _longest_run(flags: Bools) -> int:

@@ -98,7 +98,9 @@ def _labelled_values(overview: Overview, condition: Condition, now: int) -> Iter
     current, configuration = overview.state.current, overview.configuration
     info = {"group": configuration.group or "", **configuration.effective.labels}
     yield "asset_info", info, 1
-    shown = [("closed", current.last_episode), ("past", current.last_past_episode)]
+    # A closed one pages if it has only just opened, which in an upload a standing one may have.
+    closed = "standing" if current.last_episode and current.last_episode.standing else "closed"
+    shown = [(closed, current.last_episode), ("past", current.last_past_episode)]
     shown += [("open", each) for each in current.open_episodes if not each.past]
     for kind, episode in shown:
         if episode is not None:
