@@ -36,9 +36,7 @@ def _without_faults(peaks: Floats, least: float, gap: float) -> Floats:
     runs = np.cumsum(over & np.diff(over, prepend=False)) * over
     heights = np.zeros(runs.max(initial=0) + 1)
     np.maximum.at(heights, runs[over], peaks[over])
-    around = np.pad(peaks, 1)
-    lesser = peaks[~over & (peaks >= around[:-2]) & (peaks >= around[2:])]
-    ordered = np.sort(np.append(lesser, heights[1:]))
+    ordered = np.sort(np.append(peaks[~over], heights[1:]))
     ranks = np.arange(len(ordered))
     just_below = ranks - np.searchsorted(ordered, ordered / gap)
     apart = ordered[(ordered >= least) & (just_below < (len(ordered) - ranks) / 2)]
