@@ -86,9 +86,11 @@ def test_a_fault_pages_once_naming_its_sensor_and_then_resolves(plant):
     assert alert["annotations"]["page"] == "http://localhost:8000/#/assets/pump-1/episodes/1"
     assert {"group": "pumps", "site": "north", "type": "pump"}.items() <= alert["labels"].items()
 
-    machine.run(60, **FAULT)
-    let_rules_run(plant, 3)
-    assert not machine.run(600)[-1]["alarm"]
+    for shifts in ({}, FAULT, {}):  # It rests, returns and rests again.
+        assert machine.run(300, **shifts)[-1]["alarm"] == bool(shifts)
+        let_rules_run(plant, 3)
+    assert statuses(plant, "pump-1") == ["firing"]
+    machine.recover()
     eventually(lambda: "resolved" in statuses(plant, "pump-1"))
     assert statuses(plant, "pump-1") == ["firing", "resolved"]
     assert not pages(plant, "pump-shadowed")
@@ -97,7 +99,10 @@ def test_a_fault_pages_once_naming_its_sensor_and_then_resolves(plant):
 def test_an_episode_that_no_scrape_saw_still_pages(plant):
     machine = commissioned(plant, "pump-brief")
     readings = machine.next_rows(60, **FAULT) + machine.next_rows(600)
-    assert not machine.request("POST", "/readings", json=readings)[-1]["alarm"]
+    for number, reading in enumerate(readings[60:]):  # days of health, so that it closes
+        reading["timestamp"] += 600 * number
+    machine.request("POST", "/readings", json=readings)
+    assert machine.get()["episode"] is None
     first, *_ = eventually(lambda: pages(plant, "pump-brief"))
     assert first["commonAnnotations"]["summary"].endswith(": vibration")
 

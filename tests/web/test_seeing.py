@@ -71,6 +71,7 @@ def test_search_takes_labels_as_shown_and_episodes_can_be_filtered(service, page
     alarmed.run(30, vibration=40)
     for shift in 0, 40, 0, 0:
         recovered.run(60, flow=shift)
+    recovered.recover()
     page.goto(service.url)
     names = page.locator("tbody").first.locator("td:first-child")
     for search, found in {

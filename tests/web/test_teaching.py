@@ -53,6 +53,9 @@ def test_a_harmless_episode_is_accepted_a_fault_is_still_caught_and_undo_restore
 
     assert alarms(machine, **FAULT)
     follow(page, "taught")
+    expect(page.locator(".lead")).to_contain_text("Its alarm has been off since")
+    machine.recover()
+    expect(page.locator(".lead")).to_have_count(0)
     follow(page, "Episode 2")
     expect(page.locator(".lead")).to_contain_text("vibration was high")
     act(page, "Confirm as a fault", Note="Outer race spalled")
