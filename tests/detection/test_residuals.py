@@ -68,11 +68,11 @@ def crossings(peaks, level):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_threshold_is_the_lowest_that_its_record_kept_to(seed):
     peaks = np.random.default_rng(seed).lognormal(0, 0.7, 800)
-    limit = kept_to_budget(peaks, 12, 1.5, TUNING)
+    limit = kept_to_budget(peaks, 12, 1.5, 2, TUNING)
     assert crossings(peaks, limit) <= 11 < crossings(peaks, limit / 1.021)
 
 
 def test_peaks_far_beyond_the_healthy_ones_raise_no_threshold():
     peaks = np.random.default_rng(0).uniform(0.5, 1.2, 800)
     peaks[::10] = 20
-    assert kept_to_budget(peaks, 3, 1.5, TUNING) == 1.5
+    assert kept_to_budget(peaks, 3, 1.5, 2, TUNING) == 1.5

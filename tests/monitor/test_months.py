@@ -73,7 +73,7 @@ def test_a_confirmed_fault_leaves_the_record():
     def threshold(confirmed):
         asset = commissioned()
         for seed in range(1, 7):
-            asset.send(np.vstack([plant(4, seed), shifted(plant(1, seed + 50)[:1], 3, 4 + seed)]))
+            asset.send(np.vstack([plant(4, seed), shifted(plant(1, seed + 50)[:1], 3, 6 + seed)]))
             if confirmed:
                 asset.apply(actions.Confirm(episode=asset.episodes[-1].id))
         asset.send(plant(8, 9))

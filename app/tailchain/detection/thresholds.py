@@ -10,9 +10,11 @@ _WHITE_PEAK = 1.5  # standard deviations of an average of independent readings
 _PER_DECADE = 0.15  # a budget ten times smaller raises the least multiple by this share
 
 
-def kept_to_budget(peaks: Floats, allowed: float, least: float, tuning: Tuning) -> float:
+def kept_to_budget(
+    peaks: Floats, allowed: float, least: float, gap: float, tuning: Tuning
+) -> float:
     """The lowest level from `least` up that a series of peaks crossed at most `allowed` times."""
-    peaks = _without_faults(peaks, least, tuning.record_gap)
+    peaks = _without_faults(peaks, least, gap)
     levels = np.sort(peaks[peaks >= least])
 
     def reaching(series: Floats) -> Ints:
@@ -65,6 +67,8 @@ def residual_limits(
     usual = np.where(known, usual * (1 + tuning.youth / np.maximum(counts, 1)), np.inf)
     least = tuning.least_multiple * (1 - _PER_DECADE * np.log10(budget))
     notable = np.where(peaks >= tuning.least_spreads, peaks, 0)
-    multiple = kept_to_budget((notable / usual).max(axis=1), allowed, least, tuning)
+    multiple = kept_to_budget(
+        (notable / usual).max(axis=1), allowed, least, tuning.record_gap, tuning
+    )
     limits: Floats = np.maximum(usual * multiple, tuning.least_spreads)
     return limits

@@ -48,6 +48,7 @@ class Tuning:
     # The record: each view's peak in each stretch of running.
     stretch_seconds: float = 12 * HOUR
     record_gap: float = 2.0  # peaks with few others within this ratio below them are faults
+    distance_gaps: tuple[float, ...] = (5.0, 2.0)  # the same; lone spikes are oftener healthy
     record_growth: float = 0.2  # how a record too short to show its budget is extrapolated
     most_time: float = 0.08  # of the record, that may lie over a threshold
 

@@ -109,7 +109,8 @@ def interpret(
             around = each.middle + (
                 tables[:, :, sensors.index(each.follows)] if each.follows else 0
             )
-            own[:] = around + (own - around + 180) % 360 - 180
+            # A mean of directions that swing right round means nothing, so none is smoothed.
+            own[:] = np.where(np.isnan(own), np.nan, (around + (own - around + 180) % 360 - 180)[0])
         elif each.kind == "counter":
             # A counter that read zero for a while comes back in one leap, which is no rate either.
             reset = np.abs(rates[:, column] * (periods / 3600)) > np.abs(own[0]) * 0.9

@@ -71,7 +71,9 @@ def choose_limits(
     distances = extrapolated_limits(detector, chance, tuning)
     for view, peaks in enumerate(np.nan_to_num(record.distance_peaks.astype(float)).T):
         own = allowed * tuning.distance_share
-        distances[view] = kept_to_budget(peaks, own, distances[view], tuning)
+        distances[view] = kept_to_budget(
+            peaks, own, distances[view], tuning.distance_gaps[view], tuning
+        )
 
     views = tuning.residual_views
     peaks = np.zeros((len(record), len(views), len(columns.names)))
