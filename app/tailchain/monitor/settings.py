@@ -1,12 +1,12 @@
 """What a user may set for an asset or a group of assets."""
 
-import re
 from functools import cached_property
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 from tailchain.monitor.readings import MAX_SENSORS
+from tailchain.monitor.running_rule import RunningRule, parse_rule
 
 MONTH_SECONDS = 30 * 86400
 
@@ -15,21 +15,6 @@ Names = Annotated[tuple[Name, ...], Field(max_length=MAX_SENSORS)]
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
 Kind = Literal["plain", "counter", "angle"]
 LabelName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
-
-_RULE = re.compile(r"(.*\S)\s*(?<![<>=!])(>=|<=|==|!=|>|<)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)")
-
-
-class RunningRule(NamedTuple):
-    sensor: str
-    comparison: str
-    limit: float
-
-
-def parse_rule(text: str) -> RunningRule:
-    match = _RULE.fullmatch(text.strip())
-    if match is None:
-        raise ValueError("write a sensor, a comparison and a number, such as 'speed > 100'")
-    return RunningRule(match[1], match[2], float(match[3]))
 
 
 class AssetSettings(BaseModel):
@@ -46,7 +31,7 @@ class AssetSettings(BaseModel):
     kinds: dict[Name, Kind] = Field(default_factory=dict, max_length=MAX_SENSORS)
     """What some sensors are, where that should not be concluded from their values."""
     running_when: Name | None = None
-    """A rule such as 'speed > 100'. While it is false the machine counts as stopped."""
+    """A rule such as 'speed > 100 and load > 5'. While it is false the machine is stopped."""
     settling_seconds: Seconds = 60
     """How long after a start the machine still counts as stopped."""
     silence_seconds: Seconds | None = None

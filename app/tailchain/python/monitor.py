@@ -233,7 +233,7 @@ class Monitor:
 
     def _check_named_sensors(self, readings: Readings) -> None:
         rule = self.settings.running_rule
-        named = {*self.settings.context, *([rule.sensor] if rule else [])}
+        named = {*self.settings.context, *(rule.sensors if rule else ())}
         if unknown := named - set(readings.sensors):
             raise BadInput(
                 f"the settings name {min(unknown)!r}, but there is no such sensor among "

@@ -14,6 +14,7 @@ from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
+from tailchain.monitor.running_rule import RUNNING, STOPPED
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import TREND, State
 from tailchain.monitor.stream.clock import LIVE_LANE, place
@@ -43,7 +44,7 @@ ROW = np.dtype(
     ],
     align=True,
 )
-_OUTCOMES = {"<": 1, "==": 2, "<=": 3, ">": 4, "!=": 5, ">=": 6}  # bits: below, equal, above
+_NO_RULE = np.empty(0)
 
 
 class Tracked(NamedTuple):
@@ -93,15 +94,11 @@ def track(
         np.zeros(shape, np.bool_), np.empty(shape, np.uint16),
     )  # fmt: skip
     rule = settings.running_rule
-    gate, outcomes, limit = -1, 0, 0.0
-    if rule is not None and rule.sensor in readings.sensors:
-        gate = readings.sensors.index(rule.sensor)
-    if rule is not None:
-        outcomes, limit = _OUTCOMES[rule.comparison], rule.limit
+    running = _NO_RULE if rule is None else rule.judge(readings)
     _track(
         clock, trends, np.array(readings.times, np.int64),
         np.array(readings.values, np.float64, order="C"), columns_of(sensors, readings.sensors),
-        gate, outcomes, limit, float(settings.settling_seconds * SECOND), tuning.smoothing,
+        running, float(settings.settling_seconds * SECOND), tuning.smoothing,
         tuning.jump, *tracked,
     )  # fmt: skip
     return tracked
@@ -117,8 +114,8 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
 
 @kernel
 def _track(
-    clocks: Records, trends: Records, times: Ints, given: Floats, columns: Ints, gate: int,
-    outcomes: int, limit: float, settling: float, smoothing: float, jump: float, rows: Records,
+    clocks: Records, trends: Records, times: Ints, given: Floats, columns: Ints,
+    running: Floats, settling: float, smoothing: float, jump: float, rows: Records,
     values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
@@ -128,14 +125,12 @@ def _track(
         row.lane, row.elapsed, row.period = lane, elapsed, clock.period / SECOND
         row.backlog_over = clock.since_late >= _BACKLOG_OVER if lane == LIVE_LANE else restart
 
-        if not outcomes:
+        if not len(running):
             clock.stopped[lane] = 0
-        elif gate >= 0 and not np.isnan(given[at, gate]):
-            outcome = 1 if given[at, gate] < limit else 4 if given[at, gate] > limit else 2
-            if not outcome & outcomes:
-                clock.stopped[lane] = 1
-            elif clock.stopped[lane] == 1:
-                clock.stopped[lane], clock.started_at[lane] = 2, times[at]
+        elif running[at] == STOPPED:
+            clock.stopped[lane] = 1
+        elif running[at] == RUNNING and clock.stopped[lane] == 1:
+            clock.stopped[lane], clock.started_at[lane] = 2, times[at]
         if clock.stopped[lane] == 2 and abs(times[at] - clock.started_at[lane]) >= settling:
             clock.stopped[lane] = 0
         row.stopped = clock.stopped[lane] > 0
