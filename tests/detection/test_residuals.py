@@ -54,7 +54,8 @@ def test_a_curved_relation_leaves_small_residuals_and_a_loss_shows():
 def test_averages_are_clipped_and_the_longer_needs_the_shorter():
     residuals = np.append(np.full(60, 50.0), np.zeros(60))[:, None]
     weights = np.tile([0.5, 0.02], (120, 1))
-    sizes = follow(np.zeros((2, 1), np.float32), residuals, weights, np.zeros((2, 1)), TUNING)
+    means, band = np.zeros((2, 1), np.float32), np.zeros((2, 1))
+    sizes = follow(means, residuals, weights, band, np.full((2, 1), np.inf), TUNING)
     clipped = residuals[:, 0].clip(max=TUNING.residual_clip)
     short, long = (lfilter([weight], [1, weight - 1], clipped) for weight in weights[0])
     np.testing.assert_allclose(sizes[1:, 0, 0], short, atol=1e-5)

@@ -173,3 +173,10 @@ def test_a_wide_asset_with_little_history_is_quiet_and_not_blind():
     assert np.mean(rows["p_value"] < 0.01) <= 0.03
     assert not rows["alarm"].any()
     assert asset.send(shifted(noise(5, 200, seed=2), 9, 25))["alarm"].all()
+
+
+def test_a_brief_large_fault_leaves_no_echo():
+    asset = Asset(noise(20 * 144, memory=0.7), period=600, window_rows=512)
+    for seed in range(1, 6):
+        asset.send(shifted(noise(72, seed=seed, memory=0.7), 0, 9))
+        assert not asset.send(noise(3 * 144, seed=seed + 10, memory=0.7))["alarm"][72:].any()

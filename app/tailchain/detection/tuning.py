@@ -47,7 +47,7 @@ class Tuning:
 
     # The record: each view's peak in each stretch of running.
     stretch_seconds: float = 12 * HOUR
-    record_gap: float = 2.0  # peaks with few others within this ratio below them are faults
+    record_gap: float = 2.4  # peaks with few others within this ratio below them are faults
     distance_gaps: tuple[float, ...] = (5.0, 2.0)  # the same; lone spikes are oftener healthy
     record_growth: float = 0.2  # how a record too short to show its budget is extrapolated
     most_time: float = 0.08  # of the record, that may lie over a threshold
@@ -58,7 +58,7 @@ class Tuning:
     patience: int = 4  # readings with less, before the alarm rests
     rest_seconds: float = 12 * HOUR  # of healthy running, before its episode closes
     critical_level: float = 3.0  # times the threshold, in a single reading
-    lapse_seconds: float = 3 * DAY  # before an unanswered warning becomes a standing change
+    lapse_seconds: float = 2.5 * DAY  # before an unanswered warning becomes a standing change
 
     # Learning.
     recent_seconds: float = 21 * DAY  # the window is half as dense at this age
@@ -68,7 +68,7 @@ class Tuning:
     most_refit_seconds: float = 7 * DAY  # ...but no longer than this
 
     # Drift.
-    drift_spreads: float = 3.0  # from what the baseline predicts...
+    drift_spreads: float = 2.0  # from what the baseline predicts...
     drift_wander: float = 30.0  # ...plus this times the variance of its wandering in the baseline
     mended_share: float = 0.3  # of a standing change's size
 

@@ -1,5 +1,7 @@
 """Running averages of each sensor's residual, one for each residual view."""
 
+import math
+
 import numpy as np
 
 from tailchain.detection.arrays import Floats, kernel
@@ -7,6 +9,7 @@ from tailchain.detection.tuning import Tuning
 
 # Faster readings are sampled, since an average over hours gains little from more.
 _SHORTEST_STEP = 120.0
+_SPENT = 0.9  # of its threshold: all that an average keeps once the shorter one has fallen back
 
 
 @kernel
@@ -25,21 +28,21 @@ def spans(periods: Floats, tuning: Tuning) -> Floats:
 
 
 def follow(
-    means: Floats, residuals: Floats, weights: Floats, band: Floats, tuning: Tuning
+    means: Floats, residuals: Floats, weights: Floats, band: Floats, limits: Floats, tuning: Tuning
 ) -> Floats:
     """Advance `means` in place. Gives their sizes before the first row, and after each.
 
     `weights` are by row and view. A mean within the low and high end of its `band` has no size.
     """
     sizes = np.empty((len(residuals) + 1, *means.shape), np.float32)
-    _follow(means, residuals, weights, band, tuning.residual_clip, tuning.support, sizes)
+    _follow(means, residuals, weights, band, limits, tuning.residual_clip, tuning.support, sizes)
     return sizes
 
 
 @kernel
 def _follow(
-    means: Floats, residuals: Floats, weights: Floats, band: Floats, clip: float, support: float,
-    sizes: Floats,
+    means: Floats, residuals: Floats, weights: Floats, band: Floats, limits: Floats, clip: float,
+    support: float, sizes: Floats,
 ) -> None:  # fmt: skip
     for row in range(-1, len(residuals)):
         for sensor in range(means.shape[1]):
@@ -54,4 +57,7 @@ def _follow(
                 size = abs(beyond)
                 if view:  # so that a long average does not outlast its fault by days
                     size = max(min(size, support * (shorter if beyond > 0 else -shorter)), 0.0)
+                    excess = abs(beyond) - _SPENT * limits[view, sensor]
+                    if size < _SPENT * limits[view, sensor] and excess > 0 and row >= 0:
+                        means[view, sensor] -= math.copysign(excess, beyond)  # nor echo it later
                 sizes[row + 1, view, sensor], shorter = size, beyond

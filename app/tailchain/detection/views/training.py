@@ -77,7 +77,7 @@ def train(
     for number in range(INSTANT + 1, len(tables)):
         # Outside the rows' own range, a smoothed value is the echo of an outlier taken out.
         within = (values.min(axis=0) <= tables[number]) & (tables[number] <= values.max(axis=0))
-        usable = np.asarray(within.all(axis=1))
+        usable = np.asarray((within | (sample.tables[number] == 0)).all(axis=1))
         counts = np.bincount(blocks[usable & regular], minlength=1)
         if counts.sum() - counts.max() < max(_FEWEST_SMOOTHED, k, CHAIN_K):
             break

@@ -42,6 +42,11 @@ class _Judge:
     columns: Columns
     mixture: Mixture
 
+    @property
+    def wary(self) -> Mixture:
+        """Old rows may know one season only, so they say little once other sensors have moved."""
+        return replace(self.mixture, widening=1.0)
+
     @staticmethod
     def of(columns: Columns, rows: Bools, floor: Floats, tuning: Tuning) -> "_Judge | None":
         known = columns.present(rows).sum(axis=0) >= max(rows.sum() / 2, fewest_rows(1))
@@ -108,8 +113,7 @@ def _from_baseline(
     if judge is None:
         return Drift(overhaul_changes=changes)
 
-    # A baseline knows one season at most, so it says little once the other sensors have moved.
-    columns, mixture = judge.columns, replace(judge.mixture, widening=1.0)
+    columns, mixture = judge.columns, judge.wary
     pinned = columns.values(rows.baseline | modes)
     lowest, highest = np.nanmin(pinned, axis=0), np.nanmax(pinned, axis=0)
     own = compare(mixture, columns.values(rows.baseline)).residuals
@@ -141,12 +145,11 @@ def _still_there(
 ) -> tuple[Contributor, ...] | None:
     """A standing change as it is now, against what came before it. None if it is mended."""
     seqs = judge.columns.window.seqs
-    was_mended = serving is not None and change.episode in serving.mended
     last_fit = serving.seq if serving else seqs[-1]
     during = rows.standing & within(seqs, change.spans)
     if not during.any():
         return None
-    columns, mixture = judge.columns, judge.mixture
+    columns, mixture = judge.columns, judge.wary
     own = np.isin(columns.names, change.sensors)
     if not own.any():
         return None
@@ -158,14 +161,14 @@ def _still_there(
     if recent.sum() >= _RECENT_ROWS // 4:
         now = compare(mixture, columns.values(recent), own)
         left = _share_left(then, now, own, tuning)
-        if was_mended if left is None else left < tuning.mended_share:
+        if left < tuning.mended_share:
             return None
-        shown = then if left is None else now
+        shown = now
     return shown.named(columns, own * np.sqrt((shown.residuals**2).mean(axis=0)))
 
 
-def _share_left(then: Comparison, now: Comparison, own: Bools, tuning: Tuning) -> float | None:
-    """How much of a change is left, or None if it would not show in the conditions of late."""
+def _share_left(then: Comparison, now: Comparison, own: Bools, tuning: Tuning) -> float:
+    """How much of a change is left."""
     clip = tuning.residual_clip
     was, seen = (each.residuals[:, own].clip(-clip, clip) for each in (then, now))
     shift = was.mean(axis=0)
@@ -178,5 +181,4 @@ def _share_left(then: Comparison, now: Comparison, own: Bools, tuning: Tuning) -
     apart /= np.maximum(apart.mean(axis=(0, 1)), 1e-300)
     alike = np.argsort(apart.sum(axis=2), axis=1, kind="stable")[:, : len(was) // 4 + 1]
     due = (was[alike].mean(axis=1) * ~np.isnan(now.values[:, own])).sum()
-    shows = due > max(was.mean(axis=0).sum() * len(seen) / 4, 0)
-    return float(seen.sum() / due) if shows else None
+    return float(seen.sum() / max(due, was.mean(axis=0).sum() * len(seen) / 8, 1e-9))

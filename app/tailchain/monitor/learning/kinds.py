@@ -93,8 +93,10 @@ def _angle(name: str, values: Floats, others: dict[str, Floats]) -> SensorKind:
     counts = np.histogram(values[~np.isnan(values)] % 360, _SECTORS, (0, 360))[0]
     turns = np.arange(_SECTORS)
     apart = np.abs((turns[:, None] - turns + _SECTORS // 2) % _SECTORS - _SECTORS // 2)
-    emptiest = (counts @ 0.8**apart).argmin()
-    return SensorKind(name, "angle", leader, float((emptiest + 0.5) * 360 / _SECTORS - 180))
+    crowding = counts @ 0.8**apart
+    # Senders wrap at north or at south. A sensor computed from this one may too, so those come first.
+    crowding[:: _SECTORS // 2] /= 3
+    return SensorKind(name, "angle", leader, float(crowding.argmin() * 360 / _SECTORS - 180))
 
 
 def interpret(
@@ -107,10 +109,11 @@ def interpret(
         own = tables[:, :, column]
         if each.kind == "angle":
             around = each.middle + (
-                tables[:, :, sensors.index(each.follows)] if each.follows else 0
+                tables[0, :, sensors.index(each.follows)] if each.follows else 0
             )
-            # A mean of directions that swing right round means nothing, so none is smoothed.
-            own[:] = np.where(np.isnan(own), np.nan, (around + (own - around + 180) % 360 - 180)[0])
+            # A mean of directions that swing right round means nothing, so it is left out.
+            own[1:] = np.where(np.isnan(own[1:]), np.nan, 0)
+            own[0] = around + (own[0] - around + 180) % 360 - 180
         elif each.kind == "counter":
             # A counter that read zero for a while comes back in one leap, which is no rate either.
             reset = np.abs(rates[:, column] * (periods / 3600)) > np.abs(own[0]) * 0.9

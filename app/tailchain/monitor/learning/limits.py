@@ -137,7 +137,8 @@ def record_of_history(
     steps = np.diff(seqs, prepend=seqs[0] - 1) * sampling_rate(period)
     weights = np.minimum(steps[:, None] / spans(np.array([period]), tuning), 1)
     means = np.zeros((weights.shape[1], len(columns.names)), np.float32)
-    sizes = follow(means, residuals, weights, np.zeros((2, means.shape[1])), tuning)[1:]
+    no_band, no_limits = np.zeros((2, means.shape[1])), np.full(means.shape, np.inf)
+    sizes = follow(means, residuals, weights, no_band, no_limits, tuning)[1:]
 
     numbers, firsts = np.unique((seqs - seqs[0]) // stretch, return_index=True)
     starts = seqs[0] + numbers * stretch

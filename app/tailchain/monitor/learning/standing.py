@@ -14,7 +14,7 @@ from tailchain.monitor.transitions import close_episode, logged, with_current, w
 
 _REMEMBERED_LAPSES = 12
 _MOST_SPANS = 15
-_LARGE, _LONGER = 3.0, 2
+_LARGE, _LONGER = 3.0, 2.4
 
 
 def lapsing(state: State, summary: ModelSummary) -> list[Episode]:

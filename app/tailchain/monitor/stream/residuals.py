@@ -41,7 +41,7 @@ def follow_residuals(
     weights = 1 / spans(tracked.rows["period"][sampled], tuning)
     residuals = model.residuals(values[sampled])
     residuals[tracked.held[sampled][:, columns]] = np.nan  # One value is one piece of evidence.
-    sizes = follow(means, residuals, weights, model.limits.band, tuning)
+    sizes = follow(means, residuals, weights, model.limits.band, model.limits.residuals, tuning)
     if len(sampled):
         averages["mean"][:, columns] = means
     after_each = (sizes / model.limits.residuals).max(axis=1)
