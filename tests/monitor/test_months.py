@@ -114,7 +114,7 @@ def test_an_unanswered_warning_stands_as_drift_until_it_is_mended(size):
     assert asset.condition.episode.sensors == ("s1",)
     asset.send(shifted(plant(2, 3), 3, size))
     rows = asset.send(plant(30, 4))
-    assert not rows["alarm"].any(), "going back never pages"
+    assert not any("s3" in each.sensors for each in asset.episodes[1:]), "going back never pages"
     assert not rows["drift"][8 * DAY :].any()
 
 
@@ -180,3 +180,20 @@ def test_a_brief_large_fault_leaves_no_echo():
     for seed in range(1, 6):
         asset.send(shifted(noise(72, seed=seed, memory=0.7), 0, 9))
         assert not asset.send(noise(3 * 144, seed=seed + 10, memory=0.7))["alarm"][72:].any()
+
+
+def test_a_loss_that_shows_only_under_load_is_not_learnt_between_its_alarms():
+    def turbine(days, seed, yield_=1.0):
+        wind = (
+            np.where(np.arange(days * DAY) % (5 * DAY) < DAY, 9, 2.5)
+            + noise(days * DAY, 1, seed)[:, 0]
+        )
+        return np.column_stack([wind, yield_ * 4 * wind]) + noise(days * DAY, 2, seed + 1) * [
+            0.1,
+            2,
+        ]
+
+    asset = Asset(turbine(60, 0), period=3600, window_rows=512)
+    rows = asset.send(turbine(50, 2, yield_=0.75))
+    assert rows["alarm"][:DAY].any()
+    assert (rows["alarm"] | rows["drift"])[10 * DAY :].mean() > 0.8

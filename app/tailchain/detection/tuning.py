@@ -68,7 +68,7 @@ class Tuning:
     most_refit_seconds: float = 7 * DAY  # ...but no longer than this
 
     # Drift.
-    drift_spreads: float = 2.0  # from what the baseline predicts...
+    drift_spreads: float = 3.0  # from what the baseline predicts...
     drift_wander: float = 30.0  # ...plus this times the variance of its wandering in the baseline
     mended_share: float = 0.3  # of a standing change's size
 

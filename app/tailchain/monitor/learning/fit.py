@@ -11,7 +11,7 @@ from tailchain.detection.rounding import telling_steps
 from tailchain.detection.tuning import INSTANT, TUNING, Tuning
 from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.training import train
-from tailchain.monitor.learning.drift import measure_drift
+from tailchain.monitor.learning.drift import lingering, measure_drift
 from tailchain.monitor.learning.eligibility import Sorted, sort_rows, worth_keeping
 from tailchain.monitor.learning.kinds import as_watched, find_kinds
 from tailchain.monitor.learning.limits import (
@@ -66,6 +66,13 @@ def fit(
         if marked is not window:
             window = marked
             rows, kinds, reference, detector = _learn(window, state, settings, tuning, not serving)
+    waiting = False
+    if serving and not learning_stopped(current, serving, settings):
+        found, waiting = lingering(state, serving, reference, rows, detector.floor, tuning)
+        if found:
+            state, lapsed = with_lapsed(state, found), (*lapsed, *found)
+            current = state.current
+            rows, kinds, reference, detector = _learn(window, state, settings, tuning, False)
     columns, sample = reference.columns, reference.sample
     mixture = fit_mixture(sample.values, detector.floor, tuning)
 
@@ -84,7 +91,7 @@ def fit(
     )
     tail = _fit_tail(detector, limits, serving)
 
-    between = readings_between_fits(reference.readings, period, drift.drifting, tuning)
+    between = readings_between_fits(reference.readings, period, drift.drifting or waiting, tuning)
     summary = ModelSummary(
         version=previous.summary.version + 1 if previous else 1,
         sensors=columns.names,
