@@ -14,7 +14,8 @@ from tailchain.monitor.results import Contributor
 from tailchain.monitor.state import Span
 
 _EARLIER_ROWS, _FEWEST_RECENT, _MOST_RECENT = 768, 24, 192
-_WANDER_SHARE = 0.25  # of the allowance that drift from the baseline gets
+_LEAST_SHIFT, _LEAST_SCATTER = 0.8, 2.0  # spreads
+_WANDER_SHARE = 0.5  # of the allowance that drift from the baseline gets
 
 
 class Remains(NamedTuple):
@@ -45,6 +46,8 @@ def remains_of(
     shown = then = before.compare(during, own)
     # A sensor that always wandered as far, such as the weather, has only gone on wandering.
     own &= _sizes(then) > _WANDER_SHARE * tuning.drift_wander * before.wander(earlier)
+    # Nor can anything be said of what the earlier rows hardly tell from themselves.
+    own &= (np.abs(then.residuals.mean(axis=0)) > _LEAST_SHIFT) | (_sizes(then) > _LEAST_SCATTER)
     if not own.any():
         return Remains(before=before)
     recent, share = rows.lasting & (seqs >= spans[-1][1]), None
