@@ -86,6 +86,13 @@ def ims():
     yield Case("test2", readings[:split], readings[split:], age >= 0.85, age < 0.5)
 
 
+def batadal():
+    history, _ = _read("batadal/train.csv.gz")
+    for name in ("attacks1", "attacks2"):
+        readings, labels = _read(f"batadal/{name}.csv.gz")
+        yield Case(name, history, readings, labels, ~labels)
+
+
 def nab():
     for name in ("machine_temperature", "ambient_temperature"):
         readings, labels = _read(f"nab/{name}.csv")
@@ -101,5 +108,6 @@ SETS = {
     "C-MAPSS FD001": lambda: cmapss("FD001"),
     "C-MAPSS FD002": lambda: cmapss("FD002"),
     "IMS": ims,
+    "BATADAL": batadal,
     "NAB": nab,
 }

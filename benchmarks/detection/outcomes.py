@@ -1,7 +1,6 @@
 """Running a case through Tailchain, and pooling what any detector said over a data set."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,19 +13,17 @@ from tailchain.detection.tuning import TUNING
 class Outcome:
     case: Case
     alarm: np.ndarray
-    episodes: int
-    caught: int
     # Tailchain's only:
     rows: np.ndarray | None = None
+    episodes: list = field(default_factory=list)
     blamed_well: int = 0
-    details: list = field(default_factory=list)
 
-
-def of_flags(case, alarm):
-    """A peer has no episodes, so each run of flags counts as one."""
-    opens = alarm & np.diff(alarm, prepend=False)
-    caught = sum(opens[first:end].any() for first, end, _ in case.events)
-    return Outcome(case, alarm, int(opens.sum()), caught)
+    def first_alarms(self):
+        """For each event caught, the row at which the alarm came on, and its labelled sensors."""
+        comes_on = self.alarm & np.diff(self.alarm, prepend=False)
+        for first, end, sensors in self.case.events:
+            if comes_on[first:end].any():
+                yield first + int(comes_on[first:end].argmax()), sensors
 
 
 def started(history, tuning=TUNING):
@@ -37,28 +34,12 @@ def started(history, tuning=TUNING):
 
 
 def of_tailchain(case, tuning=TUNING):
-    """An event is caught if an episode opens or gains a sensor during it."""
-    monitor, pieces, news = started(case.history, tuning), [], {}
-    edges = {row for first, end, _ in case.events for row in range(first, min(end, first + 500))}
-    cuts = sorted({0, len(case.stream), *edges, *(end for _, end, _ in case.events)})
-    for first, end in pairwise(cuts):
-        was_on = int(bool(pieces) and pieces[-1].rows["alarm"][-1])
-        before = sum(len(episode.sensors) for episode in monitor.episodes)
-        pieces.append(monitor.run_readings(case.stream[first:end]).results)
-        if sum(len(episode.sensors) for episode in monitor.episodes) > before or (
-            (alarm := pieces[-1].rows["alarm"]).any()
-            and not (alarm.all() and was_on)
-            and np.diff(alarm.astype(int), prepend=was_on).max() > 0
-        ):
-            news[first] = next(iter(pieces[-1].contributors().values()))[0].sensor
-    caught = blamed_well = 0
-    for first, end, sensors in case.events:
-        if during := [sensor for row, sensor in news.items() if first <= row < end]:
-            caught += 1
-            blamed_well += during[0] in sensors
-    rows = np.concatenate([piece.rows for piece in pieces])
-    episodes = monitor.episodes
-    return Outcome(case, rows["alarm"], len(episodes), caught, rows, blamed_well, episodes)
+    run = started(case.history, tuning).run_readings(case.stream)
+    outcome = Outcome(case, run.results.rows["alarm"], run.results.rows, run.episodes)
+    contributors = run.results.contributors()
+    named = (contributors[row][0].sensor in sensors for row, sensors in outcome.first_alarms())
+    outcome.blamed_well = sum(named)
+    return outcome
 
 
 class Pool:
@@ -67,22 +48,23 @@ class Pool:
         self.alarm = np.concatenate([each.alarm for each in outcomes])
         self.faulty = np.concatenate([each.case.faulty for each in outcomes])
         self.healthy = np.concatenate([each.case.healthy for each in outcomes])
+        self.false_alarms = self.alarm[self.healthy].mean()
+        self.events_caught = sum(1 for each in outcomes for _ in each.first_alarms())
 
     @property
     def rows(self):
         return np.concatenate([each.rows for each in self.outcomes])
 
-    def total(self, name):
-        return sum(getattr(each, name) for each in self.outcomes)
+    @property
+    def f1(self):
+        return 2 * (self.alarm & self.faulty).sum() / (self.alarm.sum() + self.faulty.sum())
 
     def headline(self, data):
         """The figures that the data set is usually judged by."""
-        false_alarms = f"{self.alarm[self.healthy].mean():.1%}"
         if not self.faulty.any():
-            return false_alarms
-        if data not in ("SKAB", "SMD"):
-            return f"{self.alarm[self.faulty].mean():.1%}, {false_alarms}"
-        f1 = 2 * (self.alarm & self.faulty).sum() / (self.alarm.sum() + self.faulty.sum())
+            return f"{self.false_alarms:.1%}"
+        if data not in ("SKAB", "SMD", "BATADAL"):
+            return f"{self.alarm[self.faulty].mean():.1%}, {self.false_alarms:.1%}"
         events = sum(len(each.case.events) for each in self.outcomes)
-        caught = f", {self.total('caught') / events:.0%}" if events else ""
-        return f"{f1:.3f}, {false_alarms}{caught}"
+        caught = f", {self.events_caught / events:.0%}" if events else ""
+        return f"{self.f1:.3f}, {self.false_alarms:.1%}{caught}"
