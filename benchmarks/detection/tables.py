@@ -117,9 +117,10 @@ class Tables:
             rows.append([name, MEASURES[name], pool.headline(name), episodes, *shares])
         print_table("Labelled sets", [*header, "Healthy unchained"], rows)
         smd, last = self._pools["SMD"], self._pools["IMS"].outcomes[0].episodes[-1]
+        blamed_well = sum(each.blamed_well for each in smd.outcomes)
         print(
-            f"\nSMD: the top contributor is a labelled sensor in "
-            f"{sum(each.blamed_well for each in smd.outcomes)} of {smd.events_caught} events caught."
+            f"\nSMD: the top contributor is a labelled sensor in {blamed_well} of "
+            f"{smd.events_caught} events caught."
             f"\nIMS: the last episode is {last.severity}, and names {last.sensors[0]} first."
         )
 

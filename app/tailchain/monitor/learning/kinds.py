@@ -94,7 +94,7 @@ def _angle(name: str, values: Floats, others: dict[str, Floats]) -> SensorKind:
     turns = np.arange(_SECTORS)
     apart = np.abs((turns[:, None] - turns + _SECTORS // 2) % _SECTORS - _SECTORS // 2)
     crowding = counts @ 0.8**apart
-    # Senders wrap at north or at south. A sensor computed from this one may too, so those come first.
+    # Senders wrap at north or south, and so may a sensor computed from this one: those come first.
     crowding[:: _SECTORS // 2] /= 3
     return SensorKind(name, "angle", leader, float(crowding.argmin() * 360 / _SECTORS - 180))
 
