@@ -197,3 +197,10 @@ def test_a_loss_that_shows_only_under_load_is_not_learnt_between_its_alarms():
     rows = asset.send(turbine(50, 2, yield_=0.75))
     assert rows["alarm"][:DAY].any()
     assert (rows["alarm"] | rows["drift"])[10 * DAY :].mean() > 0.8
+
+
+def test_what_is_still_getting_worse_never_lapses():
+    asset = commissioned()
+    growth = 4 * 2 ** (np.arange(8 * DAY) / DAY)
+    assert asset.send(plant(8, 1) + growth[:, None] * [3, -1, 1, 1, 1])["alarm"].all()
+    assert [(each.severity, each.standing) for each in asset.episodes] == [("critical", False)]

@@ -41,3 +41,8 @@ def test_a_turbine_that_loses_power():
     assert found["days_to_page"] <= 3
     assert found["during"] >= 0.8
     assert found["before"] <= 0.15
+
+
+def test_a_bearing_run_to_failure_stays_one_critical_episode():
+    (episode,) = pool("IMS").outcomes[0].episodes
+    assert (episode.severity, episode.sensors[0]) == ("critical", "bearing1")

@@ -31,7 +31,8 @@ class Episode:
     last_turn: int = 0  # when its alarm last came on or went off
     alarm_readings: int = 0  # in its finished spells
     recurrence_of: tuple[int, ...] = ()
-    eased_at: float = 0.0  # its peak distance when, having been critical, it eased to a warning
+    graded_at: float = 0.0  # its distance when `unanswered_since` was last set
+    eased: bool = False  # it was critical, and is now a warning
     standing: bool = False  # nobody answered it, so it closed as a standing change
     critical: bool = False
     backlog: bool = False  # made of late readings

@@ -26,9 +26,10 @@ def lapsing(state: State, summary: ModelSummary) -> list[Episode]:
         return (episode.last_turn if episode.resting else checked) - episode.unanswered_since
 
     def patience(episode: Episode) -> float:
-        """What is large, and in a sensor or two, waits longer for a person."""
+        """What is large, unbroken and in a sensor or two waits longer for a person."""
         like_a_fault = len(episode.sensors) <= 2 and episode.peak_level >= _LARGE
-        return summary.lapse_readings * (_LONGER if like_a_fault else 1)
+        unbroken = not (episode.resting or episode.alarm_readings or episode.recurrence_of)
+        return summary.lapse_readings * (_LONGER if like_a_fault and unbroken else 1)
 
     settled = (each for each in state.current.open_episodes if each.last_turn <= checked)
     return [each for each in settled if each.may_lapse and unanswered(each) >= patience(each)]

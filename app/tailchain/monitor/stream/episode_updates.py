@@ -101,7 +101,12 @@ def _sound(state: State, judged: Judged, blame: Blame, row: int, now: int | None
     lapse = judged.model.summary.lapse_readings
     if last and watched - last.last_turn <= (lapse / 2 if len(last.sensors) <= 2 else 2 * lapse):
         earlier = (*last.recurrence_of, last.id)[-_MAX_RECURRENCES:]
-        episode = replace(episode, unanswered_since=last.unanswered_since, recurrence_of=earlier)
+        episode = replace(
+            episode,
+            unanswered_since=last.unanswered_since,
+            graded_at=last.graded_at,
+            recurrence_of=earlier,
+        )
     resting = [each for each in state.current.open_episodes if each.resting]
     if len(resting) >= MAX_OPEN_EPISODES - 1:
         state = close_episode(state, min(resting, key=lambda each: (each.critical, each.last_turn)))
@@ -132,34 +137,34 @@ def _extend(episode: Episode, judged: Judged, blame: Blame, slots: Ints) -> Epis
 
 def _regraded(episode: Episode, judged: Judged, rows: Ints) -> Episode:
     """One severe reading makes it critical. It eases to a warning if for days it is mostly not
-    severe, or is spread over many sensors, as when a plant enters a season it has not seen."""
+    severe, or is spread over many sensors, as when a plant enters a season it has not seen.
+
+    Each doubling starts those days afresh, so what is still getting worse never lapses.
+    """
     scores, decisions = judged.scores[rows], judged.decisions[rows]
-    severe, share = scores["critical"] & (scores["evidence"] >= 1), decisions["critical_share"]
-    peaks = np.maximum.accumulate(np.maximum(scores["distance"], episode.peak_distance))
-    while len(peaks):
+    while len(scores):
+        severe, share = scores["critical"], decisions["critical_share"]
+        doubles = scores["distance"] > 2 * episode.graded_at
         if episode.critical:
             waited = decisions["watched"] - episode.unanswered_since
             turns = (waited >= judged.model.summary.lapse_readings / 2) & (share < _EASES_UNDER)
-            turns &= not (episode.acknowledged or episode.backlog)
-        elif episode.eased_at:
-            turns = severe & (
-                (share > 1 - _EASES_UNDER) | (scores["distance"] > 2 * episode.eased_at)
-            )
+            turns &= ~doubles & (not (episode.acknowledged or episode.backlog))
+        elif episode.eased:
+            turns = severe & (doubles | (share > 1 - _EASES_UNDER))
         else:
             turns = severe & scores["few"] if episode.learnable else severe
-        if not turns.any():
+        if not (turns | doubles).any():
             break
-        at = int(turns.argmax())
-        if episode.critical:
-            episode = replace(episode, critical=False, eased_at=float(peaks[at]))
+        at = int((turns | doubles).argmax())
+        if turns[at] and episode.critical:
+            episode = replace(episode, critical=False, eased=True)
         else:
+            distance = max(float(scores["distance"][at]), episode.graded_at)
             since = int(decisions["watched"][at])
-            episode = replace(
-                episode, critical=True, acknowledged=False, learnable=False, unanswered_since=since
-            )
-        peaks, scores, decisions, severe, share = (
-            each[at + 1 :] for each in (peaks, scores, decisions, severe, share)
-        )
+            episode = replace(episode, unanswered_since=since, graded_at=distance)
+            if turns[at]:
+                episode = replace(episode, critical=True, acknowledged=False, learnable=False)
+        scores, decisions = scores[at + 1 :], decisions[at + 1 :]
     return episode
 
 
