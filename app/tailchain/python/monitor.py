@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from threadpoolctl import ThreadpoolController
 
-from tailchain.detection.arrays import Ints
+from tailchain.advice.advice import Advice, advise
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.ingest.files import Needs, Table
@@ -82,7 +82,7 @@ class Monitor:
         self._replay = Replay(self.settings, tuning)
         self._runs = Runs(self._replay)
         self._sensors: tuple[str, ...] = ()
-        self._history_times: list[Ints] = []
+        self._history: Sequence[Readings] = ()
 
     def fit(
         self,
@@ -95,19 +95,33 @@ class Monitor:
 
         `options` say how to read the frame, such as `time_column="when"`, and `run` reuses them.
         """
-        with _in_python_terms():
-            parsed = file_options(options)
-            table = table_of(history, parsed, Needs())
-            table = table[split_at_training_end(table, parsed)[0]]
-            in_zone = parsed.in_zone(table.timezone)
-            spans = [] if exclude is None else spans_in(exclude, in_zone)
-            spans, strangers = with_assets_of(spans, [self.asset], None)
-            rows, kept_out = healthy_rows(table, spans)
-        self.notes = tuple(map(in_python_terms, (*table.notes, *strangers, *kept_out)))
-        self._check_named_sensors(table.readings)
-        self.fit_readings(table.readings[rows])
+        self.fit_readings(self._read_history(history, exclude, options))
         self._options = {name: options[name] for name in options.keys() - _SPAN_OPTIONS}
         return self
+
+    def advise(
+        self,
+        history: "pl.DataFrame | pd.DataFrame | None" = None,
+        *,
+        exclude: "pl.DataFrame | pd.DataFrame | Path | str | None" = None,
+        **options: Any,
+    ) -> Advice:
+        """How fit a frame is as history, and which settings suit it. By default, the one fitted.
+
+        It takes what `fit` takes, and learns nothing.
+        """
+        if history is not None:
+            return self.advise_readings(self._read_history(history, exclude, options))
+        if not self._history:
+            raise BadInput("give `advise` a history, or call `fit` first")
+        return self.advise_readings(*self._history)
+
+    def advise_readings(self, *history: Readings) -> Advice:
+        """`advise`, for arrays."""
+        for part in history:
+            self._check_named_sensors(part)
+        with _threads().limit(limits=1):
+            return advise(history, self.settings, self.asset)
 
     def run(self, readings: Frame, **options: Any) -> Frame:
         """Score the next readings and learn from the healthy ones. Gives a result for each."""
@@ -129,7 +143,7 @@ class Monitor:
         if replay.model is None:
             raise BadInput("the history holds no reading of the machine while it runs")
         self._replay, self._runs = replay, Runs(replay)
-        self._history_times = [part.times for part in history]
+        self._history = history
         self._sensors = tuple(dict.fromkeys(name for part in history for name in part.sensors))
 
     def run_readings(
@@ -206,7 +220,8 @@ class Monitor:
         """The HTML page that `tailchain replay --report` writes."""
         from tailchain.web.replay_report import Replayed, render_replay_report
 
-        whole = Replayed(self.asset, self._whole_run(), history_times=self._history_times)
+        run, times = self._whole_run(), [part.times for part in self._history]
+        whole = Replayed(self.asset, run, None, times, self.advise().panels() if times else ())
         return render_replay_report(self.asset or "a frame", self.notes, [whole])
 
     def _repr_html_(self) -> str | None:
@@ -219,6 +234,24 @@ class Monitor:
     def __repr__(self) -> str:
         model = f"model {self.model.version}" if self.model else "no model yet"
         return f"<Monitor: {model}, {len(self._sensors)} sensors, {len(self.episodes)} episodes>"
+
+    def _read_history(
+        self,
+        history: object,
+        exclude: "pl.DataFrame | pd.DataFrame | Path | str | None",
+        options: dict[str, Any],
+    ) -> Readings:
+        with _in_python_terms():
+            parsed = file_options(options)
+            table = table_of(history, parsed, Needs())
+            table = table[split_at_training_end(table, parsed)[0]]
+            in_zone = parsed.in_zone(table.timezone)
+            spans = [] if exclude is None else spans_in(exclude, in_zone)
+            spans, strangers = with_assets_of(spans, [self.asset], None)
+            rows, kept_out = healthy_rows(table, spans)
+        self.notes = tuple(map(in_python_terms, (*table.notes, *strangers, *kept_out)))
+        self._check_named_sensors(table.readings)
+        return table.readings[rows]
 
     def _read(self, frame: object, given: dict[str, Any]) -> Table:
         if "train_until" in given:

@@ -1,0 +1,1 @@
+"""How fit some readings are as a history, and the settings that suit them."""

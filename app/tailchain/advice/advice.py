@@ -1,0 +1,123 @@
+"""The advice as a whole, for the command, the upload's answer, the report and `Monitor`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tailchain.advice.coverage import uncovered
+from tailchain.advice.roles import Conditions, Stops, find_conditions, find_stops
+from tailchain.advice.sensitivity import seconds_to_catch
+from tailchain.advice.sensors import SensorAdvice, advise_on_sensors
+from tailchain.advice.study import Study, study
+from tailchain.monitor.learning.summary import SuspectSpan
+from tailchain.monitor.readings import Readings
+from tailchain.monitor.settings import AssetSettings
+from tailchain.web.panels import Panel
+from tailchain.web.sentences import differences, duration
+
+
+@dataclass(frozen=True, repr=False)
+class Advice:
+    asset: str
+    sensors: tuple[SensorAdvice, ...]
+    seconds_to_catch: float  # that a sensor's smallest change may have to last
+    suspect_spans: tuple[SuspectSpan, ...]
+    findings: dict[str, tuple[str, ...]]  # sentences, by topic
+    settings: dict[str, Any]  # to change
+
+    def panels(self) -> list[Panel]:
+        header = "Sensor", "Kind", "Smallest change caught", "Remarks"
+        rows = [
+            (each.sensor, each.kind.replace("_", " "), _change(each), "; ".join(each.remarks))
+            for each in self.sensors
+        ]
+        meaning = (
+            "A change is an estimate, for that sensor alone, in its own units and with the present "
+            f"settings. It may have to last {duration(self.seconds_to_catch)}; larger ones are "
+            "caught sooner."
+        )
+        verdict = "Add these to tailchain.toml." if self.settings else "None needs changing."
+        return [
+            Panel("Sensors in the history", [meaning], [header, *rows]),
+            *(Panel(topic, sentences) for topic, sentences in self.findings.items()),
+            Panel("Settings", [verdict], to_paste=self.toml),
+        ]
+
+    @property
+    def toml(self) -> str:
+        table = [f"[assets.{_as_toml(self.asset)}]"] if self.asset and self.settings else []
+        return "\n".join(table + [f"{name} = {_as_toml(to)}" for name, to in self.settings.items()])
+
+    def lines(self) -> list[str]:
+        return [line for panel in self.panels() for line in panel.lines()]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def advise(history: Sequence[Readings], settings: AssetSettings, asset: str = "") -> Advice:
+    """Refuses a history that gives no model, as a fit would."""
+    found = study(history, settings)
+    stops = None if settings.running_when else find_stops(found)
+    conditions = find_conditions(found, stops.stopped if stops else found.stopped)
+    changes: dict[str, Any] = {}
+    if conditions.named and not settings.context:
+        changes["context"] = list(conditions.named)
+    if stops:
+        changes["running_when"] = stops.rule
+    suspects = found.model.summary.suspect_spans
+    findings = {
+        "Conditions": (_on_conditions(conditions, settings),),
+        "Running and stopped": (_on_stops(stops, found),),
+        "Suspect spans": tuple(describe_suspects(suspects)) or ("None.",),
+        "What the history does not cover": tuple(uncovered(found)) or ("Nothing that shows.",),
+    }
+    seconds = seconds_to_catch(found.model, found.period)
+    return Advice(asset, advise_on_sensors(found), seconds, suspects, findings, changes)
+
+
+def describe_suspects(spans: Sequence[SuspectSpan]) -> Iterator[str]:
+    for span in spans:
+        what = differences(span.differences, "was") or "unlike any other time"
+        yield f"{span.start:%Y-%m-%dT%H:%M:%SZ} to {span.end:%Y-%m-%dT%H:%M:%SZ}: {what}."
+    if spans:
+        yield "These are left out, so that a repeat alarms. If one was normal, `include` it."
+
+
+def _on_conditions(conditions: Conditions, settings: AssetSettings) -> str:
+    if settings.context:
+        return f"Set as context: {', '.join(settings.context)}."
+    if conditions.named:
+        return (
+            f"These look like conditions rather than symptoms: {', '.join(conditions.named)}. "
+            "As context they are never blamed, so leave out any whose own faults matter."
+        )
+    if conditions.leading:
+        return (
+            f"The other sensors follow {conditions.leading} most closely. If the weather or an "
+            "operator sets it, make it context; its values cannot tell."
+        )
+    return "No sensor looks like a condition, such as the load or the weather."
+
+
+def _on_stops(stops: Stops | None, found: Study) -> str:
+    if rule := found.settings.running_when:
+        return f"By the rule {rule}, it is stopped in {found.stopped.mean():.0%} of the readings."
+    if stops:
+        return (
+            f"It seems to run when {stops.rule}, and to be stopped in {stops.stopped.mean():.0%} "
+            "of the readings. With that rule, nothing is judged during a stop, and a trip is a stop."
+        )
+    return "No clear stops show. If the machine ever stops, set running_when, or that may alarm."
+
+
+def _change(sensor: SensorAdvice) -> str:
+    if sensor.smallest_change is None:
+        return "-"
+    return f"{float(f'{sensor.smallest_change:.2g}'):,.12g}" + " an hour" * (sensor.kind == "counter")
+
+
+def _as_toml(value: object) -> str:
+    """JSON's strings and lists are TOML's too, but for the way it escapes rare characters."""
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,58 @@
+"""`tailchain advise`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailchain.cli.file_options import FileReader, with_file_options
+from tailchain.cli.output import say
+from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
+from tailchain.errors import BadInput
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(advise)
+
+
+@with_file_options
+def advise(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Readings meant as a history.")],
+    files: FileReader,
+    context: ContextOption = None,
+    running_when: RunningOption = None,
+    false_alarms_per_month: BudgetOption = None,
+) -> None:
+    """Say how fit a file is as history, and which settings suit it."""
+    from tailchain.ingest.files import Needs
+    from tailchain.ingest.files.history import split_at_training_end
+    from tailchain.python.monitor import Monitor
+    from tailchain.settings.config import load_config
+    from tailchain.settings.layers import resolve
+
+    config = load_config(
+        context=context, running_when=running_when, false_alarms_per_month=false_alarms_per_month
+    )
+    problems, pastes = [], []
+    with files.open(file, Needs()) as assets:
+        excluded = files.spans(files.exclude, assets)
+        for asset, table in assets.items():
+            say([f"Asset {asset}"] if asset else [])
+            own = config.assets.get(asset, {})
+            settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
+            try:
+                past = table[split_at_training_end(table.outline, files.options)[0]]
+                history = files.healthy(asset, past, excluded).whole().readings
+                advice = Monitor(settings, asset=asset).advise_readings(history)
+            except BadInput as error:
+                if len(assets) == 1:
+                    raise
+                say([f"No advice: {error}"])
+                problems.append(f"{asset!r}: {error}")
+                continue
+            say(advice.lines())
+            pastes += advice.toml.splitlines()
+    if len(assets) > 1 and pastes:
+        say(["", "# The settings of all the assets", *pastes])
+    if problems:
+        raise BadInput(f"{len(problems):,} asset(s) got no advice. The first is {problems[0]}")
