@@ -19,8 +19,8 @@ def figures(stream, settings):
 
     alarm = alarms(stream.readings)
     return {
-        "pages_a_month": round(stream.pages_a_month(alarm), 2),
-        "in_alarm_%": round(100 * alarm[stream.healthy].mean(), 1),
+        "pages_a_month": round(float(stream.pages_a_month(alarm)), 2),
+        "in_alarm_%": round(100 * float(alarm[stream.healthy].mean()), 1),
         "faults": len(stream.faults),
         "caught": sum(stream.caught(kind, alarms(stream.seeded(kind))) for kind in KINDS),
         "by_chance": sum(stream.caught(kind, alarm) for kind in KINDS),
@@ -38,7 +38,10 @@ def main(prefixes):
                 rows.append({"advised": bool(settings), **figures(stream, settings)})
                 print("  ", rows[-1], flush=True)
     if rows:
-        means, sums = pl.mean("pages_a_month", "in_alarm_%"), pl.sum("faults", "caught", "by_chance")
+        means, sums = (
+            pl.mean("pages_a_month", "in_alarm_%"),
+            pl.sum("faults", "caught", "by_chance"),
+        )
         print(pl.DataFrame(rows).group_by("advised", maintain_order=True).agg(means, sums))
 
 

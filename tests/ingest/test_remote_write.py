@@ -42,12 +42,13 @@ def test_labels_name_the_asset_and_keep_sensors_apart():
     assert flat(decode(encode(series("heat", unit="u")), asset="unit")) == [("u", "heat", 5000, 1)]
 
 
-def test_counters_and_the_monitoring_itself_are_not_sensors():
+def test_histograms_and_the_monitoring_itself_are_not_sensors():
     metrics = ["up", "scrape_duration_seconds", "tailchain_p_value", "starts_total", "process_heat"]
+    metrics.append("lag_sum")
     decoded = decode(encode(*(series(metric, asset="p") for metric in metrics)))
-    assert flat(decoded) == [("p", "process_heat", 5000, 1)]
+    assert flat(decoded) == [("p", "process_heat", 5000, 1), ("p", "starts_total", 5000, 1)]
     assert decoded.reasons == {
-        "p": ["'starts_total' is a counter; send its rate, from a recording rule"]
+        "p": ["'lag_sum' is a counter that [mapping] counters refuses; send a rate or a mean"]
     }
 
 

@@ -7,6 +7,7 @@ import pytest
 import xlsxwriter
 
 from tests import machine
+from tests.service import eventually
 
 FRAME = pl.DataFrame(machine.table(400), schema=machine.SENSORS, orient="row").with_columns(
     time=pl.from_epoch(pl.int_range(400) + machine.START), anomaly=pl.int_range(400) // 390
@@ -55,3 +56,11 @@ def test_a_bad_workbook_harms_only_its_own_request(service):
     cut_short = upload(service, "/assets/vast", file.getvalue()[:-40])
     assert "cannot read the file" in cut_short.json()["error"]
     assert service.http.get("/v1/assets/vast").status_code == 404
+
+
+def test_the_answer_advises_and_the_status_lists_what_is_not_watched(service):
+    numbered = FRAME.with_columns(tick=pl.int_range(400) * 7)
+    advice = upload(service, "/assets/advised", saved(numbered, "csv")).json()["advice"]
+    assert any("tick" in line and "not watched" in line for line in advice)
+    eventually(lambda: service.status("advised")["model_version"])
+    assert list(service.status("advised")["unwatched_sensors"]) == ["tick"]

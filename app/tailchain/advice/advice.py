@@ -10,6 +10,7 @@ from tailchain.advice.roles import Conditions, Stops, find_conditions, find_stop
 from tailchain.advice.sensitivity import seconds_to_catch
 from tailchain.advice.sensors import SensorAdvice, advise_on_sensors
 from tailchain.advice.study import Study, study
+from tailchain.errors import BadInput
 from tailchain.monitor.learning.summary import SuspectSpan
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.settings import AssetSettings
@@ -64,7 +65,7 @@ def advise(history: Sequence[Readings], settings: AssetSettings, asset: str = ""
     changes: dict[str, Any] = {}
     if conditions.named and not settings.context:
         changes["context"] = list(conditions.named)
-    if stops:
+    if stops and stops.by_drive and not stops.is_mostly_stopped:
         changes["running_when"] = stops.rule
     suspects = found.model.summary.suspect_spans
     findings = {
@@ -75,6 +76,18 @@ def advise(history: Sequence[Readings], settings: AssetSettings, asset: str = ""
     }
     seconds = seconds_to_catch(found.model, found.period)
     return Advice(asset, advise_on_sensors(found), seconds, suspects, findings, changes)
+
+
+def report_panels(
+    history: Sequence[Readings], readings: Readings, settings: AssetSettings, asset: str
+) -> list[Panel]:
+    """A replay with no history gets advice on its readings, as the history of a later one."""
+    try:
+        panels = advise(history or [readings], settings, asset).panels()
+    except BadInput as error:
+        return [Panel("No advice", [f"As a history, these readings are refused: {error}."])]
+    preface = Panel("With no history", ["What follows takes the replayed readings as one."])
+    return panels if history else [preface, *panels]
 
 
 def describe_suspects(spans: Sequence[SuspectSpan]) -> Iterator[str]:
@@ -105,9 +118,14 @@ def _on_stops(stops: Stops | None, found: Study) -> str:
     if rule := found.settings.running_when:
         return f"By the rule {rule}, it is stopped in {found.stopped.mean():.0%} of the readings."
     if stops:
+        verdict = "With that rule, nothing is judged during a stop or a trip."
+        if stops.is_mostly_stopped:
+            verdict = "So many stops are learnt as normal, and need no rule."
+        elif not stops.by_drive:
+            verdict = "If that does mean stopped, set it as running_when."
         return (
             f"It seems to run when {stops.rule}, and to be stopped in {stops.stopped.mean():.0%} "
-            "of the readings. With that rule, nothing is judged during a stop, and a trip is a stop."
+            f"of the readings. {verdict}"
         )
     return "No clear stops show. If the machine ever stops, set running_when, or that may alarm."
 
@@ -115,7 +133,9 @@ def _on_stops(stops: Stops | None, found: Study) -> str:
 def _change(sensor: SensorAdvice) -> str:
     if sensor.smallest_change is None:
         return "-"
-    return f"{float(f'{sensor.smallest_change:.2g}'):,.12g}" + " an hour" * (sensor.kind == "counter")
+    return f"{float(f'{sensor.smallest_change:.2g}'):,.12g}" + " an hour" * (
+        sensor.kind == "counter"
+    )
 
 
 def _as_toml(value: object) -> str:

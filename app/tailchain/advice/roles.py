@@ -30,6 +30,12 @@ class Conditions(NamedTuple):
 class Stops(NamedTuple):
     rule: str
     stopped: Bools
+    by_drive: bool  # the sensor's name says that it drives the machine
+
+    @property
+    def is_mostly_stopped(self) -> bool:
+        """Then its stops are well learnt, and a rule would leave most of its time unjudged."""
+        return bool(self.stopped.mean() > 0.5)
 
 
 def find_conditions(study: Study, stopped: Bools) -> Conditions:
@@ -37,7 +43,9 @@ def find_conditions(study: Study, stopped: Bools) -> Conditions:
     names = list(study.moving)
     if len(names) < 2:
         return Conditions((), None)
-    ties = _correlations(np.array([own[rows[:: len(rows) // _ROWS + 1]] for own in study.moving.values()]))
+    ties = _correlations(
+        np.array([own[rows[:: len(rows) // _ROWS + 1]] for own in study.moving.values()])
+    )
     related = dict(zip(names, (ties > _RELATED).sum(axis=1), strict=True))
     named = tuple(
         name for name in names if _says(name, _WEATHER) or (_says(name, _DEMAND) and related[name])
@@ -56,15 +64,18 @@ def find_stops(study: Study) -> Stops | None:
             continue
         known = own[~np.isnan(own)]
         level = float(np.quantile(known, (1 + _MOST_STOPPED) / 2))
-        idle, under_way = (np.abs(known) <= _IDLE * level).mean(), (known > _UNDER_WAY * level).mean()
+        idle, under_way = (
+            (np.abs(known) <= _IDLE * level).mean(),
+            (known > _UNDER_WAY * level).mean(),
+        )
         between = (1 - idle - under_way) / max(min(idle, under_way), _LEAST_STOPPED)
         if level > 0 and _LEAST_STOPPED <= idle <= _MOST_STOPPED and between <= _MOST_BETWEEN:
             limit = float(f"{(_IDLE + _UNDER_WAY) / 2 * level:.1g}")
-            stops = Stops(f"{name} > {limit:.12g}", own <= limit)
+            stops = Stops(f"{name} > {limit:.12g}", own <= limit, _says(name, _DRIVE))
             # Once only, it may be the logger that stopped.
-            drives, often = _says(name, _DRIVE), np.diff(known <= limit).sum() > 2
-            if (drives or often) and _others_stop_too(study, name, stops.stopped):
-                found.append((not drives, between, len(found), stops))
+            often = np.diff(known <= limit).sum() > 2
+            if (stops.by_drive or often) and _others_stop_too(study, name, stops.stopped):
+                found.append((not stops.by_drive, between, len(found), stops))
     return min(found)[-1] if found else None
 
 

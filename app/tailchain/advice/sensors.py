@@ -58,8 +58,10 @@ def _pace(given: Floats, study: Study) -> list[str]:
     """A slow sensor's values are spread evenly and thinly. A patchy one's come together."""
     rows = np.flatnonzero(~np.isnan(given))
     if len(rows) > 2 and np.log(np.diff(rows)).mean() > np.log(_SLOW):
-        return [f"slow: a value every {duration(study.period * len(given) / len(rows))}"]
-    return [f"missing in {_share(np.isnan(given), len(study.times))}"] * (0 < len(rows) < len(given))
+        return [f"slow: a value every {duration(study.period * np.diff(rows).mean())}"]
+    return [f"missing in {_share(np.isnan(given), len(study.times))}"] * (
+        0 < len(rows) < len(given)
+    )
 
 
 def _share(sampled: Bools, readings: int) -> str:

@@ -78,7 +78,9 @@ def _sampled(
     coded = ~np.isnan(given) & (np.isnan(tables[0]) | tracked.held[rows])
     for each in model.summary.kinds:
         if each.code is not None:
-            coded[:, sensors.index(each.sensor)] |= given[:, sensors.index(each.sensor)] == each.code
+            coded[:, sensors.index(each.sensor)] |= (
+                given[:, sensors.index(each.sensor)] == each.code
+            )
     periods = tracked.rows["period"][rows]
     interpret(model.summary.kinds, sensors, tables, tracked.rates[rows], periods)
     return given, tables[0], coded, tracked.rows["stopped"][rows]

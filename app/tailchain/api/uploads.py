@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from tailchain.errors import BadInput, TailchainError, TooLarge
 from tailchain.limits import MAX_BODY_BYTES, UNPACKING_BYTES, UNPACKING_SECONDS
 from tailchain.monitor.readings import Readings
+from tailchain.monitor.settings import AssetSettings
 
 _one_at_a_time = asyncio.Lock()
 
@@ -30,6 +31,17 @@ async def read_upload(body: bytes, query: dict[str, Any], only: str | None) -> l
     if await asyncio.to_thread(_needs_a_process, body):
         return await _in_a_process(body, query, only)
     return await asyncio.to_thread(_histories, body, query, only)
+
+
+async def advise_on(history: History, settings: AssetSettings) -> tuple[str, ...]:
+    from tailchain.advice.advice import advise
+
+    try:
+        async with _one_at_a_time:
+            advice = await asyncio.to_thread(advise, [history.readings], settings, history.asset)
+    except BadInput as error:
+        return (f"By itself, this file gives no model: {error}.",)
+    return tuple(advice.lines())
 
 
 def _needs_a_process(body: bytes) -> bool:

@@ -4,12 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tailchain.advice.advice import describe_suspects
 from tailchain.cli.failures import Failure, allowed_lapse
 from tailchain.cli.replaying import Tally
+from tailchain.monitor.condition import Condition
 from tailchain.monitor.episodes import Episode
+from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.results import Status
 from tailchain.monitor.run import Figures, Run
+from tailchain.web.panels import Panel
 from tailchain.web.sentences import duration
 
 _PRINTED_EPISODES = 50
@@ -22,6 +26,7 @@ def describe_run(run: Run, figures: Figures | None) -> Iterator[str]:
     if run.model is None:
         yield "Too few to learn from. Give healthy readings with --history or --train-until."
         return
+    yield from _describe_sensors(run.model.summary, run.condition)
     yield f"Episodes: {len(run.episodes):,}"
     yield from map(_describe_episode, run.episodes[:_PRINTED_EPISODES])
     if len(run.episodes) > _PRINTED_EPISODES:
@@ -45,7 +50,22 @@ def describe_run(run: Run, figures: Figures | None) -> Iterator[str]:
         yield f"  events caught               {figures.events_caught} of {figures.events}"
 
 
-def describe_failures(failures: Sequence[Failure], within: tuple[int, int]) -> Iterator[str]:
+def _describe_sensors(summary: ModelSummary, condition: Condition) -> Iterator[str]:
+    if unwatched := condition.unwatched_sensors:
+        yield "Not watched: " + ", ".join(f"{name} ({why})" for name, why in unwatched.items())
+    for kind, how in ("counter", "Counters, watched by their rate"), ("angle", "Angles"):
+        if names := [each.sensor for each in summary.kinds if each.kind == kind]:
+            yield f"{how}: {', '.join(names)}"
+    if spans := list(describe_suspects(summary.suspect_spans)):
+        yield from Panel("Suspect spans in the history", spans).lines()
+
+
+def failures_panel(failures: Sequence[Failure], within: tuple[int, int]) -> Panel:
+    heading, *lines = _describe_failures(failures, within)
+    return Panel(heading, lines)
+
+
+def _describe_failures(failures: Sequence[Failure], within: tuple[int, int]) -> Iterator[str]:
     watched = [failure for failure in failures if failure.watched]
     caught = sum(bool(failure.episodes) for failure in watched)
     yield f"Known failures: {caught} of {len(watched)} caught"
@@ -55,25 +75,26 @@ def describe_failures(failures: Sequence[Failure], within: tuple[int, int]) -> I
             first, gap = failure.episodes[0], duration(abs(failure.warning) / SECOND)
             when = f"warned {gap} before" if failure.warning > 0 else f"caught {gap} after"
             outcome = f"{when} it began, by episode {first.id}: {', '.join(first.sensors[:5])}"
-        yield f"  {_clock(failure.span.start)}  {outcome}"
+        yield f"{_clock(failure.span.start)}  {outcome}"
     if any(failure.episodes and failure.warning > 0 for failure in watched):
         lapse = duration(allowed_lapse(*within) / SECOND)
-        yield f"  A warning counts if its alarm was on within {lapse} of the failure."
+        yield f"A warning counts if its alarm was on within {lapse} of the failure."
 
 
-def describe_budgets(
-    tallies: Mapping[float | None, Tally], *, with_failures: bool
-) -> Iterator[str]:
+def budgets_panel(tallies: Mapping[float | None, Tally], *, with_failures: bool) -> Panel:
     """The budget None is the one in the settings."""
-    yield (
-        "False alarms a month  Episodes  In alarm"
-        + "  Failures caught  Other episodes" * with_failures
-    )
-    for budget, tally in tallies.items():
-        name = "as set" if budget is None else f"{budget:g}"
-        line = f"{name:>20}  {tally.episodes:>8,}  {tally.in_alarm / tally.readings:>8.1%}"
-        caught = f"{tally.caught} of {tally.failures}"
-        yield line + f"  {caught:>15}  {tally.unexplained:>14,}" * with_failures
+    table = [("False alarms a month", "Episodes", "In alarm", "Failures caught", "Other episodes")]
+    table += [
+        (
+            "as set" if budget is None else f"{budget:g}",
+            f"{tally.episodes:,}",
+            f"{tally.in_alarm / tally.readings:.1%}",
+            f"{tally.caught} of {tally.failures}",
+            f"{tally.unexplained:,}",
+        )
+        for budget, tally in tallies.items()
+    ]
+    return Panel("By budget", table=table if with_failures else [row[:3] for row in table])
 
 
 def _clock(time: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from tailchain.advice.advice import report_panels
 from tailchain.cli.failures import Failure, judge_failures
 from tailchain.cli.file_options import progress_bar
 from tailchain.ingest.files.spans import Span
@@ -12,6 +13,7 @@ from tailchain.monitor.readings import Readings, to_datetime
 from tailchain.monitor.run import Run
 from tailchain.monitor.settings import AssetSettings
 from tailchain.python.monitor import Monitor
+from tailchain.web.panels import Panel
 
 _BAR_FROM_ROWS = 5000
 
@@ -49,6 +51,9 @@ class Trial:
         rows = len(self.readings)
         with progress_bar("Replaying", rows, visible=rows >= _BAR_FROM_ROWS) as show:
             return monitor.run_readings(self.readings, show)
+
+    def advice(self, asset: str, settings: AssetSettings) -> list[Panel]:
+        return report_panels(self.history, self.readings, settings, asset)
 
     @property
     def span(self) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from tailchain.monitor.results import Status
 from tailchain.monitor.settings import MONTH_SECONDS, AssetSettings
 from tailchain.monitor.state import LIVE, Current
 from tailchain.monitor.transitions import serves
+from tailchain.monitor.unwatched import unwatched_sensors
 
 _ENOUGH_TO_JUDGE = 1000
 _MOST_SMALL_P = 0.03
@@ -52,6 +53,7 @@ class Condition:
     allowed_silence_seconds: float
     missing_sensors: tuple[str, ...]
     stuck_sensors: tuple[str, ...]
+    unwatched_sensors: dict[str, str]  # that the model leaves out, each with the reason
     calibration: Calibration
 
 
@@ -88,6 +90,7 @@ def describe(
         allowed_silence_seconds=max(300, 10 * latest["period"]) if silence is None else silence,
         missing_sensors=current.missing,
         stuck_sensors=current.stuck,
+        unwatched_sensors=unwatched_sensors(current.sensors, summary, settings) if summary else {},
         calibration=_calibration(latest, current, settings),
     )
 

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from threadpoolctl import ThreadpoolController
 
-from tailchain.advice.advice import Advice, advise
+from tailchain.advice.advice import Advice, advise, report_panels
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.ingest.files import Needs, Table
@@ -221,7 +221,8 @@ class Monitor:
         from tailchain.web.replay_report import Replayed, render_replay_report
 
         run, times = self._whole_run(), [part.times for part in self._history]
-        whole = Replayed(self.asset, run, None, times, self.advise().panels() if times else ())
+        advice = report_panels(self._history, run.readings, self.settings, self.asset)
+        whole = Replayed(self.asset, run, history_times=times, advice=advice)
         return render_replay_report(self.asset or "a frame", self.notes, [whole])
 
     def _repr_html_(self) -> str | None:

@@ -166,6 +166,8 @@ def _sensors(
         caption = "No values."
         if np.isfinite(values).any():
             caption = "From {} to {}.".format(*numbers(np.nanmin(values), np.nanmax(values)))
+        if recording.model and name not in recording.model.summary.sensors:
+            caption += " Not watched."
         for part in peak_of.contributors if peak_of else ():
             if peak_of and part.sensor == name:
                 caption = "{} at the peak, expected {}.".format(*numbers(part.value, part.expected))

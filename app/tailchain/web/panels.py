@@ -12,7 +12,7 @@ class Panel:
     to_paste: str = ""
 
     def lines(self) -> Iterator[str]:
-        yield f"{self.title}:"
+        yield self.title
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         for row in self.table:
             yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

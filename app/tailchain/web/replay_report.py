@@ -11,6 +11,7 @@ from tailchain.monitor.episodes import Episode
 from tailchain.monitor.run import Figures, Run, measure
 from tailchain.web.charts import Charts, Recording, blamed_first, draw
 from tailchain.web.coverage import VERDICTS, Coverage, verdict
+from tailchain.web.panels import Panel
 from tailchain.web.templating import render_report
 from tailchain.web.thinning import drawable
 
@@ -27,6 +28,8 @@ class Replayed(NamedTuple):
     run: Run
     labels: Ints | None = None
     history_times: Sequence[Ints] = ()  # of each part of the history
+    findings: Sequence[Panel] = ()  # such as the known failures
+    advice: Sequence[Panel] = ()
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,9 @@ class Section:
     close_ups: dict[int, Charts]  # by episode
 
 
-def render_replay_report(file_name: str, notes: Sequence[str], replays: Sequence[Replayed]) -> str:
+def render_replay_report(
+    file_name: str, notes: Sequence[str], replays: Sequence[Replayed], overall: Sequence[Panel] = ()
+) -> str:
     outcomes = sorted(map(Outcome.of, replays), key=lambda each: each.rank)
     room = Room.for_one_of(min(len(outcomes), _MOST_ASSETS))
     return render_report(
@@ -85,13 +90,14 @@ def render_replay_report(file_name: str, notes: Sequence[str], replays: Sequence
         title=f"Replay of {file_name}",
         notes=notes,
         tones=VERDICTS,
+        overall=overall,
         outcomes=outcomes,
         sections=[_section(each, room) for each in outcomes[:_MOST_ASSETS]],
     )
 
 
 def _section(outcome: Outcome, room: Room) -> Section:
-    _, run, labels, history_times = outcome.replayed
+    _, run, labels, history_times, *_ = outcome.replayed
     recording = Recording(run.readings, run.results.rows, run.episodes, run.model, labels)
     listed, order = outcome.episodes[: room.episodes], drawable(run.readings.times)
     times = run.readings.times[order]

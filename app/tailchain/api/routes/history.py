@@ -1,6 +1,6 @@
 """Routes that take healthy history: for one asset, or for all those in a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from tailchain.api.routes.depends import AssetName, Body, FleetOf, json_response
 from tailchain.api.routes.readings import JSON_READINGS, decode_json, request_body
-from tailchain.api.uploads import History, read_upload
+from tailchain.api.uploads import History, advise_on, read_upload
 from tailchain.errors import BadInput
 from tailchain.limits import MAX_HISTORY_ROWS
 from tailchain.store.fleet import Fleet
@@ -33,6 +33,7 @@ class HistoryReceipt:
     sensors: tuple[str, ...]
     rejected: int
     notes: tuple[str, ...]
+    advice: tuple[str, ...] = ()  # on one asset's file: the lines that `tailchain advise` prints
 
 
 async def _options(
@@ -66,7 +67,9 @@ async def post_history(
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "text/csv" or (kind != "application/json" and body.lstrip()[:1] not in b"[{"):
         [history] = await read_upload(body, options, asset)
-        return json_response(await _load(fleet, history), 202)
+        receipt = await _load(fleet, history)
+        settings = (await fleet.overview(asset)).configuration.effective
+        return json_response(replace(receipt, advice=await advise_on(history, settings)), 202)
     if cutting := options.keys() & {"from", "until", "train_until", "exclude"}:
         raise BadInput(f"{min(cutting)} applies to a file; in JSON, send only the rows to learn")
     batch = await decode_json(body, MAX_HISTORY_ROWS)

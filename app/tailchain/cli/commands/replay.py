@@ -9,6 +9,7 @@ import typer
 
 from tailchain.cli.file_options import FileReader, quiet_option, with_file_options
 from tailchain.cli.output import check_targets, say, write_page
+from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
 from tailchain.errors import BadInput
 
 if TYPE_CHECKING:
@@ -33,11 +34,9 @@ def replay(
     frozen: Annotated[
         bool, typer.Option("--frozen", help="Stop all learning after the first fit.")
     ] = False,
-    context: Annotated[
-        list[str] | None, quiet_option("A sensor that gives the conditions. Repeatable.", "COL")
-    ] = None,
-    running_when: Annotated[str | None, quiet_option("Such as 'speed > 100'.", "RULE")] = None,
-    false_alarms_per_month: Annotated[float | None, quiet_option("[default: 1]", "N")] = None,
+    context: ContextOption = None,
+    running_when: RunningOption = None,
+    false_alarms_per_month: BudgetOption = None,
     events: Annotated[
         Path | None, quiet_option("Known failures, in the form of --exclude.", "CSV")
     ] = None,
@@ -56,7 +55,7 @@ def replay(
     """Monitor a file as the service would, and print its episodes."""
     import polars as pl
 
-    from tailchain.cli.replay_output import describe_budgets, describe_failures, describe_run
+    from tailchain.cli.replay_output import budgets_panel, describe_run, failures_panel
     from tailchain.cli.replaying import Tally, Trial
     from tailchain.ingest.csv_output import write_csv
     from tailchain.ingest.files import Needs
@@ -104,19 +103,26 @@ def replay(
                 continue
             marks = rest.marks if files.options.label else None
             say(describe_run(run, None if marks is None else measure(run.results, marks)))
-            say(describe_failures(trial.failures(run), trial.span) if events else [])
+            known = [failures_panel(trial.failures(run), trial.span)] if events else []
+            say(line for panel in known for line in panel.lines())
             tallies[None] += trial.tally(run)
             for budget in others:
                 changed = settings.model_copy(update={"false_alarms_per_month": budget})
                 tallies[budget] += trial.tally(trial.run(changed))
             views += [EpisodeView.of(asset, each) for each in run.episodes]
             if report:
-                runs.append((asset, run, marks, [part.times for part in trial.history]))
+                times, advice = (
+                    [part.times for part in trial.history],
+                    trial.advice(asset, settings),
+                )
+                runs.append((asset, run, marks, times, known, advice))
             if out:
                 frame = result_frame(run.results)
                 frames.append(frame.with_columns(asset=pl.lit(asset)) if asset else frame)
+    overall = []
     if tallies and (others or (events and len(assets) > 1)):
-        say(describe_budgets(tallies, with_failures=events is not None))
+        overall = [budgets_panel(tallies, with_failures=events is not None)]
+        say(overall[0].lines())
     if frames and out:
         write_csv(pl.concat(frames).to_dict(), out)
     if tallies and episodes:
@@ -125,7 +131,7 @@ def replay(
         from tailchain.web.replay_report import Replayed, render_replay_report
 
         replays = [Replayed(*each) for each in runs]
-        write_page(report, render_replay_report(file.name, table.outline.notes, replays))
+        write_page(report, render_replay_report(file.name, table.outline.notes, replays, overall))
     if problems:
         raise BadInput(f"{len(problems):,} asset(s) were not replayed. The first is {problems[0]}")
 

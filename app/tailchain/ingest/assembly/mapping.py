@@ -35,8 +35,8 @@ class Mapping(BaseModel):
     """How far apart different sensors' timestamps may be within one reading."""
     quality: Scheme | None = None
     """What a quality that is a number means. By default 1 and 192 to 255 are good."""
-    counters: re.Pattern[str] = re.compile(r".*_(total|count|sum|bucket|created)")
-    """Prometheus metrics that only ever grow, and so are refused."""
+    counters: re.Pattern[str] = re.compile(r".*_(count|sum|bucket|created)")
+    """Prometheus metrics to refuse: by default, the parts of histograms and summaries."""
 
     @property
     def hold(self) -> int | None:

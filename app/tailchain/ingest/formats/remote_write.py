@@ -98,7 +98,9 @@ def _add(decoded: Decoded, labels: dict[str, str], found: list[Any], mapping: Ma
     # The marker for a series that has ended is a NaN, so it ends the sensor's hold.
     times, values = [s.timestamp * 1000 for s in found], [s.value for s in found]
     if mapping.counters.fullmatch(metric):
-        reason = f"{metric[:100]!r} is a counter; send its rate, from a recording rule"
+        reason = (
+            f"{metric[:100]!r} is a counter that [mapping] counters refuses; send a rate or a mean"
+        )
         decoded.reject(asset, reason, len(times))
     else:
         decoded.add(asset, (_sensor(metric, labels, mapping),), times, [values])

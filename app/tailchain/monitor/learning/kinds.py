@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
+from tailchain.monitor.learning.numbering import is_numbering
 from tailchain.monitor.learning.summary import SensorKind
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.settings import AssetSettings
@@ -26,17 +27,17 @@ def find_kinds(
         counts &= falls <= _MOST_FALLS * rises
         # An angle goes past north oftener than it turns right round.
         wraps = (np.abs(steps) > 330).sum(axis=0) > (np.abs(np.abs(steps) - 180) < 15).sum(axis=0)
-    codes = _lone_codes(values)
+    codes, seqs, times = _lone_codes(values), window.seqs[rows], window.times[rows]
     kinds: list[SensorKind] = []
     for column, name in enumerate(sensors[: values.shape[1]]):
         told, known = settings.kinds.get(name), ~np.isnan(values[:, column])
         if name in settings.ignore or known.sum() < 2:
             continue
         own = values[known, column]
-        if told == "counter" or (told is None and counts[column]):
-            per_row = np.diff(own) / np.diff(window.seqs[rows][known])
-            numbers = told is None and (own % 1 == 0).all() and (per_row == 1).mean() > 0.9
-            kinds.append(SensorKind(name, "row_number" if numbers else "counter"))
+        if told is None and is_numbering(own, steps[known, column], seqs[known], times[known]):
+            kinds.append(SensorKind(name, "row_number"))
+        elif told == "counter" or (told is None and counts[column]):
+            kinds.append(SensorKind(name, "counter"))
         elif told == "angle" or (told is None and wraps[column] and _fills_a_circle(own)):
             leaders = [each.sensor for each in kinds if each.kind == "angle" and not each.follows]
             others = {each: values[known, sensors.index(each)] for each in leaders}

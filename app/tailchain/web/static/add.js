@@ -88,10 +88,12 @@ async function loadHistory(asset, { file, options }) {
   const loaded = `${count(receipt.rows, "reading")} of ${count(receipt.sensors.length, "sensor")}`;
   toast(receipt.duplicate ? "This history was already loaded." : `Loaded ${loaded}.`);
   fileNotes.set(asset, receipt.notes);
+  fileAdvice.set(asset, receipt.advice.join("\n"));
 }
 
 /** How each asset's latest history file was read, for its page to show. */
 export const fileNotes = new Map();
+export const fileAdvice = new Map();
 
 function fileOptions(text) {
   const option = /--([a-z-]+)[\s=]+(?:"([^"]*)"|'([^']*)'|(\S+))/g;

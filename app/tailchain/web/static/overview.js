@@ -1,7 +1,7 @@
 // An asset's overview: what is wrong now, its charts, and how well it is being watched.
 
 import { actionButton, reviewButtons } from "./actions.js";
-import { fileNotes } from "./add.js";
+import { fileAdvice, fileNotes } from "./add.js";
 import { pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
@@ -91,6 +91,9 @@ function notices(status) {
   const held = Object.entries(status.held_seconds)
     .filter(([, age]) => age > 0)
     .map(([name, age]) => `${name} (${duration(age)} old)`);
+  const unwatched = Object.entries(status.unwatched_sensors).map(
+    ([name, reason]) => `${name} (${reason})`,
+  );
   return [
     status.state === "warming_up" &&
       notice("Warming up", warmUp(status), ". Scoring starts with the first model."),
@@ -124,6 +127,9 @@ function notices(status) {
           fileNotes.get(status.asset).map((note) => hint(note)),
         ),
       ),
+    fileAdvice.has(status.asset) &&
+      card("Advice on the history", h("pre", fileAdvice.get(status.asset))),
+    unwatched.length > 0 && hint(`Not watched: ${some(unwatched, 12)}.`),
     held.length > 0 && hint(`Held at their last value: ${some(held, 12)}.`),
   ];
 }
