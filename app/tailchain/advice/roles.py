@@ -58,7 +58,7 @@ def find_conditions(study: Study, stopped: Bools) -> Conditions:
 
 def find_stops(study: Study) -> Stops | None:
     """A sensor that either rests at zero or is well clear of it, and takes others with it."""
-    found = []
+    found: list[tuple[bool, float, int, Stops]] = []
     for name, own in study.moving.items():
         if _says(name, _WEATHER):
             continue
