@@ -45,6 +45,11 @@ def test_labels_and_counters_are_left_out_or_pointed_out():
     assert "not in the file: 'gone'" in " ".join(table.notes)
 
 
+def test_ids_with_gaps_are_left_out_by_their_name():
+    table = read("Serial No,a", *(f"{i * i},{i * i}" for i in range(9)), period=1)
+    assert table.readings.sensors == ("a",)
+
+
 def test_an_absent_label_is_an_error_except_in_a_companion_file():
     options = FileOptions(label="y", period=1)
     with pytest.raises(BadInput, match="--label: there is no column 'y'"):

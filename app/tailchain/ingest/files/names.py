@@ -21,8 +21,9 @@ STATE = re.compile(r"state")  # what some systems call any value
 QUALITY = re.compile(r"(data|opc)?quality(code)?|validity|status(code)?")
 LABEL = re.compile(r"(is)?(anomaly|anomalous|outlier|label|changepoint|attack)(label)?")
 MAYBE_LABEL = re.compile(r"y|.*(class|target|fault|failure|label|anomal|broken|quality).*")
+SERIAL = re.compile(r"id|(row|record|serial|seq|sequence)(id|no|nr|num|number)?")
 COUNTER = re.compile(
-    r"(column|unnamed|indexlevel)\d+|index|idx|id|no|nr|(row|record|serial|seq|sequence)(id|no|nr|num|number)?|"
+    r"(column|unnamed|indexlevel)\d+|index|idx|id|no|nr|record|row(id|no|number)?|"
 )
 
 

@@ -55,11 +55,7 @@ def choose_sensors(
         elif at not in kept and names.means(name, names.LABEL) and spool.two_valued[i]:
             left_out["as a label, not a sensor (see --label and --keep)"].append(name)
             labels += [] if asked else [at]
-        elif (
-            at not in kept
-            and names.means(name, names.COUNTER)
-            and (counts or _numbers_things(sample[:, i]))
-        ):
+        elif at not in kept and _numbers_rows(name, sample[:, i], counts):
             left_out["as a row counter (see --keep)"].append(name)
         elif at not in kept and names.means(name, names.TIME) and _only_moves_one_way(sample[:, i]):
             left_out["as another time column (see --keep)"].append(name)
@@ -115,8 +111,10 @@ def _counts_rows(column: Floats) -> bool:
     return len(steps) > 1 and max((steps == 1).mean(), (steps == -1).mean()) > 0.9
 
 
-def _numbers_things(column: Floats) -> bool:
-    return _only_moves_one_way(column) and not (column % 1 > 0).any()
+def _numbers_rows(name: str, column: Floats, counts: bool) -> bool:
+    if names.means(name, names.SERIAL) and _only_moves_one_way(column):
+        return not (column % 1 > 0).any()
+    return counts and names.means(name, names.COUNTER)
 
 
 def _only_moves_one_way(column: Floats) -> bool:
