@@ -102,9 +102,10 @@ def test_what_makes_a_reading_the_same(new_machine):
     assert status(timestamp="2027-01-02T09:00:00+01:00", values=same) == "duplicate"
     assert status(timestamp=moment, values={"a": 2, "b": 1}) != "duplicate"
     assert status(id="x", values={"a": 1}) != "duplicate"
+    assert status(id="x", values={"a": 5}) != "duplicate"  # a counter that has restarted
     assert status(id="x", values={"a": 5}) == "duplicate"
     assert "duplicate" not in (status(values={"a": 1}), status(values={"a": 1}))
-    assert new_machine.get()["readings_total"] == 5
+    assert new_machine.get()["readings_total"] == 6
 
 
 def test_the_horizon_covers_the_largest_batch(new_machine):

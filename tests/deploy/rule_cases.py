@@ -56,6 +56,7 @@ def ending(series, after):
 
 
 MUTED, SHADOW = {"muted{A}": ON}, {"shadow{A}": ON}
+LATE, BEHIND = {'unwatched{A, cause="late"}': ON}, {'clock_fault{A, fault="behind"}': ON}
 OPEN = {episode("open"): "7x400", paging(): "7x400", "episodes_total{A}": "7x400"}
 CRITICAL = {paging(severity="critical"): "7x400"}
 EIGHTH = {paging(8, sensors="current"): "_x20 8x400", "episodes_total{A}": "7x19 8x400"}
@@ -165,6 +166,17 @@ CASES = {
     "TailchainSensorMissing": [
         Case("missing", "6m", MISSING, "ASSET has sensors with no value: flow"),
         Case("for a moment", "6m", ending(MISSING, 4)),
+    ],
+    "TailchainAssetUnwatched": [
+        Case("only late readings", "11m", LATE, "A fault on ASSET could go unseen: late"),
+        Case("an upload", "11m", ending(LATE, 20)),
+        Case("muted", "11m", LATE | MUTED),
+        Case("silent since", "20m", LATE | {"last_seen_timestamp_seconds{A}": OFF}),
+        Case("stopped in an episode", "11m", {'unwatched{A, cause="stopped"}': ON}),
+    ],
+    "TailchainClockWrong": [
+        Case("behind", "6m", BEHIND, "ASSET has a sender whose clock is wrong: behind"),
+        Case("for a moment", "6m", ending(BEHIND, 4)),
     ],
     "TailchainCalibrationNotHolding": [
         Case(

@@ -154,3 +154,9 @@ def test_resends_make_no_new_reading(sensors, period, size, patient):
         return {(time, *sorted(values.items())) for time, values in rows + asset.wait(12)}
 
     assert len(distinct_readings(3)) == len(distinct_readings(1)) == len(sensors)
+
+
+def test_the_present_is_followed_at_once_after_several_times_in_the_future():
+    asset = known()
+    asset.send(*(piece(7200 + t, a=9, b=9) for t in range(3)))
+    assert asset.send(piece(100, a=1)) + asset.send(piece(100, b=2)) == [(100, {"a": 1, "b": 2})]

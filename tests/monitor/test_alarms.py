@@ -96,3 +96,12 @@ def test_context_chooses_neighbours_and_is_never_blamed():
     assert rows["alarm"][20:].all()
     blamed = {c.sensor for row in asset.last.results.contributors().values() for c in row}
     assert "s0" not in blamed
+
+
+def test_the_log_says_that_a_warning_on_the_first_day_is_learnt():
+    asset = Asset()
+    asset.send(noise(1000))
+    asset.send(shifted(noise(30, seed=1), 0, 6))
+    asset.send(noise(100, seed=2))
+    (entry,) = asset.state.archive.log
+    assert (entry.action, entry.episode, asset.episodes[0].severity) == ("learn", 1, "warning")

@@ -140,3 +140,33 @@ def test_live_readings_may_come_faster_than_the_history_did():
     asset.period = SECOND
     assert not asset.send(values[120_000:])["alarm"].any()
     assert len(asset.model.detector.views) == 2
+
+
+def arriving(asset, readings, now):
+    results, asset.state, _ = step(asset.model, asset.state, readings, asset.settings, now)
+    state = asset.state
+    return results.rows, describe(state.live, state.current, asset.summary, asset.settings, now)
+
+
+def test_a_clock_that_steps_back_into_a_gap_is_named_and_then_followed():
+    asset = Asset(noise(1000))
+    arriving(asset, asset.stamp(noise(20, seed=1)), asset.time)
+    asset.time += 2 * HOUR
+    arriving(asset, asset.stamp(noise(20, seed=2)), asset.time)
+    asset.time -= HOUR
+    faulty = shifted(noise(80, seed=3), 0, 30)[:, None]
+    seen = [arriving(asset, asset.stamp(row), asset.time + HOUR)[1] for row in faulty]
+    assert {each.unwatched for each in seen[:55]} == {"late"}
+    assert (seen[-1].paging, seen[-1].clock_fault) == (True, "behind")
+
+
+def test_an_old_file_gives_what_its_replay_does_and_no_clock_fault():
+    asset, values = Asset(noise(1000), frozen=True), noise(600, seed=1)
+    values[100:120, 0] += 30
+    readings, now = asset.stamp(values), asset.time + 9000 * HOUR
+    readings.times[200:203] += 2 * HOUR
+    replayed = step(asset.model, asset.state, readings, asset.settings)[0].rows
+    sent = [arriving(asset, readings[at : at + 20], now + at * 9999) for at in range(0, 600, 20)]
+    assert np.concatenate([rows for rows, _ in sent]).tobytes() == replayed.tobytes()
+    assert (replayed["status"] == Status.scored).all()
+    assert not any(condition.paging or condition.clock_fault for _, condition in sent)

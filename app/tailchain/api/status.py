@@ -1,13 +1,14 @@
 """An asset's status and episodes, as the API gives them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields, make_dataclass
+from dataclasses import dataclass, fields, make_dataclass, replace
 from datetime import datetime
 from typing import Any, get_type_hints
 
 from tailchain.ingest.assembly.assembler import held_ages
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.limits import MAX_BATCH_ROWS
+from tailchain.monitor.blindness import REASONS
 from tailchain.monitor.condition import Condition, describe, is_silent
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
@@ -75,6 +76,7 @@ class AssetStatus(_FROM_CONDITION):  # type: ignore[misc,valid-type]
     timestamp: datetime | None
     last_seen: datetime | None
     silent: bool
+    unwatched_reason: str | None
     shadow: bool
     muted_until: datetime | None
     episode: EpisodeView | None
@@ -102,7 +104,10 @@ class DamagedStatus:
 
 def condition_of(overview: Overview, now: int) -> Condition:
     state, settings = overview.state, overview.configuration.effective
-    return describe(state.live, state.current, overview.summary, settings, now)
+    condition = describe(state.live, state.current, overview.summary, settings, now)
+    if overview.fitting.error and condition.warm_up_progress < 1:
+        return replace(condition, unwatched="no_model")
+    return condition
 
 
 def concern_of(overview: Overview, condition: Condition, now: int) -> str:
@@ -111,11 +116,11 @@ def concern_of(overview: Overview, condition: Condition, now: int) -> str:
         return condition.state
     if condition.drift:
         return "drift"
-    if _silent(overview, condition, now):
+    if _silent(overview, condition, now) or condition.unwatched == "late":
         return "silent"
-    return (
-        "sensor_fault" if condition.missing_sensors or condition.stuck_sensors else condition.state
-    )
+    troubled = condition.missing_sensors or condition.stuck_sensors
+    blind = condition.unwatched in ("sensors", "running_rule")
+    return "sensor_fault" if troubled or blind else condition.state
 
 
 def status_of(
@@ -138,6 +143,7 @@ def status_of(
         timestamp=None if condition.latest_time is None else to_datetime(condition.latest_time),
         last_seen=to_datetime(overview.last_seen) if overview.last_seen else None,
         silent=_silent(overview, condition, now),
+        unwatched_reason=REASONS.get(condition.unwatched),
         shadow=overview.configuration.effective.shadow,
         muted_until=to_datetime(current.muted_until) if condition.muted else None,
         episode=EpisodeView.of(overview.name, condition.episode) if condition.episode else None,

@@ -6,6 +6,7 @@ from typing import Literal
 
 from tailchain.detection.arrays import Records
 from tailchain.detection.tuning import TUNING
+from tailchain.monitor.blindness import Cause, ClockFault, clock_fault, unwatched
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND
@@ -54,6 +55,8 @@ class Condition:
     missing_sensors: tuple[str, ...]
     stuck_sensors: tuple[str, ...]
     unwatched_sensors: dict[str, str]  # that the model leaves out, each with the reason
+    unwatched: Cause | None
+    clock_fault: ClockFault | None
     calibration: Calibration
 
 
@@ -91,6 +94,8 @@ def describe(
         missing_sensors=current.missing,
         stuck_sensors=current.stuck,
         unwatched_sensors=unwatched_sensors(current.sensors, summary, settings) if summary else {},
+        unwatched=unwatched(latest, current, now),
+        clock_fault=clock_fault(latest, current, settings, now),
         calibration=_calibration(latest, current, settings),
     )
 

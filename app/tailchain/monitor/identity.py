@@ -1,5 +1,6 @@
 """What makes two readings the same reading, as a 64-bit hash. Stored, so it must never change."""
 
+from dataclasses import replace
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -30,6 +31,33 @@ def first_occurrences(identities: Ints, known: Ints = _NONE_KNOWN) -> Ints:
     A match among the `known` identities, which came earlier, is a negative index into them.
     """
     return _first_occurrences(identities, known)
+
+
+def without_reused_ids(
+    first: Ints, readings: Readings, identities: Ints, earlier: Readings, known: Ints
+) -> Ints:
+    """Correct `first_occurrences` for a counter that has restarted.
+
+    A resend has its first copy's time or its values. With neither, only the id is the same.
+    """
+    times = np.concatenate([readings.times, earlier.times])
+    contents = np.concatenate(
+        [identify(replace(each, times=np.zeros_like(each.times))) for each in (readings, earlier)]
+    )
+    count = len(readings)
+    if ((times[first] == times[:count]) | (contents[first] == contents[:count])).all():
+        return first
+    names = np.concatenate([identities, known]).tolist()
+    by_time, by_content = dict[tuple[int, int], int](), dict[tuple[int, int], int]()
+    found = np.arange(count)
+    for row in range(-len(earlier), count):
+        when, what = (names[row], int(times[row])), (names[row], int(contents[row]))
+        match = by_time.get(when, by_content.get(what))
+        if match is None or row < 0 or names[row] == ALWAYS_NEW:
+            by_time[when] = by_content[what] = row
+        else:
+            found[row] = match
+    return found
 
 
 @lru_cache(maxsize=256)

@@ -18,6 +18,7 @@ MAX_UNDO_STEPS = 10
 MAX_SPANS = 64
 MAX_OPEN_EPISODES = 8
 MAX_STANDING = 8
+DOUBTFUL = 32  # as the doubt in a running rule
 
 # Changes with every reading, so it is kept small.
 LIVE = np.dtype(
@@ -51,6 +52,16 @@ LIVE = np.dtype(
         ("running_seconds", "<f8"),  # since learning began; negative during a run-in
         ("checked", "<f4"),  # recent readings outside episodes, fading with age
         ("checked_small", "<f4"),  # those with p < 0.01
+        ("held_by", "<u4"),  # a bit for each sensor blamed in the live alarm's spell, modulo 32
+        # Counts of the latest readings in a row, which stop at a cap:
+        ("late_run", "u1"),
+        ("unjudged", "u1"),  # running, but with no sensor that could tell
+        ("doubt", "u1"),  # stopped, but perhaps only by the rule
+        # In microseconds:
+        ("arrived", "<f8"),  # when the latest live reading did
+        ("trial_arrival", "<f8"),  # from this arrival and its timestamp, the sender's pace is tried
+        ("trial_time", "<f8"),
+        ("lag", "<f4"),  # of a sender that keeps pace far behind the present, or else zero
     ]
 )
 
@@ -67,6 +78,7 @@ CLOCK = np.dtype(
         ("since_late", "<i8"),
         ("period", "<f8"),  # the mean time between readings
         ("pace", "<f8"),  # the same, not counting readings that share a timestamp
+        ("overruled", "<i8"),  # how often arrival has decided, which `catch_up` cannot repeat
         ("gap_count", "<i8"),
         ("gaps", "<i8", (GAPS, 2)),  # the latest silences, which a backlog may fill
         # One for each lane:
@@ -177,6 +189,7 @@ class Current:
     missing: tuple[str, ...] = ()
     stuck: tuple[str, ...] = ()
     muted_until: int = 0  # arrival time
+    clock_stepped_at: int = 0  # arrival time
     frozen: bool = False
     rules: Rules = Rules()
     revision: int = 0  # rises whenever a fit already under way must not be published

@@ -147,6 +147,34 @@ groups:
             Check the wiring and the tag's name and quality.
             If the sensor is retired, add it to the asset's ignore setting.
 
+      # A stop is left out: its episode's own alert goes on. So is an asset that is simply silent.
+      - alert: TailchainAssetUnwatched
+        expr: |
+          asset:tailchain_unmuted:info * on (asset) group_left (cause)
+          topk by (asset) (1, tailchain_unwatched{cause!~"stopped|delayed"})
+          unless on (asset) asset:tailchain_silent:seconds
+        for: 10m
+        keep_firing_for: 15m
+        labels: { severity: warning, cause: "" }
+        annotations:
+          summary: "A fault on {{ $labels.asset }} could go unseen: {{ $labels.cause }}"
+          dashboard: *dashboard
+          page: *page
+          runbook: Read unwatched_reason in the asset's status, and mend what it names.
+
+      - alert: TailchainClockWrong
+        expr: |
+          asset:tailchain_unmuted:info * on (asset) group_left (fault)
+          topk by (asset) (1, tailchain_clock_fault)
+        for: 5m
+        keep_firing_for: 15m
+        labels: { severity: info, fault: "" }
+        annotations:
+          summary: "{{ $labels.asset }} has a sender whose clock is wrong: {{ $labels.fault }}"
+          dashboard: *dashboard
+          page: *page
+          runbook: Check the sender's clock and time zone. Faults still page meanwhile.
+
       - alert: TailchainCalibrationNotHolding
         expr: |
           asset:tailchain_unmuted:info * on (asset) group_left ()

@@ -39,6 +39,8 @@ HELP = {
     "drift_level": "Distance from the baseline, where 1 is the threshold.",
     "drifting_sensors": "How many sensors are named for a drift. Present during one.",
     "faulty_sensors": "How many sensors are missing or stuck. Present while any is.",
+    "unwatched": "Present while something keeps the asset from being judged, or from paging.",
+    "clock_fault": "Present while the sender's clock is ahead or behind, or has just stepped back.",
     "small_p_ratio": "Share of recent readings outside episodes with a p-value under 0.01.",
     "calibration_holding": "Whether that share is near the promised 0.01.",
     "false_alarm_budget_ratio": "Unconfirmed episodes a month, over the number promised.",
@@ -114,6 +116,10 @@ def _labelled_values(overview: Overview, condition: Condition, now: int) -> Iter
     if condition.drift and overview.summary is not None:
         drifting = [each.sensor for each in overview.summary.drift_sensors]
         yield "drifting_sensors", {"sensors": _named(drifting)}, len(drifting)
+    if condition.unwatched:
+        yield "unwatched", {"cause": condition.unwatched}, 1
+    if condition.clock_fault:
+        yield "clock_fault", {"fault": condition.clock_fault}, 1
     for fault, sensors in (("missing", current.missing), ("stuck", current.stuck)):
         if sensors:
             yield "faulty_sensors", {"fault": fault, "sensors": _named(sensors)}, len(sensors)

@@ -22,9 +22,9 @@ from tailchain.ingest.assembly.timeline import Timeline, Vector, dump, load
 from tailchain.ingest.holds import KNOWN_AFTER
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor.readings import SECOND, Readings
+from tailchain.monitor.stream.arrival import PATIENCE, corrects, keeps_pace
 
 MAX_OPEN_VALUES = 16_384  # past this, the oldest vectors close early
-_CLOCK_STEP = 60 * SECOND
 _HOLE = 1.5  # times the step before it
 _FORGET = 60 * 86400 * SECOND
 
@@ -148,13 +148,14 @@ class _Assembler:
             return False
         # No vector was ever closed before `since`, nor between the last two.
         unvisited = newest < timeline.since or timeline.before < oldest
-        if unvisited and timeline.closed - newest > _CLOCK_STEP:
+        stray = unvisited and timeline.closed - newest > PATIENCE
+        if stray or corrects(newest, timeline.closed, self._now):
             return True
-        timeline.stall = timeline.stall or (self._now, newest)
-        began, newest_then = timeline.stall
-        if self._now - began > _CLOCK_STEP and newest <= newest_then:
-            timeline.stall = (self._now, newest)
-        return self._now - began > _CLOCK_STEP and newest_then < oldest < timeline.before
+        began, newest_then = timeline.stall = timeline.stall or (self._now, newest)
+        if self._now - began <= PATIENCE:
+            return False
+        timeline.stall = (self._now, newest)
+        return keeps_pace(newest - newest_then, self._now - began) and oldest < timeline.before
 
     def _take_old(self, pieces: list[Piece]) -> None:
         vectors: list[Vector] = []

@@ -8,11 +8,13 @@ from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import SMOOTHED, VIEWS
 from tailchain.monitor.learning.window import EPISODE_ROWS, coverage, density, priority
 from tailchain.monitor.results import Status
+from tailchain.monitor.state import DOUBTFUL
 from tailchain.monitor.stream.clock import BACKLOG_LANE, LIVE_LANE
 from tailchain.monitor.stream.scoring import SMALL_P
 
 _MOST_STRENGTH, _STRENGTH_WEIGHT = 10.0, 0.1
 _CHECK_MEMORY = 20_000
+_LONGEST_RUN = 255
 
 DECISION = np.dtype(
     [
@@ -76,11 +78,12 @@ def decide(
         was_on, blind = alarms[lane] > 0, False
         if row.stopped:
             alarms[lane] = False
-        elif judged:
+        elif judged and (was_on or not _is_told(live, lane, alarms[LIVE_LANE], score)):
             blind = was_on and _cannot_tell(live, lane, score, unusable[at])
             alarms[lane] = _weigh(live, policy, lane, score, was_on, blind)
         decision.abnormal = alarms[lane]
         decision.comes_on, decision.goes_off = alarms[lane] > was_on, alarms[lane] < was_on
+        _note_blindness(live, row, policy.version > 0 and (blind or not judged))
         small = judged and score.p_value < SMALL_P
 
         status = _SCORED if policy.version else _WARMING_UP
@@ -128,6 +131,27 @@ def decide(
 
 
 @kernel
+def _note_blindness(live: Any, row: Any, blind: bool) -> None:
+    if row.lane == BACKLOG_LANE:
+        live.late_run = min(live.late_run + 1, _LONGEST_RUN)
+        return
+    live.late_run = 0
+    live.unjudged = min(live.unjudged + 1, _LONGEST_RUN) if blind and not row.stopped else 0
+    live.doubt = min(max(int(live.doubt) + row.doubt, 0), 2 * DOUBTFUL) if row.stopped else 0
+
+
+@kernel
+def _bit(sensor: int) -> int:
+    return 1 << (sensor % 32) if sensor >= 0 else 0
+
+
+@kernel
+def _is_told(live: Any, lane: int, live_alarm: bool, score: Any) -> bool:
+    """Whether a late reading shows only the fault that the live alarm is already on for."""
+    return bool(lane == BACKLOG_LANE and live_alarm and live.held_by & _bit(int(score.blamed)))
+
+
+@kernel
 def _cannot_tell(live: Any, lane: int, score: Any, unusable: Bools) -> bool:
     """Whether the sensor or the view that held a lane's alarm on is out of action."""
     if live.lasting[lane] and np.isnan(score.distances[SMOOTHED]):
@@ -146,6 +170,8 @@ def _weigh(live: Any, policy: Any, lane: int, score: Any, was_on: bool, blind: b
         live.quiet[lane] = 0
         if not blind:
             live.blamed[lane] = score.blamed
+            if lane == LIVE_LANE:
+                live.held_by = (live.held_by if was_on else 0) | _bit(int(score.blamed))
             live.lasting[lane] = score["view"] == SMOOTHED and score.severity < 1
         return True
     if was_on and not blind:

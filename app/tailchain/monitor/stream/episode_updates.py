@@ -11,15 +11,22 @@ from tailchain.monitor.episodes import DELAY, UPLOAD_GRACE, Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import SECOND
 from tailchain.monitor.results import Results
-from tailchain.monitor.state import MAX_OPEN_EPISODES, State
+from tailchain.monitor.state import MAX_OPEN_EPISODES, LogEntry, State
 from tailchain.monitor.stream.blame import Blame
 from tailchain.monitor.stream.clock import BACKLOG_LANE, LIVE_LANE
 from tailchain.monitor.stream.tracking import columns_of
-from tailchain.monitor.transitions import close_episode, end_spell, with_current, with_episode
+from tailchain.monitor.transitions import (
+    close_episode,
+    end_spell,
+    logged,
+    with_current,
+    with_episode,
+)
 
 _MAX_EPISODE_SENSORS = 24
 _MAX_RECURRENCES = 15
 _EASES_UNDER = 0.2  # of an alarm's recent readings being severe, in a few sensors
+_LEARNT = "Episode {} came while learning was free, so it is learnt as normal unless confirmed"
 
 
 class Judged(NamedTuple):
@@ -47,6 +54,9 @@ def update_episodes(state: State, judged: Judged, now: int | None) -> State:
             state = close_episode(*end_spell(state, backlog, over, seq, watched, now))
         if decision["goes_off"] and not late and (episode := state.current.sounding()):
             state = end_spell(state, episode, time, seq - 1, watched, now)[0]
+            if episode.learnable and not episode.alarm_readings:
+                told = _LEARNT.format(episode.id)
+                state = logged(state, LogEntry(time, "learn", told, "", episode.id))
         if judged.blame is not None:
             if decision["comes_on"]:
                 state = _sound(state, judged, judged.blame, first, now)
@@ -75,7 +85,8 @@ def _sound(state: State, judged: Judged, blame: Blame, row: int, now: int | None
     time, decision = int(judged.results.rows["time"][row]), judged.decisions[row]
     late, watched = bool(judged.tracked["lane"][row] == BACKLOG_LANE), int(decision["watched"])
     names = _responsible(judged, blame, np.searchsorted(blame.rows, [row]), opening=True)
-    pages_from = now + UPLOAD_GRACE if now is not None and now - time > DELAY else 0
+    delayed = now is not None and now - time - float(state.live["lag"][0]) > DELAY
+    pages_from = now + UPLOAD_GRACE if now is not None and delayed else 0
     learnable = row < judged.pinned_row
     alike = [
         each

@@ -13,10 +13,12 @@ from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import Current, State
+from tailchain.monitor.stream.arrival import arrive, note_arrival
 from tailchain.monitor.stream.blame import blame
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.decide import DECISION, POLICY, decide
 from tailchain.monitor.stream.episode_updates import Judged, update_episodes
+from tailchain.monitor.stream.false_stops import doubt_stops
 from tailchain.monitor.stream.residuals import finished_stretches
 from tailchain.monitor.stream.scoring import UNSCORED, score
 from tailchain.monitor.stream.tracking import (
@@ -44,7 +46,7 @@ def step(
 ) -> tuple[Results, State, Window | None]:  # fmt: skip
     """Gives the results, the new state and the rows to add to the window.
 
-    `now` is when the readings arrived. It only tells a backlog's episodes from live ones.
+    `now` is when the readings arrived. It tells a backlog from a wrong clock.
     """
     state = with_sensors(state, readings.sensors)
     count, times = len(readings), np.array(readings.times, np.int64)
@@ -56,7 +58,8 @@ def step(
         state = take_in(state, model.summary)
     current = state.current
 
-    tracked = track(clock, trends, current.sensors, readings, settings, tuning)
+    arrival = arrive(live, clock, times, now)
+    tracked = track(clock, trends, current.sensors, readings, settings, tuning, arrival)
     scored = found = None
     if model is None:
         scores, unusable = UNSCORED.repeat(count), _NOTHING_UNUSABLE
@@ -64,6 +67,9 @@ def step(
     else:
         scored = score(model, state, tracked)
         scores, unusable, live["transit"] = scored.rows, scored.unusable, scored.transit
+        if settings.running_rule and tracked.rows["doubt"].any():
+            watched = tracked.values[:, scored.columns]
+            doubt_stops(model, settings.running_rule, tracked.rows, watched)
         found = blame(model, scored, current, tracked.values)
         state = _note_trouble(state, settings, scored.columns, model.stuck_after, model.codes)
     rows, decisions = np.empty(count, RESULT), np.empty(count, DECISION)
@@ -71,6 +77,8 @@ def step(
     eventful = decide(
         live, policy, times, tracked.rows, tracked.values, unusable, scores, rows, decisions
     )
+    if now is not None and (tracked.rows["lane"] == LIVE_LANE).any():
+        state = note_arrival(state, arrival)
     results = Results(rows, found.contributions if found else _NO_CONTRIBUTIONS, current.sensors)
     record = NO_RECORD
     if scored is not None and (eventful or scored.residuals.levels.size):

@@ -14,10 +14,12 @@ from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
-from tailchain.monitor.running_rule import RUNNING, STOPPED
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import TREND, State
+from tailchain.monitor.stream.arrival import ARRIVAL
 from tailchain.monitor.stream.clock import LIVE_LANE, place
+from tailchain.monitor.stream.running import NO_RULE, follow_rule
+from tailchain.monitor.stream.senders import lags_another_sender, partner_reach
 from tailchain.monitor.transitions import with_current
 
 _SETTLED = 16
@@ -39,12 +41,13 @@ ROW = np.dtype(
         ("period", "<f8"),
         ("lane", "i1"),
         ("stopped", "?"),
+        ("doubt", "i1"),  # what it adds to the doubt that the stop is real
         ("backlog_over", "?"),
         ("steady", "?"),  # the same sensors have been missing for a while
     ],
     align=True,
 )
-_NO_RULE = np.empty(0)
+_NO_VERDICTS = np.empty(0)
 
 
 class Tracked(NamedTuple):
@@ -85,7 +88,7 @@ def copy_records(records: Records) -> Records:
 
 def track(
     clock: Records, trends: Records, sensors: tuple[str, ...], readings: Readings,
-    settings: AssetSettings, tuning: Tuning,
+    settings: AssetSettings, tuning: Tuning, arrival: Records | None = None,
 ) -> Tracked:  # fmt: skip
     """Advance `clock` and `trends` in place."""
     shape = (len(readings), len(sensors))
@@ -94,11 +97,13 @@ def track(
         np.zeros(shape, np.bool_), np.empty(shape, np.uint16),
     )  # fmt: skip
     rule = settings.running_rule
-    running = _NO_RULE if rule is None else rule.judge(readings)
+    running = _NO_VERDICTS if rule is None else rule.judge(readings)
+    gates = columns_of(rule.sensors if rule else (), sensors)
     _track(
-        clock, trends, np.array(readings.times, np.int64),
+        clock, np.zeros(1, ARRIVAL) if arrival is None else arrival, trends,
+        np.array(readings.times, np.int64),
         np.array(readings.values, np.float64, order="C"), columns_of(sensors, readings.sensors),
-        running, float(settings.settling_seconds * SECOND), tuning.smoothing,
+        running, gates, float(settings.settling_seconds * SECOND), tuning.smoothing,
         tuning.jump, *tracked,
     )  # fmt: skip
     return tracked
@@ -114,27 +119,27 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
 
 @kernel
 def _track(
-    clocks: Records, trends: Records, times: Ints, given: Floats, columns: Ints,
-    running: Floats, settling: float, smoothing: float, jump: float, rows: Records,
-    values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
+    clocks: Records, arrivals: Records, trends: Records, times: Ints, given: Floats, columns: Ints,
+    running: Floats, gates: Ints, settling: float, smoothing: float, jump: float,
+    rows: Records, values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
     for at in range(len(times)):
-        lane, restart, elapsed = place(clock, times[at])
+        time = times[at]
+        if time < clock.newest and lags_another_sender(clock, trends, time, given[at], columns):
+            time = clock.newest
+        lane, restart, elapsed = place(clock, arrivals[0], time)
         row = rows[at]
         row.lane, row.elapsed, row.period = lane, elapsed, clock.period / SECOND
         row.backlog_over = clock.since_late >= _BACKLOG_OVER if lane == LIVE_LANE else restart
 
-        if not len(running):
-            clock.stopped[lane] = 0
-        elif running[at] == STOPPED:
-            clock.stopped[lane] = 1
-        elif running[at] == RUNNING and clock.stopped[lane] == 1:
-            clock.stopped[lane], clock.started_at[lane] = 2, times[at]
-        if clock.stopped[lane] == 2 and abs(times[at] - clock.started_at[lane]) >= settling:
-            clock.stopped[lane] = 0
-        row.stopped = clock.stopped[lane] > 0
+        gone = False
+        for gate in gates:
+            if gate >= 0 and trends[lane, gate].absent >= MISSING_AFTER:
+                gone |= not is_held(trends[lane, gate])
+        follow_rule(clock, row, times[at], running[at] if len(running) else NO_RULE, gone, settling)
 
+        reach, half = partner_reach(trends, lane, times[at], given, at, columns), False
         for sensor in range(len(columns)):
             value = given[at, columns[sensor]] if columns[sensor] >= 0 else np.nan
             trend = trends[lane, sensor]
@@ -144,11 +149,13 @@ def _track(
             rates[at, sensor] = np.nan
             if np.isnan(value):
                 trend.absent = min(trend.absent + 1, 65535)
-                if is_held(trend) and not row.stopped:
+                partner = trend.absent == 1 and trend.seen and abs(times[at] - trend.time) < reach
+                if (partner or is_held(trend)) and not row.stopped:
                     values[at, sensor], rates[at, sensor] = trend.last, trend.rate
                     held[at, sensor] = True
                 else:
                     repeats[at, sensor] = trend.absent
+                    half |= reach > 0 and trend.absent == 1
                     clock.steady[lane] *= trend.absent != MISSING_AFTER
                 continue
             slow = is_held(trend)
@@ -164,6 +171,9 @@ def _track(
 
         clock.steady[lane] += 1
         row.steady = clock.steady[lane] > _SETTLED
+        if half and not row.stopped:  # One sender's averages must not run ahead of the other's.
+            clock.smoothed[lane] *= not restart
+            continue
         # Restarting keeps a spike from lingering, and a change of mode from looking like a fault.
         clock.smoothed[lane] = 0 if row.stopped else 1 if restart else clock.smoothed[lane] + 1
         count = clock.smoothed[lane]

@@ -37,6 +37,7 @@ def vetted(state: State, window: Window) -> State:
     for name in _OF_THE_MODEL:
         live[name] = 0
     live["blamed"] = -1
+    live["arrived"] = live["trial_arrival"] = live["trial_time"] = live["lag"] = 0
     _check_counters(state)
     _check_records(state)
     _check_episodes(state)
@@ -80,7 +81,11 @@ def _check_records(state: State) -> None:
     numbers: list[float] = [each for each in _numbers((current, archive)) if isinstance(each, int)]
     numbers += _numbers((current.rules, archive.undo))
     _require(all(abs(each) < _LARGEST_NUMBER for each in numbers), "a number is out of range")
-    for time in (*(each.time for each in archive.log), current.muted_until):
+    for time in (
+        *(each.time for each in archive.log),
+        current.muted_until,
+        current.clock_stepped_at,
+    ):
         to_datetime(time)
 
 

@@ -13,7 +13,7 @@ from tailchain.errors import BadInput, TooLarge, TryAgain
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor import actions
 from tailchain.monitor.apply import apply
-from tailchain.monitor.identity import first_occurrences, identify
+from tailchain.monitor.identity import first_occurrences, identify, without_reused_ids
 from tailchain.monitor.learning.history import load_history
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.readings import Readings
@@ -66,6 +66,9 @@ class Transaction:
         if new.all():
             return self._step(readings, identities)
         earlier = self.recent()
+        stored = earlier.readings(self.state.current.sensors)
+        first = without_reused_ids(first, readings, identities, stored, earlier.identities)
+        new = first == np.arange(len(first))
         fresh = np.flatnonzero(new)
         if len(fresh):
             self._step(readings[fresh], identities[fresh])
@@ -135,9 +138,11 @@ class Transaction:
             raise TooLarge(
                 f"an asset with {width} sensors takes {_MOST_CELLS // width} readings at a time"
             )
+        overruled = self.state.clock["overruled"][0]
         results, self.state, window = step(
             self.asset.model, self.state, readings, self.configuration.effective, self.now
         )
+        self.edited |= bool(self.state.clock["overruled"][0] != overruled)
         self.rows.append(ScoredRows.of(identities, readings, results))
         self.known = np.concatenate([self.known, identities])
         # What a lost model could not judge may be a fault, so it is not learnt.

@@ -119,6 +119,8 @@ function finding(status) {
       { href: episodeLink(status.asset, episode.id) },
       blamed(episode) || `Episode ${episode.id}`,
     );
+  if (status.unwatched && !status.silent && status.concern !== "warming_up")
+    return status.unwatched_reason;
   switch (status.concern) {
     case "damaged":
       return status.error;

@@ -99,6 +99,12 @@ function notices(status) {
       notice("Warming up", warmUp(status), ". Scoring starts with the first model."),
     status.fit_error && notice("The last fit failed", status.fit_error),
     status.silent && notice("Silent", `The last reading arrived ${ago(status.last_seen)}.`),
+    status.unwatched && notice("Not watched", status.unwatched_reason),
+    status.clock_fault &&
+      notice(
+        "Wrong clock",
+        `The sender's clock ${status.clock_fault === "stepped" ? "has stepped back" : `is ${status.clock_fault}`}.`,
+      ),
     status.state === "unfamiliar" &&
       notice(
         "Unfamiliar conditions",
