@@ -42,7 +42,8 @@ def find_kinds(
             leaders = [each.sensor for each in kinds if each.kind == "angle" and not each.follows]
             others = {each: values[known, sensors.index(each)] for each in leaders}
             kinds.append(_angle(name, own, others))
-        elif told is None and column in codes:
+        # A condition may well be set to one exact value, far from the rest.
+        elif told is None and column in codes and name not in settings.context:
             kinds.append(SensorKind(name, "coded", code=codes[column]))
     return tuple(kinds)
 
