@@ -17,7 +17,7 @@ def pool(name):
 
 def test_a_pumps_faults():
     found = pool("SKAB")
-    assert found.f1 >= 0.785
+    assert found.f1 >= 0.79
     assert found.false_alarms <= 0.13
 
 

@@ -21,10 +21,10 @@ class Tuning:
     smoothing: float = 0.1  # the weight of a new reading
     jump: float = 10.0  # usual steps; so large a step restarts the smoother
     plain_weight: float = 0.05  # smoothed rows are few in effect, so they lean on the plain ones
-    wander_room: float = 6000.0  # times its variance, for a sensor that never came back
+    wander_room: float = 3500.0  # times its variance, for a sensor that never came back
     young_seconds: float = 2 * HOUR  # that room halves once the reference spans this long
     most_modes: int = 12  # that the covariance is measured within
-    growth: tuple[float, ...] = (0.75, 0.45)  # of each view's tail, assumed to go on past the data
+    growth: tuple[float, ...] = (0.75, 0.35)  # of each view's tail, assumed to go on past the data
     distance_share: float = 0.35  # of the budget, for each
 
     # The residual views, shortest first.
@@ -55,7 +55,7 @@ class Tuning:
     # Alarms and episodes. Evidence is 0 where one healthy reading in 100 lies, 1 at a threshold.
     hold: float = 0.15  # evidence that keeps an alarm on...
     hold_share: float = 0.3  # ...plus this share of its usual, so that an echo does not prolong it
-    patience: int = 4  # readings with less, before the alarm rests
+    patience: int = 3  # readings with less, before the alarm rests
     rest_seconds: float = 12 * HOUR  # of healthy running, before its episode closes
     critical_level: float = 3.0  # times the threshold, in a single reading
     lapse_seconds: float = 2.5 * DAY  # before an unanswered warning becomes a standing change
