@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.arrays import Bools, Floats, Ints, kernel
 from tailchain.detection.chains.pcod import CHAIN_K, Chains, link_ratios
 from tailchain.detection.tuning import INSTANT, VIEWS
 from tailchain.detection.views.view import View
@@ -59,12 +59,23 @@ class Detector:
 
     def score(self, tables: Floats) -> Scores:
         """The tables are as in a `Sample`, less `centre`."""
-        distances, neighbours = np.full((tables.shape[1], len(VIEWS)), np.nan), []
-        for number, view in enumerate(self.views[: len(tables)]):
-            wanted = max(self.k, CHAIN_K) if number == INSTANT else self.k
-            links, near = view.index.search(view.space.project(tables[number]), wanted)
-            np.divide(links[:, self.k - 1], view.scale, out=distances[:, number])
+        count, wanted = tables.shape[1], max(self.k, CHAIN_K)
+        distances, neighbours = np.empty((count, len(VIEWS))), []
+        for number in VIEWS:
+            if number >= min(len(self.views), len(tables)):
+                distances[:, number] = np.nan
+                continue
+            view, k = self.views[number], wanted if number == INSTANT else self.k
+            links, near = view.index.search(view.space.project(tables[number]), k)
+            _in_scales(links, self.k, view.scale, number, distances)
             neighbours.append(near)
             if number == INSTANT:
                 in_chain = link_ratios(self._reach, links, near, CHAIN_K) <= self.gamma
         return Scores(distances, neighbours, in_chain)
+
+
+@kernel
+def _in_scales(links: Floats, k: int, scale: float, view: int, distances: Floats) -> None:
+    """NumPy would take longer to start on one reading."""
+    for row in range(len(links)):
+        distances[row, view] = links[row, k - 1] / scale

@@ -11,7 +11,7 @@ from tailchain.monitor.learning.comparison import are_few
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import CONTRIBUTION, MAX_CONTRIBUTORS
 from tailchain.monitor.state import Current
-from tailchain.monitor.stream.scoring import RESIDUAL, SMALL_P, Scored
+from tailchain.monitor.stream.scoring import RESIDUAL, Scored
 
 _ECHO = 0.5  # a sensor's level is its partner's doing if their tie accounts for this share of it
 _EXCUSED_UP_TO = 2.0  # times the accepted peak
@@ -26,7 +26,7 @@ class Blame(NamedTuple):
 def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame | None:
     """Also notes in the scores who is to blame, and takes the evidence from what is excused."""
     scores = scored.rows
-    unusual = (scores["p_value"] < SMALL_P) | (scores["evidence"] > 0)
+    unusual = scores["unusual"]
     rows = unusual.nonzero()[0]
     if not len(rows):
         return None
@@ -51,7 +51,7 @@ def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame 
     scores["blamed"][rows] = explanation.sensors[np.arange(len(rows)), gains.argmax(axis=1)]
     varies = (model.lowest < model.highest)[sensors[np.arange(len(rows)), gains.argmax(axis=1)]]
     scores["critical"][rows] = varies & (scores["severity"][rows] >= model.tuning.critical_level)
-    scores["few"][rows] = are_few((gains >= 1).sum(axis=1), int((~model.context).sum()))
+    scores["few"][rows] = varies & are_few((gains >= 1).sum(axis=1), int((~model.context).sum()))
     for excuse in current.excuses:
         others = np.append(~np.isin(current.sensors, excuse.sensors), False)
         excused = ~(others[explanation.sensors] & (gains >= 1)).any(axis=1)

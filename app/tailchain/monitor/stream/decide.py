@@ -13,6 +13,7 @@ from tailchain.monitor.stream.clock import BACKLOG_LANE, LIVE_LANE
 from tailchain.monitor.stream.scoring import SMALL_P
 
 _MOST_STRENGTH, _STRENGTH_WEIGHT = 10.0, 0.1
+_STILL_SEVERE = 1.5  # times the threshold: enough to keep an episode critical
 _CHECK_MEMORY = 20_000
 _LONGEST_RUN = 255
 
@@ -110,7 +111,7 @@ def decide(
             if judged and decision.abnormal and not blind:
                 weight = min(row.period / policy.stretch_seconds, 1.0)
                 live.critical_share += weight * (
-                    (score.critical and score.few) - live.critical_share
+                    (score.few and score.severity >= _STILL_SEVERE) - live.critical_share
                 )
             decision.critical_share = live.critical_share
             if judged and not decision.abnormal:

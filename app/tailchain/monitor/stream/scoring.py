@@ -22,7 +22,7 @@ from tailchain.monitor.state import State
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.residuals import Residuals, follow_residuals
 from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, columns_of
-from tailchain.monitor.stream.transit import in_transit, moved
+from tailchain.monitor.stream.transit import in_transit, is_still, moved
 
 SMALL_P = 0.01
 RESIDUAL = len(VIEWS)  # as a score's view
@@ -40,15 +40,14 @@ SCORE = np.dtype(
         ("view", "i1"),  # that explains it best
         ("in_chain", "i1"),
         ("critical", "?"),  # severe, in a sensor whose spread is known
-        ("few", "?"),  # sensors are at fault. When most move at once, it may be a new season.
+        ("few", "?"),  # such sensors are at fault. When most move at once, it may be a new season.
         ("unfamiliar", "?"),
+        ("unusual", "?"),  # enough to be explained
         ("sampled", "?"),  # for the residual views
     ],
     align=True,
 )
-UNSCORED = np.array(
-    [(np.nan, np.nan, np.nan, np.nan, np.nan, -1, 0, -1, False, False, False, False)], SCORE
-)
+UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, -1, 0, -1, *[False] * 5)], SCORE)
 
 
 class Group(NamedTuple):
@@ -82,12 +81,12 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
     values, tables = np.empty((count, len(columns))), np.empty((len(VIEWS), count, len(columns)))
     rows, unusable = UNSCORED.repeat(count), np.zeros(plain.shape, np.bool_)
     roundings = np.empty(values.shape)
-    complete = _gather(
+    complete, rounded = _gather(
         state.live, tracked.rows, plain, smoothed, tracked.repeats, columns, whole.centre,
         model.context, model.stuck_after, model.lowest, model.highest, model.period / RATE_CHANGE,
         model.steps, model.mixture.unit, values, tables, roundings, unusable, rows,
     )  # fmt: skip
-    if roundings.any():
+    if rounded:
         for view, table in zip(whole.views, tables, strict=False):
             own = roundings.any(axis=1) & ~np.isnan(table).any(axis=1)
             table[own] = unrounded(view, whole.k, table[own], roundings[own])
@@ -137,10 +136,13 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
 
 
 def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> Ints:
+    left: Ints = state.live["transit"][0]
+    if len(groups) == 1 and is_still(left, groups[0].scores.distances):
+        return left
     moves, limit = np.zeros(len(tracked.rows), np.bool_), model.summary.alarm_distance
     for group in groups:
         moves[group.rows] = moved(group.detector, group.tables, group.scores.distances, limit)
-    left: Ints = state.live["transit"][0].copy()
+    left = left.copy()
     passing = in_transit(left, tracked.rows, moves)
     for group in groups:
         group.scores.distances[passing[group.rows], SMOOTHED] = np.nan
@@ -164,8 +166,8 @@ def _gather(
     centre: Floats, context: Bools, stuck_after: Floats, lowest: Floats, highest: Floats,
     least_period: float, steps: Floats, spreads: Floats, values: Floats, tables: Floats,
     roundings: Floats, unusable: Bools, scores: Records,
-) -> bool:  # fmt: skip
-    complete, watched = True, lives[0].watched
+) -> tuple[bool, bool]:  # fmt: skip
+    complete, rounded, watched = True, False, lives[0].watched
     for row in range(len(plain)):
         judged, comparable = False, tracked[row].period >= least_period
         for sensor in range(len(columns)):
@@ -183,12 +185,13 @@ def _gather(
             tables[INSTANT, row, sensor] = value - centre[sensor]
             slow = smoothed[row, column] - centre[sensor] if comparable else np.nan
             tables[SMOOTHED, row, sensor] = slow
+            rounded |= roundings[row, sensor] > 0
             complete &= not np.isnan(value)
             judged |= not (np.isnan(value) or context[sensor])
         if judged and tracked[row].lane == LIVE_LANE:
             scores[row].sampled = priority(watched) < sampling_rate(tracked[row].period)
             watched += 1
-    return complete
+    return complete, rounded
 
 
 @kernel
@@ -230,3 +233,4 @@ def _combine(
             row.distance = max(row.distance, distance)
         row.evidence = (row.distance - 1) / (alarm_distance - 1)
         row.p_value, row.in_chain = p_value(tail_distances, log_chances, row.distance), in_chain[at]
+        row.unusual = row.p_value < SMALL_P or row.evidence > 0

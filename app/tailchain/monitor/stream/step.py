@@ -95,7 +95,11 @@ def step(
         if pinned_row < count:
             span = (current.rules.start, int(decisions["seq"][pinned_row]))
             state = with_current(state, rules=replace(current.rules, baseline=(span,)))
-    if model is not None and count and (current.open_episodes or decisions["abnormal"].any()):
+    if (
+        model is not None
+        and count
+        and (current.open_episodes or np.count_nonzero(decisions["abnormal"]))
+    ):
         judged = Judged(
             model, results, tracked.rows, unusable, scores, decisions, found, pinned_row
         )

@@ -21,6 +21,15 @@ def moved(detector: Detector, tables: Floats, distances: Floats, limit: float) -
 
 
 @kernel
+def is_still(left: Ints, distances: Floats) -> bool:
+    """The usual case, told quickly: no passage is under way, and none can begin."""
+    still = not (left[0] or left[1])
+    for row in range(len(distances)):
+        still &= not distances[row, SMOOTHED] > 1
+    return still
+
+
+@kernel
 def in_transit(left: Ints, tracked: Records, moves: Bools) -> Bools:
     """Advance each lane's readings `left`. Gives those in which the smoothed view has no say."""
     passing = np.empty_like(moves)
