@@ -157,6 +157,8 @@ class Tables:
         with_faults = (name for name, pool in self._pools.items() if pool.faulty.any())
         header = ["Data", "Tailchain", *PEERS]
         print_table("Peers on the labelled sets", header, map(on_labelled, with_faults))
+        quieter = self._each(comparison.on_labelled_set, ((peer, "SMD", 0.02) for peer in PEERS))
+        print_table("Peers on SMD, at 2% false alarms", PEERS, [quieter])
 
     def ablation(self):
         def row(part, tuning):
