@@ -137,9 +137,9 @@ def test_a_freeze_stops_refits_and_an_overhaul_relearns(machine):
 
 
 def test_a_retried_action_is_done_once(machine):
-    span = [datetime.fromtimestamp(machine.start + at, UTC).isoformat() for at in (0, 100)]
-    for _ in range(2):
-        machine.act("exclude", start=span[0], end=span[1])
+    span = [datetime.fromtimestamp(machine.start + at, UTC).isoformat() for at in (0, 100, 200)]
+    for start, end in pairwise(span):
+        machine.act("exclude", start=start, end=end)
     for _ in range(2):
         machine.request(
             "POST", "/actions", json={"action": "undo"}, headers={"idempotency-key": "a"}
@@ -261,8 +261,8 @@ def test_the_commands(service, machine, tmp_path):
     assert name in run("status")
     assert "Confirmed episode 1" in run("confirm", name, 1, "--note", "[red]\x1b[2Jseal")
     assert "[red] [2Jseal" in run("episodes", name)
-    assert "5400 s" in run("mute", name, "90m")
-    assert json.loads(run("settings", name, "shadow=true", "group=a b"))["group"] == "a b"
+    assert "1 h 30 min" in run("mute", name, "90m")
+    assert json.loads(run("settings", name, "shadow=true", "group=fans"))["group"] == "fans"
     assert json.loads(run("score", name, *(f"{each}=10" for each in SENSORS)))["p_value"] > 0
     assert "Set shadow to yes" in run("log", name)
     run("export", name, file)

@@ -15,6 +15,7 @@ from tailchain.monitor.learning.window import Window
 from tailchain.monitor.results import Status
 from tailchain.settings.config import Config
 from tailchain.store.fleet import Fleet
+from tailchain.store.operating import configure
 from tailchain.store.redis import keys
 from tailchain.store.schema.codec import decode, encode, seal
 from tailchain.store.schema.formats import FORMAT, STAMP
@@ -108,7 +109,7 @@ async def test_a_fit_that_fails_leaves_a_lost_model_for_the_worker(config, admin
     async with Fleet.open(config) as fleet:
         assert "no sensor is left" in (await fleet.overview("a")).lost_model
         assert (await take(fleet, readings(1, KNOWN["sent"]))).rows["alarm"]
-        await fleet.configure("a", {"ignore": []})
+        await configure(fleet, "a", {"ignore": []}, "")
         await sweep(fleet)
         await refit_due(fleet)
         assert (await fleet.overview("a")).summary.version == STATUS["model_version"] + 1

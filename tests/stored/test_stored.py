@@ -93,7 +93,7 @@ def test_a_stored_fleet_opens_whole(service, folder):
     healthy = pump.request("POST", "/score", json=rows(100, pump.sent, pump.start))
     assert np.median([each["p_value"] for each in healthy]) > 0.1, "the old model is misread"
 
-    pump.act("exclude", start="2001-01-01T00:00:00Z", end="2001-01-01T00:00:01Z")  # for a refit
+    pump.act("exclude", start="2101-01-01T00:00:00Z", end="2101-01-01T00:00:01Z")  # for a refit
     status = service.wait_for_model("pump", old["model_version"])
     assert status["episode"]["id"] == old["episode"]["id"]
     assert status["model"]["drift_level"] is not None, "the baseline is lost"

@@ -56,6 +56,7 @@ def test_markup_in_names_and_notes_stays_text_and_fits_a_narrow_screen(service, 
         return readings
 
     machine.request("POST", "/history", json=renamed(machine.next_rows(1500)))
+    service.http.patch(f"/v1/groups/{quote(MARKUP, safe='')}", json={})
     machine.request("PATCH", "/settings", json={"labels": {"site": MARKUP}, "group": MARKUP})
     service.wait_for_model(machine.name)
     machine.request("POST", "/readings", json=renamed(machine.next_rows(60, vibration=40)))
@@ -95,7 +96,7 @@ def test_each_action_reaches_the_service_and_its_log(service, page):
     act(page, "Freeze learning")
     assert machine.get()["learning"] == "frozen"
     act(page, "Resume learning")
-    act(page, "Exclude a time span", From="2020-05-01T05:30", To="2020-05-01T06:30")
+    act(page, "Exclude a time span", From="2090-05-01T05:30", To="2090-05-01T06:30")
 
     page.get_by_text("Try a reading").click()
     page.get_by_label("pressure").fill("99")
@@ -107,12 +108,13 @@ def test_each_action_reaches_the_service_and_its_log(service, page):
         press(page, "Export")
     act(page, "Mark an overhaul", Hours="2")
     expect(page.locator("h1 + .badge")).to_have_text("Warming up")
+    expect(section(page, "Action log").get_by_role("button")).to_have_count(1)
     act(page, "Undo")
     log = machine.get("/actions")[::-1]
     assert [entry["action"] for entry in log] == [
         *("mute", "mute", "freeze", "resume", "exclude", "overhaul", "undo")
     ]
-    assert "2020-05-01T00:00:00" in log[4]["summary"]  # the browser is at UTC+5:30
+    assert "2090-05-01 05:30 to 2090-05-01 06:30 UTC+05:30" in log[4]["summary"]
     expect(section(page, "Action log")).to_contain_text("Seal change")
 
     act(page, "Delete", name="operated")

@@ -53,9 +53,9 @@ def _needs_a_process(body: bytes) -> bool:
 def _histories(body: bytes, query: dict[str, Any], only: str | None) -> list[History]:
     from tailchain.ingest.files import Needs, open_assets
     from tailchain.ingest.files.history import healthy_rows, split_at_training_end
-    from tailchain.ingest.files.names import listed
     from tailchain.ingest.files.spans import spans_for, spans_of_rows, with_assets_of
     from tailchain.ingest.files.tags import asset_name
+    from tailchain.monitor.wording import listed
     from tailchain.settings.files import file_options
 
     options = file_options({name: query[name] for name in query.keys() - {"exclude"}})

@@ -3,6 +3,7 @@
 Every row carries its time, so the service knows a resend and a retry counts nothing twice.
 """
 
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -79,9 +80,13 @@ class Sender:
             # Rows with no times of their own end where a file of readings will start.
             start = from_datetime(datetime.fromisoformat(options.start))
             shift = int(table.times[-1]) - start + round(options.period * SECOND)
+        upload = {"upload": os.urandom(8).hex()}
         for part in self._parts(table, _HISTORY_AT_ONCE, show):
             readings = replace(part.readings, times=part.readings.times - shift)
-            self._client.post(Client.asset_path(asset, "history"), content=_as_json(readings))
+            path = Client.asset_path(asset, "history")
+            self._client.post(
+                path, content=_as_json(readings), params=upload if len(part) < len(table) else {}
+            )
             self._counts[asset]["rows of history"] += len(part)
 
     def _send_readings(self, asset: str, table: SpooledTable, show: Show) -> None:

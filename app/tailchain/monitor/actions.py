@@ -77,9 +77,10 @@ class Resume(_Action):
 
 
 class Undo(_Action):
-    """Undo the last action that changed the reference."""
+    """Undo an `entry` of the log, or else the last action that changed the reference."""
 
     action: Literal["undo"] = "undo"
+    entry: int | None = Field(None, ge=1)
 
 
 class Overhaul(_Action):

@@ -1,102 +1,104 @@
 """The effect of an operator's action on an asset's state."""
 
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from tailchain.errors import BadInput, NotFound
 from tailchain.monitor import actions
 from tailchain.monitor.episodes import Episode
+from tailchain.monitor.learning.eligibility import learnt_times, within
 from tailchain.monitor.learning.summary import ModelSummary
-from tailchain.monitor.learning.window import HELD_EPISODES
-from tailchain.monitor.readings import SECOND, from_datetime
+from tailchain.monitor.learning.window import HELD_EPISODES, Window
+from tailchain.monitor.readings import SECOND, from_datetime, to_datetime
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import (
-    MAX_SPANS,
-    MAX_UNDO_STEPS,
-    Excuse,
-    LogEntry,
-    Rules,
-    Span,
-    State,
-    UndoStep,
-)
+from tailchain.monitor.state import MAX_SPANS, Excuse, LogEntry, Rules, Span, State
 from tailchain.monitor.transitions import (
     close_episode,
     learning_stopped,
     logged,
+    revised,
     with_current,
-    with_episode,
 )
+from tailchain.monitor.undo import UNDOABLE, undo, with_step
+from tailchain.monitor.wording import length_text, span_text
+
+FROZEN = "learning is frozen for this asset: resume it first"
 
 _TEACHING = (actions.Accept, actions.AcceptMode, actions.Overhaul)
 
 
+class _Done(NamedTuple):
+    state: State
+    summary: str
+    episodes: tuple[int, ...] = ()  # that it changed
+    spans: tuple[Span, ...] = ()  # that it added to the rules
+
+
 def apply(
-    state: State,
-    action: actions.Action | actions.Record,
-    summary: ModelSummary | None,
-    settings: AssetSettings,
-    now: int,
-) -> State:
-    """Carry out and log an action. Raises `BadInput`, changing nothing, if it cannot be done."""
+    state: State, action: actions.Action | actions.Record, summary: ModelSummary | None,
+    settings: AssetSettings, now: int, window: Window | None = None,
+) -> State:  # fmt: skip
+    """Carry out and log an action. Raises `BadInput`, changing nothing, if it cannot be done.
+
+    Only an exclusion needs the `window`. Freezing is a setting, so the caller changes that.
+    """
     if isinstance(action, _TEACHING) and learning_stopped(state.current, summary, settings):
-        raise BadInput("learning is frozen for this asset: resume it first")
-    state, what = _carry_out(replace(state, live=state.live.copy()), action, summary, now)
-    entry = LogEntry(now, action.action, what, action.note, getattr(action, "episode", None))
-    return logged(state, entry)
+        raise BadInput(FROZEN)
+    own = replace(state, live=state.live.copy())
+    if isinstance(action, actions.Undo):
+        return undo(own, action.entry, settings, action.note, now)
+    done = _carry_out(own, action, summary, settings, now, window or Window.concatenate([]))
+    about = () if isinstance(action, actions.Overhaul) else done.episodes
+    entry = LogEntry(now, action.action, done.summary, action.note, about)
+    if action.action in UNDOABLE:
+        return with_step(state, done.state, entry, done.episodes, done.spans)
+    return logged(done.state, entry)
 
 
 def _carry_out(
-    state: State, action: actions.Action | actions.Record, summary: ModelSummary | None, now: int
-) -> tuple[State, str]:
-    rules = state.current.rules
+    state: State, action: actions.Action | actions.Record, summary: ModelSummary | None,
+    settings: AssetSettings, now: int, window: Window,
+) -> _Done:  # fmt: skip
     match action:
         case actions.Acknowledge(episode=number):
             state = _edit(state, number, action.note, acknowledged=True)
-            return state, f"Acknowledged episode {number}"
+            return _Done(state, f"Acknowledged episode {number}", (number,))
         case actions.Confirm(episode=number):
-            return _confirm(state, number, action.note), f"Confirmed episode {number} as a fault"
+            return _confirm(state, number, action.note)
         case actions.Accept(episode=number):
-            state = _accept(state, (number,), action.action, action.note)
-            return state, f"Accepted episode {number} as normal"
+            return _accept(state, (number,), f"Accepted episode {number} as normal", action.note)
         case actions.AcceptMode(mode=number):
             modes = {mode.id: mode for mode in summary.suggested_modes} if summary else {}
             if number not in modes:
                 raise NotFound(f"mode {number} is not among this asset's suggested modes")
-            state = _accept(state, modes[number].episodes, action.action, action.note)
-            return state, f"Accepted operating mode {number}"
-        case actions.Exclude(start=start, end=end):
-            if end < start:
-                raise BadInput("the span's end is before its start")
-            span = (from_datetime(start), from_datetime(end) + 1)
-            state = _change_rules(
-                state, "exclude", replace(rules, excluded=(*rules.excluded, span))
-            )
-            return state, f"Excluded {start.isoformat()} to {end.isoformat()}"
+            what = f"Accepted operating mode {number}"
+            return _accept(state, modes[number].episodes, what, action.note)
+        case actions.Exclude():
+            return _exclude(state, action, window, now)
         case actions.Include(start=start, end=end):
-            span = (from_datetime(start), from_datetime(end) + 1)
             suspects = summary.suspect_spans if summary else ()
             if not any(start <= each.end and each.start <= end for each in suspects):
                 raise BadInput("no history in that span was left out as suspect")
-            state = _change_rules(
-                state, "include", replace(rules, included=(*rules.included, span))
-            )
-            return state, f"Included {start.isoformat()} to {end.isoformat()}"
+            spans = ((from_datetime(start), from_datetime(end) + 1),)
+            state = _with_spans(state, "included", spans)
+            return _Done(state, f"Included {span_text(start, end)}", spans=spans)
         case actions.Mute(seconds=seconds):
             state = with_current(state, muted_until=now + int(seconds * SECOND))
-            return state, f"Muted for {seconds:g} s" if seconds else "Ended the mute"
+            return _Done(
+                state, f"Muted for {length_text(seconds)}" if seconds else "Ended the mute"
+            )
         case actions.Freeze():
-            return with_current(state, frozen=True), "Froze learning"
+            return _Done(
+                state, "Learning was already frozen" if settings.frozen else "Froze learning"
+            )
         case actions.Resume():
-            return with_current(state, frozen=False), "Resumed learning"
-        case actions.Undo():
-            return _undo(state)
+            return _Done(
+                state, "Resumed learning" if settings.frozen else "Learning was not frozen"
+            )
         case actions.Overhaul(run_in_seconds=seconds):
-            return _overhaul(state, seconds), f"Marked an overhaul, with a run-in of {seconds:g} s"
-        case actions.Record():
-            return state, action.summary
+            return _overhaul(state, seconds)
+    assert isinstance(action, actions.Record)
+    return _Done(state, action.summary)
 
 
 def _find(state: State, number: int) -> Episode:
@@ -108,27 +110,21 @@ def _find(state: State, number: int) -> Episode:
 
 def _edit(state: State, number: int, note: str, **changes: Any) -> State:
     old = _find(state, number)
-    return with_episode(state, replace(old, note=note or old.note, **changes))
+    return revised(state, old, replace(old, note=note or old.note, **changes))
 
 
-def _confirm(state: State, number: int, note: str) -> State:
-    episode = _find(state, number)
+def _confirm(state: State, number: int, note: str) -> _Done:
+    episode, rules = _find(state, number), state.current.rules
     if episode.verdict == "normal":
         raise BadInput(f"episode {number} was accepted as normal: undo that first")
-    current = state.current
-    if episode.verdict is None:
-        state = with_current(
-            state,
-            confirmed_total=current.confirmed_total + 1,
-            alarm_readings=max(current.alarm_readings - episode.alarm_readings, 0),
-            revision=current.revision + 1,  # It leaves the record, and the reference if it was in.
-        )
+    spans: tuple[Span, ...] = ()
     if episode.standing:
-        state = _without_standing(state, number)
-        unlearnt = (*current.rules.unlearnt, (episode.first_seq, int(state.live["seq"][0])))
-        state = with_current(state, rules=replace(current.rules, unlearnt=unlearnt[-MAX_SPANS:]))
+        spans = ((episode.first_seq, int(state.live["seq"][0])),)
+        rules = replace(rules, unlearnt=(*rules.unlearnt, *spans)[-MAX_SPANS:])
+        state = with_current(_without_standing(state, number), rules=rules)
     changes = {"verdict": "fault", "acknowledged": True, "learnable": False, "standing": False}
-    return _edit(state, number, note, **changes)
+    state = _edit(state, number, note, **changes)
+    return _Done(state, f"Confirmed episode {number} as a fault", (number,), spans)
 
 
 def _without_standing(state: State, number: int) -> State:
@@ -136,7 +132,7 @@ def _without_standing(state: State, number: int) -> State:
     return with_current(state, standing=others)
 
 
-def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> State:
+def _accept(state: State, numbers: tuple[int, ...], what: str, note: str) -> _Done:
     spans: list[Span] = []
     excuses, revision = [], state.current.revision + 1
     standing = {each.episode: each.spans[:-1] for each in state.current.standing}
@@ -150,6 +146,8 @@ def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> S
                 f"the window keeps the readings of the last {HELD_EPISODES} live episodes only, "
                 f"so not those of episode {number}: load them as history instead"
             )
+        if episode.verdict == "fault":
+            what += f", though episode {number} was confirmed as a fault"
         if episode.end is None:
             state = close_episode(state, episode)
         spans += standing.get(number, ())
@@ -159,58 +157,52 @@ def _accept(state: State, numbers: tuple[int, ...], action: str, note: str) -> S
         state = _edit(state, number, note, verdict="normal", acknowledged=True)
         state = _without_standing(state, number)
         excuses.append(Excuse(episode.sensors, episode.peak_distance, revision))
-    rules = state.current.rules
-    state = _change_rules(
-        state, action, replace(rules, accepted=(*rules.accepted, *spans)), numbers
-    )
-    return with_current(state, excuses=(*state.current.excuses, *excuses))
+    state = with_current(state, excuses=(*state.current.excuses, *excuses))
+    return _Done(_with_spans(state, "accepted", tuple(spans)), what, numbers, tuple(spans))
 
 
-def _overhaul(state: State, run_in_seconds: float) -> State:
-    for episode in state.current.open_episodes:
+def _exclude(state: State, action: actions.Exclude, window: Window, now: int) -> _Done:
+    if action.end < action.start:
+        raise BadInput("the span's end is before its start")
+    span = (from_datetime(action.start), from_datetime(action.end) + 1)
+    times, when = learnt_times(window, state.current.rules), span_text(action.start, action.end)
+    count = int(within(times, [span]).sum())
+    if count and count == len(times):
+        raise BadInput(
+            f"{when} holds all {count:,} readings that are kept, which would leave nothing to "
+            "learn from. To start afresh, mark an overhaul"
+        )
+    # A span that is yet to end may be planned work, and a new asset's may be its history's.
+    if not count and len(times) and span[1] <= max(now, times.max()):
+        ends = (to_datetime(int(each)) for each in (times.min(), times.max()))
+        kept = span_text(*(each.astimezone(action.start.tzinfo) for each in ends))
+        raise BadInput(
+            f"{when} holds none of the {len(times):,} readings that are kept. "
+            f"They run from {kept}: check the time zone"
+        )
+    what = f"Excluded {when}: {count:,} of the {len(times):,} readings kept"
+    return _Done(_with_spans(state, "excluded", (span,)), what, spans=(span,))
+
+
+def _overhaul(state: State, run_in_seconds: float) -> _Done:
+    open_episodes, old = state.current.open_episodes, state.current.rules
+    for episode in open_episodes:
         state = close_episode(state, episode)
-    state = replace(with_current(state, standing=()), averages=np.zeros_like(state.averages))
-    old = state.current.rules
     rules = Rules(
         start=int(state.live["seq"][0]),
         old_baseline=old.baseline or old.old_baseline,
         excluded=old.excluded,
+        withdrawn=old.withdrawn,
     )
-    state = _change_rules(state, "overhaul", rules)
     state.live["running_seconds"] = -run_in_seconds
-    return state
+    run_in = f"a run-in of {length_text(run_in_seconds)}" if run_in_seconds else "no run-in"
+    state, numbers = with_current(state, rules=rules, standing=()), (e.id for e in open_episodes)
+    return _Done(state, f"Marked an overhaul, with {run_in}", tuple(numbers))
 
 
-def _change_rules(state: State, action: str, rules: Rules, episodes: tuple[int, ...] = ()) -> State:
-    if max(len(rules.accepted), len(rules.excluded), len(rules.included)) > MAX_SPANS:
-        raise BadInput(
-            f"an asset holds at most {MAX_SPANS} accepted and {MAX_SPANS} excluded spans"
-        )
-    live, current = state.live[0], state.current
-    step = UndoStep(
-        action, current.rules, int(live["seq"]), float(live["running_seconds"]), episodes
-    )
-    archive = replace(state.archive, undo=(*state.archive.undo, step)[-MAX_UNDO_STEPS:])
-    return with_current(replace(state, archive=archive), rules=rules, revision=current.revision + 1)
-
-
-def _undo(state: State) -> tuple[State, str]:
-    if not state.archive.undo:
-        raise BadInput("no action that changed the reference is left to undo")
-    *earlier, step = state.archive.undo
+def _with_spans(state: State, kind: str, spans: tuple[Span, ...]) -> State:
     rules = state.current.rules
-    if step.action in ("exclude", "include"):
-        rules = replace(rules, excluded=step.rules.excluded, included=step.rules.included)
-    else:
-        # What was learnt after the action was learnt because of it.
-        unlearnt = (*rules.unlearnt, (step.seq, int(state.live["seq"][0])))[-MAX_SPANS:]
-        rules = replace(rules, accepted=step.rules.accepted, unlearnt=unlearnt)
-    if step.action == "overhaul":
-        rules = replace(step.rules, unlearnt=(*step.rules.unlearnt, rules.unlearnt[-1]))
-        state.live["running_seconds"] = step.running_seconds
-    for episode in state.episodes():
-        if episode.id in step.episodes:
-            state = _edit(state, episode.id, "", verdict=None, learnable=False)
-    state = replace(state, archive=replace(state.archive, undo=tuple(earlier)))
-    state = with_current(state, rules=rules, revision=state.current.revision + 1, excuses=())
-    return state, f"Undid the last {step.action.replace('_', ' ')}"
+    joined: Any = (*getattr(rules, kind), *spans)
+    if len(joined) > MAX_SPANS:
+        raise BadInput(f"an asset holds at most {MAX_SPANS} {kind} spans")
+    return with_current(state, rules=replace(rules, **{kind: joined}))

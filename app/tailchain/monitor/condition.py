@@ -37,6 +37,7 @@ class Calibration:
 class Condition:
     state: Literal["warming_up", "stopped", "normal", "unfamiliar", "warning", "critical"]
     warm_up_progress: float  # 1 once a model serves
+    run_in_seconds: float  # of running, that are left after an overhaul
     learning: Literal["free", "protected", "frozen"]
     readings_total: int
     scored_total: int
@@ -57,6 +58,7 @@ class Condition:
     unwatched_sensors: dict[str, str]  # that the model leaves out, each with the reason
     unwatched: Cause | None
     clock_fault: ClockFault | None
+    unknown_sensors: tuple[str, ...]  # that the settings name, and no reading has had
     calibration: Calibration
 
 
@@ -70,11 +72,12 @@ def describe(
     muted = now < current.muted_until
     gathered = (latest["seq"] - current.rules.start) / settings.warm_up_readings
     silence = settings.silence_seconds
-    frozen = current.frozen or settings.frozen
+    learning: Literal["free", "protected"] = "protected" if current.rules.baseline else "free"
     return Condition(
         state=_state(latest["status"], latest["unfamiliar"], serving, episode),
         warm_up_progress=1.0 if serving else min(gathered, 0.99),
-        learning="frozen" if frozen else "protected" if current.rules.baseline else "free",
+        run_in_seconds=max(0.0, -latest["running_seconds"]),
+        learning="frozen" if settings.frozen else learning,
         readings_total=latest["readings"],
         scored_total=latest["scored"],
         small_p_total=latest["small_p"],
@@ -96,6 +99,7 @@ def describe(
         unwatched_sensors=unwatched_sensors(current.sensors, summary, settings) if summary else {},
         unwatched=unwatched(latest, current, now),
         clock_fault=clock_fault(latest, current, settings, now),
+        unknown_sensors=settings.unknown_sensors(current.sensors),
         calibration=_calibration(latest, current, settings),
     )
 

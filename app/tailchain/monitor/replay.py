@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
-from tailchain.monitor.actions import Action
+from tailchain.monitor.actions import Action, Freeze, Resume
 from tailchain.monitor.apply import apply
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.fit import fit
@@ -44,7 +44,10 @@ class Replay:
         self.window.append(rows)
 
     def apply(self, action: Action, now: int = 0) -> None:
-        self.state = apply(self.state, action, self.summary, self.settings, now)
+        window = Window.concatenate(self.window)
+        self.state = apply(self.state, action, self.summary, self.settings, now, window)
+        if isinstance(action, Freeze | Resume):
+            self.settings = self.settings.model_copy(update={"frozen": isinstance(action, Freeze)})
         self._note_episodes()
 
     def refit_if_due(self) -> None:

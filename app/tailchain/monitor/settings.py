@@ -1,5 +1,6 @@
 """What a user may set for an asset or a group of assets."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -61,6 +62,12 @@ class AssetSettings(BaseModel):
         if text is not None:
             parse_rule(text)
         return text
+
+    def unknown_sensors(self, sensors: Collection[str]) -> tuple[str, ...]:
+        """Those that it names and that are not among `sensors`, unless there are none yet."""
+        ruling = self.running_rule.sensors if self.running_rule else ()
+        named = dict.fromkeys((*ruling, *self.context, *self.ignore, *self.kinds))
+        return tuple(name for name in named if name not in sensors) if sensors else ()
 
     @cached_property
     def running_rule(self) -> RunningRule | None:

@@ -14,7 +14,7 @@ from tailchain.monitor.episodes import Episode
 
 MAX_EPISODES = 100
 MAX_LOG_ENTRIES = 200
-MAX_UNDO_STEPS = 10
+MAX_UNDO_STEPS = 20
 MAX_SPANS = 64
 MAX_OPEN_EPISODES = 8
 MAX_STANDING = 8
@@ -142,6 +142,7 @@ class Rules:
     unlearnt: tuple[Span, ...] = ()
     excluded: tuple[Span, ...] = ()  # in time
     included: tuple[Span, ...] = ()  # in time: history that is learnt though it looks suspect
+    withdrawn: tuple[Span, ...] = ()  # history whose loading was undone
     history_rows: int = 0
     history_period: float = 0.0  # seconds
 
@@ -152,16 +153,23 @@ class LogEntry:
     action: str
     summary: str
     note: str = ""
-    episode: int | None = None
+    episodes: tuple[int, ...] = ()
+    id: int = 0  # counts from 1 within its asset
+    undoes: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class UndoStep:
     action: str
-    rules: Rules  # as they were before it
+    rules: Rules  # this and the next five are as they were before it
     seq: int
     running_seconds: float
-    episodes: tuple[int, ...] = ()
+    readings: int
+    episodes: tuple[Episode, ...]  # that it changed
+    standing: tuple[Standing, ...]  # that it ended
+    spans: tuple[Span, ...]  # that it added to the rules
+    entry: int  # in the log, which may have dropped it since
+    summary: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +198,6 @@ class Current:
     stuck: tuple[str, ...] = ()
     muted_until: int = 0  # arrival time
     clock_stepped_at: int = 0  # arrival time
-    frozen: bool = False
     rules: Rules = Rules()
     revision: int = 0  # rises whenever a fit already under way must not be published
     excuses: tuple[Excuse, ...] = ()

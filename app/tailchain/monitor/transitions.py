@@ -13,8 +13,12 @@ def with_current(state: State, **changes: Any) -> State:
     return replace(state, current=replace(state.current, **changes))
 
 
+def next_entry(state: State) -> int:
+    return state.archive.log[-1].id + 1 if state.archive.log else 1
+
+
 def logged(state: State, entry: LogEntry) -> State:
-    log = (*state.archive.log, entry)[-MAX_LOG_ENTRIES:]
+    log = (*state.archive.log, replace(entry, id=next_entry(state)))[-MAX_LOG_ENTRIES:]
     return replace(state, archive=replace(state.archive, log=log))
 
 
@@ -26,7 +30,7 @@ def serves(summary: ModelSummary | None, current: Current) -> bool:
 def learning_stopped(
     current: Current, summary: ModelSummary | None, settings: AssetSettings
 ) -> bool:
-    return (current.frozen or settings.frozen) and serves(summary, current)
+    return settings.frozen and serves(summary, current)
 
 
 def with_episode(state: State, new: Episode) -> State:
@@ -42,6 +46,17 @@ def with_episode(state: State, new: Episode) -> State:
     latest = {"last_episode": current.last_episode, "last_past_episode": current.last_past_episode}
     copies = {slot: new for slot, old in latest.items() if old and old.id == new.id}
     return with_current(state, open_episodes=swapped(current.open_episodes), **copies)
+
+
+def revised(state: State, old: Episode, new: Episode) -> State:
+    """The same, keeping the counts of false alarms in step with its verdict."""
+    was, now = old.verdict == "fault", new.verdict == "fault"
+    gained = new.alarm_readings * (not now) - old.alarm_readings * (not was)
+    return with_current(
+        with_episode(state, new),
+        confirmed_total=state.current.confirmed_total + now - was,
+        alarm_readings=max(state.current.alarm_readings + gained, 0),
+    )
 
 
 def end_spell(

@@ -18,7 +18,6 @@ from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.ingest.files import Needs, Table
 from tailchain.ingest.files.history import healthy_rows, split_at_training_end
-from tailchain.ingest.files.names import listed
 from tailchain.ingest.files.spans import parse_moment, with_assets_of
 from tailchain.monitor import actions
 from tailchain.monitor.learning.summary import ModelSummary
@@ -27,6 +26,7 @@ from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.run import Run
 from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.wording import listed
 from tailchain.python.episodes import EpisodeView
 from tailchain.python.frames import (
     as_polars,

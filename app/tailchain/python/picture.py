@@ -6,8 +6,8 @@ from html import escape
 import plotly.graph_objects as go
 
 from tailchain.errors import BadInput
-from tailchain.ingest.files.names import listed
 from tailchain.monitor.run import Run
+from tailchain.monitor.wording import listed
 from tailchain.web.charts import Recording, blamed_first, draw
 
 _POINTS = 1200

@@ -14,7 +14,6 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.results import Results
 from tailchain.monitor.state import State
-from tailchain.settings import layers
 from tailchain.settings.config import Config
 from tailchain.store import fleet_log, rejections
 from tailchain.store.groups import Groups
@@ -177,17 +176,6 @@ class Fleet:
 
     def overviews(self) -> AsyncIterator[Overview | Damaged]:
         return self.records.every(OVERVIEW_FIELDS, Overview.of)
-
-    async def configure(self, asset: str, patch: layers.Layer, note: str = "") -> Configuration:
-        """Change an asset's own settings. This creates the asset, so it can be set up first."""
-        groups = await self.groups.all()
-
-        def change(transaction: Transaction) -> Configuration:
-            own = layers.patched(transaction.configuration.own, patch, layers.AssetLayer)
-            transaction.configure(self.groups.configuration(asset, own, groups), note)
-            return transaction.configuration
-
-        return await self.run(asset, change, creates=True)
 
     async def spread_settings(self, note: str = "") -> None:
         """Bring every asset's stored settings in line with the defaults and the groups."""

@@ -2,7 +2,7 @@
 
 import json
 
-from tailchain.errors import NotFound, TooLarge
+from tailchain.errors import BadInput, NotFound, TooLarge
 from tailchain.limits import MAX_GROUPS, check_name
 from tailchain.settings import layers
 from tailchain.settings.config import Config
@@ -40,12 +40,27 @@ class Groups:
                 raise TooLarge(f"a fleet has at most {MAX_GROUPS} groups")
             old = stored.get(name, "")
             new = layers.patched(json.loads(old or "{}"), patch, layers.GroupLayer)
+            self._check_cleared(name, patch, json.loads(old or "{}"))
             if await self._link.run(_REPLACE, [keys.GROUPS], name, old, json.dumps(new)):
                 return
 
+    def _check_cleared(self, name: str, patch: Layer, changed: Layer) -> None:
+        """Clearing a setting takes back a change to it, and can do no more."""
+        from_file = self._config.groups.get(name, {})
+        for setting in sorted(patch.keys() & from_file.keys()):
+            given = patch[setting]
+            clears = given is None or (setting == "labels" and not given)
+            if clears and setting not in changed:
+                raise BadInput(
+                    f"{setting}: the settings file sets it for this group. Remove it there, "
+                    "or give it another value"
+                )
+
     async def delete(self, name: str) -> None:
+        if name in self._config.groups and (await self.stored()).get(name, "{}") == "{}":
+            raise BadInput(f"the group {name!r} comes from the settings file: remove it there")
         if not await self._link.call("HDEL", keys.GROUPS, name):
-            raise NotFound(f"no group named {name!r} was made or changed through the API")
+            raise NotFound(f"there is no group named {name!r}")
 
     def configuration(self, asset: str, own: Layer, groups: dict[str, Layer]) -> Configuration:
         layer = layers.stacked(self._config.assets.get(asset, {}), own)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Header, Response
+from fastapi import APIRouter, Body, Header, Query, Response
 
 from tailchain.api.routes.assets import Note
 from tailchain.api.routes.depends import AssetName, FleetOf, GroupName, json_response
@@ -12,10 +12,11 @@ from tailchain.errors import NotFound
 from tailchain.monitor.actions import Action
 from tailchain.monitor.identity import identify_text
 from tailchain.monitor.readings import to_datetime
-from tailchain.monitor.state import LogEntry
+from tailchain.monitor.state import Archive, LogEntry
+from tailchain.monitor.undo import obstacle
 from tailchain.settings.layers import Layer, describe_changes
+from tailchain.store import operating
 from tailchain.store.schema.record import Configuration
-from tailchain.store.write.transaction import Transaction
 
 router = APIRouter(prefix="/v1", tags=["Operating"])
 
@@ -32,12 +33,22 @@ class LogView:
     action: str
     summary: str
     note: str
-    episode: int | None
+    episode: int | None  # the first of `episodes`
+    episodes: tuple[int, ...]
+    id: int
+    undoes: int | None
+    undone: bool
+    undoable: bool
 
     @staticmethod
-    def of(entry: LogEntry) -> "LogView":
-        time = to_datetime(entry.time)
-        return LogView(time, entry.action, entry.summary, entry.note, entry.episode)
+    def of(entry: LogEntry, archive: Archive) -> "LogView":
+        step = next((each for each in archive.undo if each.entry == entry.id), None)
+        return LogView(
+            to_datetime(entry.time), entry.action, entry.summary, entry.note,
+            next(iter(entry.episodes), None), entry.episodes, entry.id, entry.undoes,
+            undone=any(each.undoes == entry.id for each in archive.log),
+            undoable=step is not None and obstacle(archive, step) is None,
+        )  # fmt: skip
 
 
 @router.post("/assets/{asset}/actions", response_model=LogView)
@@ -46,25 +57,21 @@ async def act(
     action: Annotated[Action, Body(openapi_examples=_ACTION_EXAMPLES)],
     fleet: FleetOf,
     idempotency_key: Annotated[str | None, Header(description="Makes a retry safe.")] = None,
+    dry_run: Annotated[bool, Query(description="Say what it would do, and do nothing.")] = False,
 ) -> Response:
     """Carry out an action, and give its entry in the action log."""
-    receipt = None if idempotency_key is None else identify_text(idempotency_key)
-
-    def carry_out(transaction: Transaction) -> LogEntry:
-        transaction.act(action, receipt)
-        log = transaction.state.archive.log
-        return next((each for each in reversed(log) if each.action == action.action), log[-1])
-
-    return json_response(LogView.of(await fleet.run(asset, carry_out)))
+    key = None if idempotency_key is None else identify_text(idempotency_key)
+    entry, archive = await operating.act(fleet, asset, action, key, dry_run=dry_run)
+    return json_response(LogView.of(entry, archive))
 
 
 @router.get("/assets/{asset}/actions", response_model=list[LogView])
 async def action_log(asset: AssetName, fleet: FleetOf) -> Response:
     """The action log, newest first."""
-    log = await fleet.records.one(
-        asset, ("format", "archive"), lambda _, record: record.archive().log
+    archive = await fleet.records.one(
+        asset, ("format", "archive"), lambda _, record: record.archive()
     )
-    return json_response([LogView.of(entry) for entry in reversed(log)])
+    return json_response([LogView.of(entry, archive) for entry in reversed(archive.log)])
 
 
 @router.get("/assets/{asset}/settings")
@@ -78,7 +85,7 @@ async def change_settings(
     asset: AssetName, patch: Patch, fleet: FleetOf, note: Note = ""
 ) -> Configuration:
     """Change settings or `group`; null inherits a setting again. It creates a missing asset."""
-    return await fleet.configure(asset, patch, note)
+    return await operating.configure(fleet, asset, patch, note)
 
 
 @router.get("/groups")
@@ -97,7 +104,7 @@ async def get_group(group: GroupName, fleet: FleetOf) -> Layer:
 @router.patch("/groups/{group}")
 async def change_group(group: GroupName, patch: Patch, fleet: FleetOf, note: Note = "") -> Layer:
     """Create or change a group. `assets` lists name patterns, such as `pump-*`, that it claims."""
-    await fleet.groups.change(group, patch)
+    await operating.change_group(fleet, group, patch)
     what = describe_changes(patch) if patch else "Created"
     await fleet.log("group", f"Group {group}: {what}", note)
     await fleet.spread_settings(note)
@@ -109,6 +116,12 @@ async def delete_group(group: GroupName, fleet: FleetOf, note: Note = "") -> Non
     """Remove what the API set for a group. What the settings file says of it stays."""
     try:
         await fleet.groups.delete(group)
-        await fleet.log("delete", f"Deleted the group {group}", note)
+        remains = group in await fleet.groups.all()
+        what = (
+            f"Reset the group {group} to the settings file"
+            if remains
+            else f"Deleted the group {group}"
+        )
+        await fleet.log("delete", what, note)
     finally:  # also when this retries a deletion that was cut short
         await fleet.spread_settings(note)

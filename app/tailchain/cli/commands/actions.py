@@ -20,7 +20,6 @@ _ON_EPISODES = {
 _ON_ASSETS = {
     "freeze": "Stop all learning for an asset.",
     "resume": "Let an asset learn again after a freeze.",
-    "undo": "Undo the last action that changed an asset's reference.",
 }
 
 
@@ -29,6 +28,16 @@ def register(app: typer.Typer) -> None:
         app.command(action, help=text)(_episode_command(action))
     for action, text in _ON_ASSETS.items():
         app.command(action, help=text)(_asset_command(action))
+
+    @app.command()
+    def undo(
+        asset: AssetArgument,
+        entry: Annotated[int | None, typer.Argument(help="Its id, from `tailchain log`.")] = None,
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Undo an action: by default, the last that changed the asset's reference."""
+        _act(url, asset, action="undo", entry=entry, note=note)
 
     @app.command()
     def accept_mode(

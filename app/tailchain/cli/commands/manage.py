@@ -41,7 +41,12 @@ def register(app: typer.Typer) -> None:
             raise typer.BadParameter("--delete takes a group's name and nothing else")
         with Client(url) as client:
             client.request("DELETE", path, params={"note": note})
-        print(f"Deleted the group {name}")
+            remains = name in client.get("/v1/groups")
+        print(
+            f"Reset the group {name} to the settings file"
+            if remains
+            else f"Deleted the group {name}"
+        )
 
     @app.command()
     def score(

@@ -65,7 +65,7 @@ def register(app: typer.Typer) -> None:
         """List what operators have done to an asset, newest first."""
         with Client(url) as client:
             found = client.get(client.asset_path(asset, "actions"))
-        _print_records(found, ("time", "summary", "note"), "No actions.")
+        _print_records(found, ("id", "time", "summary", "note"), "No actions.")
 
 
 def _facts(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,9 +1,10 @@
 """What column names usually mean."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from tailchain.errors import BadInput
+from tailchain.monitor.wording import listed as listed
 
 Meaning = re.Pattern[str]
 
@@ -44,9 +45,3 @@ def require(wanted: str, names: Sequence[str], option: str) -> int:
     if position is None:
         raise BadInput(f"{option}: there is no column {wanted!r}. The file has {listed(names)}")
     return position
-
-
-def listed(names: Iterable[str], most: int = 60) -> str:
-    every = list(names)
-    rest = f" and {len(every) - most} more" if len(every) > most else ""
-    return ", ".join(repr(name[:200]) for name in every[:most]) + rest

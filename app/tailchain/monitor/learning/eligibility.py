@@ -24,7 +24,7 @@ from tailchain.monitor.learning.window import (
     priorities,
 )
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import Span, State
+from tailchain.monitor.state import Rules, Span, State
 
 _MARGIN = 16  # readings on each side of an episode
 _BASELINE_ROWS = 512
@@ -84,7 +84,9 @@ def sort_rows(
     suspect = [e.span(newest) for e in episodes if e.id not in harmless]
 
     # A held fault must not thin the healthy rows or age them, so its time does not count.
-    skipped = _merged((a, b) for a, b in (*suspect, *rules.unlearnt) if a >= rules.start)
+    skipped = _merged(
+        (a, b) for a, b in (*suspect, *rules.unlearnt, *rules.withdrawn) if a >= rules.start
+    )
     ages = newest - seqs - sum(np.clip(b - seqs, 0, b - a) for a, b in skipped)
     taken = max(newest - rules.start - sum(b - a for a, b in skipped), 0)
     size = settings.window_rows
@@ -100,7 +102,7 @@ def sort_rows(
     pardoned = within(seqs, [*standing, *(e.span(newest) for e in episodes if e.id in harmless)])
     pardoned = pardoned & ~(within(seqs, suspect) & in_alarm) | accepted  # episodes can interleave
     tainted = (within(seqs, onsets) & ~history | in_alarm) & ~pardoned
-    barred = within(window.times, rules.excluded)
+    barred = _struck_out(window, rules)
     barred |= within(seqs, rules.unlearnt) & ~history & ~accepted
     doubted = (window.origins == HISTORY_SUSPECT) & ~barred
     vouched = doubted & within(window.times, rules.included)
@@ -126,6 +128,17 @@ def sort_rows(
         suspect=best(seqs, doubted & current, _HELD_ROWS),
         spare=~tainted & (barred | ~current),
     )
+
+
+def learnt_times(window: Window, rules: Rules) -> Ints:
+    """Of the rows that an exclusion could take from the reference."""
+    held = (window.origins == EPISODE) & ~within(window.seqs, rules.accepted)
+    times: Ints = window.times[(window.seqs >= rules.start) & ~held & ~_struck_out(window, rules)]
+    return times
+
+
+def _struck_out(window: Window, rules: Rules) -> Bools:
+    return within(window.times, rules.excluded) | within(window.seqs, rules.withdrawn)
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:

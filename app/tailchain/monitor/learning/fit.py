@@ -12,7 +12,7 @@ from tailchain.detection.tuning import INSTANT, TUNING, Tuning
 from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.training import train
 from tailchain.monitor.learning.drift import lingering, measure_drift
-from tailchain.monitor.learning.eligibility import Sorted, sort_rows, worth_keeping
+from tailchain.monitor.learning.eligibility import Sorted, sort_rows, within, worth_keeping
 from tailchain.monitor.learning.kinds import as_watched, find_kinds
 from tailchain.monitor.learning.limits import (
     Limits,
@@ -80,6 +80,7 @@ def fit(
     record = window.record.then(
         record_of_history(detector, reference, unrecorded, history_period, tuning)
     )
+    record = record[~within(record.starts, current.rules.withdrawn)]
     horizon = max(settings.window_seconds / tuning.stretch_seconds, _FEWEST_STRETCHES)
     record = record[np.arange(len(record)) >= len(record) - horizon]
     budget = settings.false_alarms_per_month

@@ -9,9 +9,10 @@ from tailchain.detection.views.curation import lone_spikes
 from tailchain.monitor.learning.window import HISTORY, HISTORY_SPIKE, Window, priorities, take
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import CLOCK, MAX_SPANS, State
+from tailchain.monitor.state import CLOCK, MAX_SPANS, LogEntry, State
 from tailchain.monitor.stream.tracking import copy_records, track, with_sensors
 from tailchain.monitor.transitions import with_current
+from tailchain.monitor.undo import with_step
 
 _OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
 
@@ -53,3 +54,20 @@ def load_history(
     rules = replace(rules, baseline=baseline, history_rows=history_rows, history_period=period)
     revision = state.current.revision + 1
     return with_current(replace(state, live=live), rules=rules, revision=revision), window
+
+
+def with_load_logged(before: State, after: State, note: str, now: int, *, continued: bool) -> State:
+    """Log a load as an action that can be undone. One that is `continued` extends the last."""
+    archive, span = after.archive, (int(before.live["seq"][0]), int(after.live["seq"][0]))
+    spans = archive.undo[-1].spans if continued else ()
+    spans = (
+        (*spans[:-1], (spans[-1][0], span[1]))
+        if spans and spans[-1][1] == span[0]
+        else (*spans, span)
+    )
+    what = f"Loaded {sum(end - first for first, end in spans):,} readings of history"
+    if not continued:
+        return with_step(before, after, LogEntry(now, "history", what, note), (), spans)
+    step = replace(archive.undo[-1], spans=spans, summary=what)
+    log = tuple(replace(e, summary=what) if e.id == step.entry else e for e in archive.log)
+    return replace(after, archive=replace(archive, log=log, undo=(*archive.undo[:-1], step)))

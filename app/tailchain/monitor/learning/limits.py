@@ -109,8 +109,8 @@ def _band(
     taught = [rows.accepted & within(seqs, [span]) for span in current.rules.accepted]
     taught += [rows.standing & within(seqs, change.spans) for change in current.standing]
     means = [np.zeros(len(columns.names))]
-    for own in filter(np.any, (rows.baseline, *taught)):
-        residuals = np.nan_to_num(mixture.residuals(columns.values(own)))
+    for own in (*map(columns.values, filter(np.any, (rows.baseline, *taught))), *reference.stages):
+        residuals = np.nan_to_num(mixture.residuals(own))
         means.append(residuals.clip(-tuning.residual_clip, tuning.residual_clip).mean(axis=0))
     return np.array([np.min(means, axis=0), np.max(means, axis=0)])
 

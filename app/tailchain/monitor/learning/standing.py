@@ -64,7 +64,7 @@ def with_lapsed(state: State, numbers: tuple[int, ...]) -> State:
         standing = (*others, change)
         state = with_current(state, standing=standing[-MAX_STANDING:])
         told = f"Nobody answered episode {number}, so it was learnt as a standing change"
-        state = logged(state, LogEntry(int(state.live["time"][0]), "lapse", told, "", number))
+        state = logged(state, LogEntry(int(state.live["time"][0]), "lapse", told, "", (number,)))
     return state
 
 

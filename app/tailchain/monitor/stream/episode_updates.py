@@ -56,7 +56,7 @@ def update_episodes(state: State, judged: Judged, now: int | None) -> State:
             state = end_spell(state, episode, time, seq - 1, watched, now)[0]
             if episode.learnable and not episode.alarm_readings:
                 told = _LEARNT.format(episode.id)
-                state = logged(state, LogEntry(time, "learn", told, "", episode.id))
+                state = logged(state, LogEntry(time, "learn", told, "", (episode.id,)))
         if judged.blame is not None:
             if decision["comes_on"]:
                 state = _sound(state, judged, judged.blame, first, now)

@@ -64,6 +64,8 @@ def step(
     if model is None:
         scores, unusable = UNSCORED.repeat(count), _NOTHING_UNUSABLE
         state = _note_trouble(state, settings, _NO_COLUMNS, _NO_LIMITS, _NO_LIMITS)
+        if state.averages.size:  # They were of a model that no longer serves.
+            state = replace(state, averages=State().averages)
     else:
         scored = score(model, state, tracked)
         scores, unusable, live["transit"] = scored.rows, scored.unusable, scored.transit
@@ -134,7 +136,7 @@ def _policy(
         tuning.patience,
         bool(summary and summary.drift),
         bool(summary and summary.drift_in_alarm),
-        bool(summary and (current.frozen or settings.frozen)),
+        bool(summary and settings.frozen),
         (current.sounding() is not None, current.sounding(backlog=True) is not None),
     )
     return np.array([policy], POLICY)

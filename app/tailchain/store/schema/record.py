@@ -68,7 +68,7 @@ def new_token() -> bytes:
 
 def fit_guard(current: Current, settings: AssetSettings) -> str:
     """What must be unchanged at the end of a fit for it to be published."""
-    return f"{current.revision}:{current.frozen or settings.frozen}"
+    return f"{current.revision}:{settings.frozen}"
 
 
 def unfitted_cap(settings: AssetSettings) -> int:

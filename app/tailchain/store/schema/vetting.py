@@ -20,6 +20,7 @@ from tailchain.monitor.state import (
     State,
 )
 from tailchain.monitor.stream.tracking import with_sensors
+from tailchain.monitor.undo import UNDOABLE
 
 _LARGEST_NUMBER = 2**60  # leaves room for sums in 64 bits
 _LARGEST_COUNT = 2**48
@@ -66,6 +67,7 @@ def _check_records(state: State) -> None:
         (current.standing, MAX_STANDING),
     ):
         _require(len(items) <= most, "it holds too many episodes or actions")
+    _require(all(step.action in UNDOABLE for step in archive.undo), "it has an unknown action")
     for rules in (current.rules, *(step.rules for step in archive.undo)):
         spans = (
             rules.baseline,
@@ -74,12 +76,13 @@ def _check_records(state: State) -> None:
             rules.unlearnt,
             rules.excluded,
             rules.included,
+            rules.withdrawn,
         )
         _require(max(map(len, spans)) <= 2 * MAX_SPANS, "it holds too many spans")
         _require(0 <= rules.start <= state.live["seq"][0], "its overhaul is out of range")
     # The floats in an episode are only ever shown, and may be null.
     numbers: list[float] = [each for each in _numbers((current, archive)) if isinstance(each, int)]
-    numbers += _numbers((current.rules, archive.undo))
+    numbers += _numbers((current.rules, *((e.rules, e.running_seconds) for e in archive.undo)))
     _require(all(abs(each) < _LARGEST_NUMBER for each in numbers), "a number is out of range")
     for time in (
         *(each.time for each in archive.log),
@@ -92,6 +95,7 @@ def _check_records(state: State) -> None:
 def _check_episodes(state: State) -> None:
     current, newest = state.current, state.live["seq"][0]
     episodes = [*state.episodes(), *filter(None, (current.last_episode, current.last_past_episode))]
+    episodes += [each for step in state.archive.undo for each in step.episodes]
     seqs = (seq for each in episodes for seq in (each.first_seq, each.last_seq or 0))
     _require(max(seqs, default=0) <= newest, "an episode is beyond its window")
     for each in episodes:
@@ -106,7 +110,7 @@ def _check_episodes(state: State) -> None:
     lanes = [each.backlog for each in current.open_episodes if not each.resting]
     listed = still_open == {each.id for each in current.open_episodes}
     _require(listed and len(set(lanes)) == len(lanes), "its open episodes do not agree")
-    for change in current.standing:
+    for change in (*current.standing, *(e for step in state.archive.undo for e in step.standing)):
         _require(0 < len(change.spans) <= MAX_SPANS, "a standing change has too few or many spans")
         within = all(0 <= seq <= newest for span in change.spans for seq in span)
         _require(within, "a standing change is beyond its window")

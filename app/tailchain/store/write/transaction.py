@@ -5,6 +5,7 @@ effect. Each method either succeeds or raises before it has changed anything.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,14 +13,16 @@ from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput, TooLarge, TryAgain
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor import actions
-from tailchain.monitor.apply import apply
+from tailchain.monitor.apply import FROZEN, apply
 from tailchain.monitor.identity import first_occurrences, identify, without_reused_ids
-from tailchain.monitor.learning.history import load_history
+from tailchain.monitor.learning.history import load_history, with_load_logged
+from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import Results, Status
-from tailchain.monitor.state import State
+from tailchain.monitor.state import LogEntry, State
 from tailchain.monitor.stream.step import step
+from tailchain.monitor.transitions import learning_stopped
 from tailchain.settings.layers import describe_changes
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, unfitted_cap
@@ -29,7 +32,15 @@ from tailchain.store.write.cached import CachedAsset
 Assemble = Callable[[bytes, int, tuple[str, ...]], tuple[bytes, Readings | None, int | None]]
 
 _RECEIPTS = 256
+_TOO_MANY_FOR_CHANCE = 100  # readings with the same values as some others
 _MOST_CELLS = 2 * MAX_VALUES  # a stored row has a cell for every sensor, sent or not
+
+
+def _digests(readings: Readings) -> list[int]:
+    """The first leaves out the times, so that a file read in another time zone is known again."""
+    untimed = replace(readings, times=np.arange(len(readings)))
+    forms = (untimed, readings) if len(readings) >= _TOO_MANY_FOR_CHANCE else (readings,)
+    return [int(identify(each).sum()) for each in forms]
 
 
 class Transaction:
@@ -92,23 +103,65 @@ class Transaction:
         self.assembly = assembly
         return deadline
 
-    def load_history(self, readings: Readings) -> bool:
-        """Returns False if these very readings are loaded already."""
-        receipt = int(identify(readings).sum()) ^ self.state.current.rules.start
-        if receipt in self.receipts:
-            return False
+    def load_history(
+        self, readings: Readings, upload: int | None = None, note: str = ""
+    ) -> int | None:
+        """How many of the readings it takes, or None if their values are loaded already.
+
+        Loads with the same `upload` are parts of one. The one that starts an asset is not logged.
+        """
+        before, settings = self.state, self.configuration.effective
+        digests = [each ^ before.current.rules.start for each in _digests(readings)]
+        if any(self._load_of(each) is not None for each in digests):
+            return None
+        part_of = None if upload is None else self._load_of(upload)
+        # Until its first live reading, an asset that is frozen from the start is being set up.
+        in_use = part_of is None and before.live["readings"][0]
+        if in_use and learning_stopped(before.current, self._summary, settings):
+            raise BadInput(FROZEN)
         if self._window_is_full():
             raise TryAgain("the refit worker has yet to take in the history sent before this")
-        self.state, window = load_history(self.state, readings, self.configuration.effective)
+        state, window = load_history(before, readings, settings)
+        taken = int(state.live["seq"][0] - before.live["seq"][0])
+        if not taken and upload is None:
+            raise BadInput(
+                f"none of the {len(readings):,} readings shows the machine running, by the rule "
+                f"{settings.running_when!r} and {settings.settling_seconds:g} s of settling. "
+                "Change those settings and load it again"
+            )
+        number = 0
+        if taken and before.live["seq"][0] and part_of != 0:
+            continued = any(step.entry == part_of for step in before.archive.undo[-1:])
+            state = with_load_logged(before, state, note, self.now, continued=continued)
+            number = state.archive.undo[-1].entry
+        self.state, self.edited = state, True
         self.windows.append(window)
-        self._edit(receipt)
-        return True
+        if taken:
+            self._keep_receipts(number, digests[0], upload)
+        return taken
 
-    def act(self, action: actions.Action | actions.Record, receipt: int | None = None) -> None:
-        if receipt not in self.receipts:
-            summary = self.asset.model.summary if self.asset.model else None
-            self.state = apply(self.state, action, summary, self.configuration.effective, self.now)
-            self._edit(receipt)
+    def act(
+        self, action: actions.Action | actions.Record, key: int | None = None,
+        window: Window | None = None,
+    ) -> None:  # fmt: skip
+        self.state, self.edited = self.after(action, window), True
+        self._keep_receipts(self.state.archive.log[-1].id, key)
+        if isinstance(action, actions.Freeze | actions.Resume):
+            old, change = self.configuration, {"frozen": isinstance(action, actions.Freeze)}
+            effective = old.effective.model_copy(update=change)
+            self.configuration = Configuration(
+                group=old.group, own=old.own | change, effective=effective
+            )
+
+    def after(self, action: actions.Action | actions.Record, window: Window | None) -> State:
+        """The state that an action would leave."""
+        settings = self.configuration.effective
+        return apply(self.state, action, self._summary, settings, self.now, window)
+
+    def entry_of(self, key: int) -> LogEntry | None:
+        """What the request with this key logged."""
+        log, receipts = self.state.archive.log, set(self.receipts)
+        return next((each for each in reversed(log) if key ^ each.id in receipts), None)
 
     def configure(self, configuration: Configuration, note: str = "") -> None:
         old, new = (
@@ -127,10 +180,22 @@ class Transaction:
         self.state, self.configuration, self.edited = state, configuration, True
         self.windows.append(window)
 
-    def _edit(self, receipt: int | None) -> None:
-        self.edited = True
-        if receipt is not None:
-            self.receipts = (*self.receipts, receipt)[-_RECEIPTS:]
+    @property
+    def _summary(self) -> ModelSummary | None:
+        return self.asset.model.summary if self.asset.model else None
+
+    def _load_of(self, key: int) -> int | None:
+        """The log's number for a load that still stands, or 0 for one that started the asset."""
+        entry = self.entry_of(key)
+        if entry and all(each.undoes != entry.id for each in self.state.archive.log):
+            return entry.id
+        return 0 if key in self.receipts else None
+
+    def _keep_receipts(self, entry: int, *keys: int | None) -> None:
+        """A receipt is a request's key mixed with its entry's number, so it tells which that is."""
+        new = [key ^ entry for key in keys if key is not None and key ^ entry not in self.receipts]
+        if new:
+            self.receipts = (*self.receipts, *new)[-_RECEIPTS:]
 
     def _step(self, readings: Readings, identities: Ints) -> Results:
         width = len(self.state.current.sensors)

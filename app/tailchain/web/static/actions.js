@@ -1,16 +1,33 @@
 // What an operator can tell the service. Each action is explained, and takes a note, before it is sent.
 
 import { assetPath, request } from "./api.js";
-import { toast } from "./dom.js";
+import { h, toast } from "./dom.js";
 import { clockText } from "./format.js";
 import { ask, field, noteField, operatorButton } from "./forms.js";
-
-const UNDOABLE = ["accept", "accept_mode", "exclude", "overhaul"];
+import { localOffset } from "./plot.js";
 
 const hoursField = (label, value, min) =>
   field(label, { name: "hours", type: "number", value, min, step: "any", required: true });
 const timeField = (label, name, time) =>
   field(label, { name, type: "datetime-local", step: 1, required: true, value: clockText(time) });
+
+const zoneField = () =>
+  field(
+    "Zone",
+    h(
+      "select",
+      { name: "zone" },
+      h("option", { value: "local" }, `This browser's (${new Intl.DateTimeFormat().resolvedOptions().timeZone})`),
+      h("option", { value: "utc" }, "UTC"),
+    ),
+    "A file's times count as UTC, unless it or its options gave a zone.",
+  );
+
+/** With its offset, so that the service answers in the same zone. */
+function zoned(clock, zone) {
+  const offset = zone === "utc" ? 0 : localOffset(+new Date(clock));
+  return `${clock}${offset < 0 ? "-" : "+"}${new Date(Math.abs(offset)).toISOString().slice(11, 16)}`;
+}
 
 export const ACTIONS = {
   acknowledge: {
@@ -51,8 +68,10 @@ export const ACTIONS = {
     fields: () => [
       timeField("From", "start", Date.now() - 3_600_000),
       timeField("To", "end", Date.now()),
+      zoneField(),
     ],
-    details: ({ start, end }) => ({ start: new Date(start), end: new Date(end) }),
+    details: ({ start, end, zone }) => ({ start: zoned(start, zone), end: zoned(end, zone) }),
+    foretell: (summary) => summary.replace("Excluded", "This will exclude"),
   },
   overhaul: {
     label: "Mark an overhaul",
@@ -62,7 +81,7 @@ export const ACTIONS = {
   },
   undo: {
     label: "Undo",
-    text: "Takes back the last acceptance, exclusion or overhaul, and what was learnt from it.",
+    text: "Takes back this action, and what was learnt from it.",
   },
 };
 
@@ -71,36 +90,69 @@ export function actionButton(
   visit,
   asset,
   action,
-  { target, about, kind, label = ACTIONS[action].label } = {},
+  { target, about, warning, kind, label = ACTIONS[action].label } = {},
 ) {
-  const { text, fields, details } = ACTIONS[action];
-  const send = async (values) => {
-    const json = { action, note: values.note, ...target, ...details?.(values) };
-    const entry = await request("POST", assetPath(asset, "/actions"), { json });
-    toast(`${entry.summary}.`);
-    visit.refresh();
+  const { text, fields, details, foretell } = ACTIONS[action];
+  const post = (values, options) =>
+    request("POST", assetPath(asset, "/actions"), {
+      json: { action, note: values.note, ...target, ...details?.(values) },
+      ...options,
+    });
+  const open = () => {
+    // One for each dialog, so that pressing again after a lost reply does nothing twice.
+    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const send = async (values) => {
+      toast(`${(await post(values, { key })).summary}.`);
+      visit.refresh();
+    };
+    const outlook = foretell && h("p", { role: "status" });
+    const parts = [warning && h("p.error", warning), fields?.(), outlook, noteField()];
+    const dialog = ask({ title: label, text, label, about, fields: parts }, send);
+    if (foretell)
+      keepForetelling(dialog.querySelector("form"), outlook, async (values) =>
+        foretell(`${(await post(values, { query: { dry_run: true } })).summary}.`),
+      );
   };
-  const open = () =>
-    ask({ title: label, text, label, about, fields: [fields?.(), noteField()] }, send);
   return operatorButton(label, open, kind);
 }
 
-export function reviewButtons(visit, episode) {
+function keepForetelling(form, outlook, tryOut) {
+  let latest = 0;
+  const show = async () => {
+    const turn = ++latest;
+    const values = Object.fromEntries(new FormData(form));
+    const text = form.checkValidity() ? await tryOut(values).catch((error) => error.message) : "";
+    if (turn === latest) outlook.textContent = text;
+  };
+  form.addEventListener("change", show);
+  show();
+}
+
+function acceptWarning(episode, alike) {
+  const fault = episode.verdict === "fault" ? episode : alike[0];
+  if (!fault) return null;
+  const what = fault === episode ? "This episode was" : `It looks like episode ${fault.id}, which was`;
+  return `${what} confirmed as a fault${fault.note && ` (${fault.note})`}. Accepted, that fault will no longer alarm.`;
+}
+
+/** `alike` are the confirmed faults that looked like it. */
+export function reviewButtons(visit, { episode, alike }) {
   const about = `${episode.asset}, episode ${episode.id}`;
-  const offer = (action) =>
-    actionButton(visit, episode.asset, action, { target: { episode: episode.id }, about });
+  const target = { episode: episode.id };
+  const offer = (action, warning) =>
+    actionButton(visit, episode.asset, action, { target, about, warning });
   return [
     !episode.acknowledged && !episode.end && offer("acknowledge"),
     !episode.verdict && offer("confirm"),
-    episode.verdict !== "normal" && offer("accept"),
+    episode.verdict !== "normal" && offer("accept", acceptWarning(episode, alike)),
   ];
 }
 
-/** The entry that an undo would take back, from a log that is newest first. */
-export function nextToUndo(log) {
-  let undone = 0;
-  return log.find(({ action }) => {
-    if (action === "undo") undone++;
-    return UNDOABLE.includes(action) && undone-- === 0;
+/** For an entry of the asset's log, if it can be undone. */
+export const undoButton = (visit, asset, entry, label) =>
+  entry?.undoable &&
+  actionButton(visit, asset, "undo", {
+    label,
+    target: { entry: entry.id },
+    about: `To undo: ${entry.summary}`,
   });
-}

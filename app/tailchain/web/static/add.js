@@ -43,28 +43,48 @@ function sendCard() {
 }
 
 function historyCard() {
+  let upload;
+  const cancel = h("button", { type: "button", hidden: true, onclick: () => upload.abort() }, "Cancel the upload");
   const load = async (values) => {
     const asset = values.asset.trim();
-    await loadHistory(asset, values);
-    location.hash = assetLink(asset);
+    const loadAndShow = async (signal, note) => {
+      await loadHistory(asset, { ...values, note }, signal);
+      location.hash = assetLink(asset);
+    };
+    if (await hasReadings(asset)) {
+      const text = `The file's readings would join what it has learnt. For another machine, cancel and choose another name. You can undo it from the action log.`;
+      const question = { title: `${asset} already exists`, text, label: "Add to its history" };
+      return ask({ ...question, fields: noteField() }, ({ note }, signal) => loadAndShow(signal, note));
+    }
+    upload = new AbortController();
+    cancel.hidden = false;
+    await loadAndShow(upload.signal).finally(() => (cancel.hidden = true));
   };
   const why = hint("With readings from a healthy spell, there is no warm-up.");
   return card(
     "Start from a history file",
     why,
-    form([nameField("Asset name"), historyFields()], "Load history", load),
+    form([nameField("Asset name"), historyFields(), h("div", cancel)], "Load history", load),
   );
 }
 
+async function hasReadings(asset) {
+  try {
+    return (await request("GET", assetPath(asset))).sensors?.length > 0;
+  } catch (error) {
+    if (error.status === 404) return false;
+    throw error;
+  }
+}
+
 export function askForHistory(visit, asset) {
-  const text = "Its readings join the reference, so give only ones known to be healthy.";
-  ask(
-    { title: "Load healthy history", text, fields: historyFields(), label: "Load history" },
-    async (values) => {
-      await loadHistory(asset, values);
-      visit.refresh();
-    },
-  );
+  const text =
+    "Its readings join the reference, so give only ones known to be healthy. You can undo it from the action log.";
+  const fields = [historyFields(), noteField()];
+  ask({ title: "Load healthy history", text, fields, label: "Load history" }, async (values, signal) => {
+    await loadHistory(asset, values, signal);
+    visit.refresh();
+  });
 }
 
 function historyFields() {
@@ -82,9 +102,12 @@ function historyFields() {
   ];
 }
 
-async function loadHistory(asset, { file, options }) {
-  const upload = { body: file, type: "text/csv", query: fileOptions(options) };
-  const receipt = await request("POST", assetPath(asset, "/history"), upload);
+async function loadHistory(asset, { file, options, note = "" }, signal) {
+  const query = [...fileOptions(options), ["note", note]];
+  const upload = { body: file, type: "text/csv", query, signal };
+  const receipt = await request("POST", assetPath(asset, "/history"), upload).catch((error) => {
+    throw signal.aborted ? new Error("The upload was cancelled.") : error;
+  });
   const loaded = `${count(receipt.rows, "reading")} of ${count(receipt.sensors.length, "sensor")}`;
   toast(receipt.duplicate ? "This history was already loaded." : `Loaded ${loaded}.`);
   fileNotes.set(asset, receipt.notes);

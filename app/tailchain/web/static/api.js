@@ -29,12 +29,13 @@ export const pagePath = (name, rest) => `page/assets/${encodeURIComponent(name)}
 async function send(
   method,
   path,
-  { json, body, type = "application/json", query, signal, timeout } = {},
+  { json, body, type = "application/json", query, signal, timeout, key } = {},
 ) {
   const deadline = AbortSignal.timeout(
     timeout ?? (method === "GET" ? READ_TIMEOUT : CHANGE_TIMEOUT),
   );
   const headers = new Headers(method === "GET" ? {} : { "content-type": type });
+  if (key) headers.set("idempotency-key", key);
   // A header holds bytes, and the service compares the token's UTF-8.
   if (token())
     headers.set(

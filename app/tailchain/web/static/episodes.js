@@ -1,6 +1,6 @@
 // The fleet's episodes, and one episode explained.
 
-import { actionButton, nextToUndo, reviewButtons } from "./actions.js";
+import { reviewButtons, undoButton } from "./actions.js";
 import { assetPath, download, pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
@@ -79,26 +79,22 @@ export async function episodeView(visit, asset, id) {
       tag(verdict(episode)),
       episode.past && tag("Found in a backlog"),
     );
-    const last = nextToUndo(log);
-    const undo =
-      last?.episode === episode.id &&
-      actionButton(visit, asset, "undo", {
-        label: "Undo the acceptance",
-        about: `To undo: ${last.summary}`,
-      });
+    const own = log.filter((entry) => entry.episodes.includes(episode.id));
+    const label = `Undo the ${episode.verdict === "fault" ? "confirmation" : "acceptance"}`;
+    const undo = undoButton(visit, asset, own.find((entry) => entry.undoable), label);
     const finding = h(
       episode.verdict === "normal" ? "section.card" : `section.card.${episode.severity}`,
       headline(charted.finding),
       episode.note && h("p", h("strong", "Note: "), episode.note),
-      h("div.row", reviewButtons(visit, episode), undo),
+      h("div.row", reviewButtons(visit, charted.finding), undo),
     );
     const similar = alike.length
       ? card("Earlier faults that looked alike", episodeTable(alike))
       : hint("No earlier confirmed fault of this asset looked like this one.");
-    const own = log.filter((entry) => entry.episode === episode.id);
+    const table = logTable(asset, own, (entry) => undoButton(visit, asset, entry));
     update(heading, h("p", h("a", { href: assetLink(asset) }, asset)), title);
     update(top, finding, h("div.pair", sensorsCard(episode), timingCard(episode)), similar);
-    update(bottom, own.length > 0 && card("Action log", logTable(asset, own)));
+    update(bottom, own.length > 0 && card("Action log", table));
     charts.draw(charted);
   }
 

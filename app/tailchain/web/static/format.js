@@ -101,6 +101,8 @@ export const moves = (parts) =>
   );
 
 export function warmUp(status) {
+  if (status.run_in_seconds > 0)
+    return `The run-in ends after ${duration(status.run_in_seconds)} more of running`;
   const progress = h("progress.share", { value: status.warm_up_progress, "aria-label": "Warm-up" });
   return h("span", progress, ` ${percent(status.warm_up_progress)}`);
 }

@@ -94,14 +94,16 @@ export function form(
   return element;
 }
 
-/** `about` says what will be acted on. */
+/** `about` says what will be acted on. `submit` also gets a signal that fires on closing. */
 export function ask({ title, text, about, fields, label, danger }, submit) {
+  const closed = new AbortController();
   const finish = async (values) => {
-    await submit(values);
+    await submit(values, closed.signal);
     dialog.close();
   };
   const opener = focusMark(main);
   const onclose = () => {
+    closed.abort();
     dialog.remove();
     if (opener && !document.activeElement.matches("input")) restoreFocus(main, opener);
   };
@@ -114,4 +116,5 @@ export function ask({ title, text, about, fields, label, danger }, submit) {
   );
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }

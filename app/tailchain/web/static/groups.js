@@ -66,7 +66,8 @@ export async function groupView(visit, name) {
       { title: `Delete ${name}`, text, fields: noteField(), label: "Delete", danger: true },
       async (query) => {
         await request("DELETE", groupPath(name), { query });
-        toast(`Deleted ${name}.`);
+        const remains = Object.hasOwn(await request("GET", "v1/groups"), name);
+        toast(remains ? `Reset ${name} to the settings file.` : `Deleted ${name}.`);
         location.hash = "#/groups";
       },
     );

@@ -1,6 +1,6 @@
 // An asset's actions and their log.
 
-import { actionButton, ACTIONS, nextToUndo } from "./actions.js";
+import { actionButton, ACTIONS, undoButton } from "./actions.js";
 import { askForHistory } from "./add.js";
 import { assetPath, download, request } from "./api.js";
 import { button, card, facts, h, hint, toast, update } from "./dom.js";
@@ -12,11 +12,11 @@ const choice = (text, control) => h("div.choice", h("p", text), control);
 
 export function actionsTab(visit, asset) {
   const [choices, history] = [h("div.pair"), h("div.stack")];
-  const offer = (action, options) =>
-    choice(ACTIONS[action].text, actionButton(visit, asset, action, options));
+  const offer = (action) =>
+    choice(ACTIONS[action].text, actionButton(visit, asset, action));
 
   function draw(status, [own, ofTheFleet]) {
-    const last = nextToUndo(own);
+    const undo = (entry) => undoButton(visit, asset, entry);
     const log = [...own, ...ofTheFleet].sort((a, b) => new Date(b.time) - new Date(a.time));
     const exported = () => download(assetPath(asset, "/export"), `${asset}.tailchain`);
     const learning = card(
@@ -27,7 +27,6 @@ export function actionsTab(visit, asset) {
         "Adds a file of healthy readings to the reference.",
         operatorButton("Load history", () => askForHistory(visit, asset)),
       ),
-      offer("undo", { about: last && `To undo: ${last.summary}` }),
     );
     const upkeep = card(
       "Maintenance",
@@ -42,7 +41,7 @@ export function actionsTab(visit, asset) {
     update(choices, learning, upkeep);
     update(
       history,
-      card("Action log", log.length ? logTable(asset, log) : hint("No actions so far.")),
+      card("Action log", log.length ? logTable(asset, log, undo) : hint("No actions so far.")),
     );
   }
 

@@ -82,7 +82,7 @@ function alarmCard(visit, finding) {
     `. ${verdict(episode)}.`,
   );
   const words = h("div.stack.tight", headline(finding), about);
-  return h(`section.card.${episode.severity}`, words, h("div.row", reviewButtons(visit, episode)));
+  return h(`section.card.${episode.severity}`, words, h("div.row", reviewButtons(visit, finding)));
 }
 
 function notices(status) {
@@ -96,7 +96,14 @@ function notices(status) {
   );
   return [
     status.state === "warming_up" &&
-      notice("Warming up", warmUp(status), ". Scoring starts with the first model."),
+      (status.run_in_seconds > 0
+        ? notice("Running in", warmUp(status), ". Then it warms up, and scoring starts again.")
+        : notice("Warming up", warmUp(status), ". Scoring starts with the first model.")),
+    status.unknown_sensors.length > 0 &&
+      notice(
+        "Unknown sensors in the settings",
+        `No reading has had ${some(status.unknown_sensors, 12)}, so naming that has no effect. This asset has ${some(status.sensors, 12)}.`,
+      ),
     status.fit_error && notice("The last fit failed", status.fit_error),
     status.silent && notice("Silent", `The last reading arrived ${ago(status.last_seen)}.`),
     status.unwatched && notice("Not watched", status.unwatched_reason),
@@ -217,8 +224,8 @@ function falseAlarmCard({ calibration }) {
   );
 }
 
-function overhaulCard({ model }) {
-  const changes = model?.overhaul_changes;
+function overhaulCard({ model, warm_up_progress: progress }) {
+  const changes = progress === 1 && model.overhaul_changes; // until then, the model is the old one
   return (
     changes &&
     card(

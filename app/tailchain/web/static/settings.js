@@ -6,6 +6,7 @@ import { spaced } from "./format.js";
 import { field, form, noteField } from "./forms.js";
 
 const GROUP = { type: "string", description: "The group whose settings it inherits." };
+const NAME_SENSORS = ["context", "ignore", "kinds", "running_when"];
 const lines = (text) =>
   text
     .split("\n")
@@ -39,7 +40,20 @@ const TYPES = {
   },
 };
 
-function setting(name, schema, own, inherited) {
+/** The names that exist, as buttons that write one into the box. */
+function offers(names, control) {
+  const write = (name) => {
+    const before = control.value.trim();
+    const joint = control.matches("textarea") ? "\n" : " ";
+    control.value = before ? before + joint + name : name;
+    control.focus();
+    control.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  const offer = (name) => h("button", { type: "button", onclick: () => write(name) }, name);
+  return h("details", h("summary.hint", "Choose a sensor"), h("div.row", names.map(offer)));
+}
+
+function setting(name, schema, own, inherited, sensors) {
   const {
     read,
     write = String,
@@ -58,8 +72,10 @@ function setting(name, schema, own, inherited) {
       choices.map((each) => option(each)),
     );
   const label = name === "k" ? name : name[0].toUpperCase() + spaced(name).slice(1);
+  const element = field(label, control, [schema.description, rule].filter(Boolean).join(" "));
+  if (NAME_SENSORS.includes(name) && sensors.length) element.append(offers(sensors, control));
   return {
-    element: field(label, control, [schema.description, rule].filter(Boolean).join(" ")),
+    element,
     change: () =>
       control.value === text
         ? []
@@ -73,9 +89,9 @@ export async function settingsCard(visit, path, extra, load, help) {
   const card = h("section.card");
 
   async function fill() {
-    const { own, effective = {} } = await load();
+    const { own, effective = {}, sensors = [] } = await load();
     const settings = schemas.map(([name, schema]) =>
-      setting(name, schema, own[name], own[name] == null ? effective[name] : null),
+      setting(name, schema, own[name], own[name] == null ? effective[name] : null, sensors),
     );
     const save = async ({ note }) => {
       const json = Object.fromEntries(settings.flatMap((each) => each.change()));
@@ -112,9 +128,13 @@ export async function settingsTab(visit, asset) {
   const path = assetPath(asset, "/settings");
   const load = async () => {
     const { own, effective, group } = await visit.get(path);
-    return { own, effective: { ...effective, group } };
+    const { sensors } = await visit.get(assetPath(asset));
+    return { own, effective: { ...effective, group }, sensors };
   };
+  // Its own group may have been deleted since.
+  const groups = [...Object.keys(await visit.get("v1/groups")), (await visit.get(path)).own.group];
+  const group = { ...GROUP, enum: [...new Set(groups.filter(Boolean))] };
   const help =
     "An empty box inherits the value shown in grey, from the asset's group or the service.";
-  return { elements: [await settingsCard(visit, path, { group: GROUP }, load, help)] };
+  return { elements: [await settingsCard(visit, path, { group }, load, help)] };
 }

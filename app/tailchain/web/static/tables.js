@@ -90,7 +90,8 @@ export function rejectionsCard(total, latest) {
   );
 }
 
-export function logTable(asset, log) {
+/** `undoButton` makes the button for an entry, where there should be one. */
+export function logTable(asset, log, undoButton) {
   const what = (entry) =>
     entry.episode
       ? h("a", { href: episodeLink(asset, entry.episode) }, entry.summary)
@@ -101,6 +102,7 @@ export function logTable(asset, log) {
       ["Time", (entry) => moment(entry.time)],
       ["Action", what, "long"],
       ["Note", (entry) => entry.note, "long"],
+      ...(undoButton ? [["Undo", (entry) => (entry.undone ? "Undone" : undoButton(entry))]] : []),
     ],
     true,
   );

@@ -77,7 +77,7 @@ def _refitted(
     current = state.current
     if earlier.start != current.rules.start:
         return None, NO_RECORD  # it is relearning after an overhaul
-    if (current.frozen or settings.frozen) and earlier.revision == current.revision:
+    if settings.frozen and earlier.revision == current.revision:
         window = window[window.seqs < earlier.seq]
     model, thinned = fit(window, state, settings)
     if version > 1:  # A first fit learns the newest rows too, which may hold a fault's onset.

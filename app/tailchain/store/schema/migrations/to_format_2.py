@@ -6,7 +6,7 @@ format 2 is released its record types are the working ones; then they are frozen
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -26,6 +26,7 @@ Plain = dict[str, Any]
 _OLD_WINDOW_SECONDS = 14 * 86400  # the default
 _LONG_AGO = -(2**40)  # in watched readings, which are counted from the migration
 _NO_AVERAGES = np.zeros((0, 0), AVERAGE)
+_UNDOABLE = ("accept", "accept_mode", "exclude", "overhaul")
 _UNCHANGED_FIELDS = ("receipts", "rejected_total", "rejections", "lost_model")
 
 
@@ -66,32 +67,54 @@ def rules(old: format_1.Rules) -> Plain:
 def current(old: format_1.Current) -> Plain:
     new: Plain = {**old, "rules": rules(old["rules"])}
     del new["quiet_until_revision"]  # The next model is fitted with all that was accepted.
+    del new["frozen"]  # It is a setting now.
     still_open = filter(None, (new.pop("episode"), new.pop("backlog_episode")))
     new["open_episodes"] = [episode(each) for each in still_open]
     latest = ("last_episode", "last_past_episode")
     return new | {name: episode(new[name]) for name in latest if new[name]}
 
 
-def archive(old: format_1.Ledger) -> Plain:
-    return {
-        "episodes": [episode(each) for each in old["episodes"]],
-        "log": old["log"],
-        "undo": [{**step, "rules": rules(step["rules"])} for step in old["undo"]],
-    }
+def archive(old: format_1.Ledger, in_force: format_1.Rules) -> Plain:
+    log: list[Plain] = []
+    standing: list[Plain] = []  # the entries that an undo would take back, the next one last
+    for number, each in enumerate(old["log"], 1):
+        log.append({**each, "id": number, "episodes": [*filter(None, [each["episode"]])]})
+        del log[-1]["episode"]
+        if each["action"] in _UNDOABLE:
+            standing.append(log[-1])
+        elif each["action"] == "undo" and standing:
+            log[-1]["undoes"] = standing.pop()["id"]
+    episodes = [episode(each) for each in old["episodes"]]
+    steps: list[Plain] = []
+    for step in reversed(old["undo"]):
+        entry = standing.pop() if standing else {"id": 0, "summary": f"An earlier {step['action']}"}
+        kind: Literal["excluded", "accepted"] = (
+            "excluded" if step["action"] == "exclude" else "accepted"
+        )
+        unjudged = {"verdict": None, "learnable": False}
+        added = {
+            "rules": rules(step["rules"]),
+            "episodes": [each | unjudged for each in episodes if each["id"] in step["episodes"]],
+            "spans": in_force[kind][len(step["rules"][kind]) :],
+            "entry": entry["id"], "summary": entry["summary"], "standing": [], "readings": 0,
+        }  # fmt: skip
+        steps.insert(0, {**step, **added})
+        in_force = step["rules"]
+    return {"episodes": episodes, "log": log, "undo": steps}
 
 
 def window(old: format_1.Window) -> Plain:
     return {**old, "rates": np.full(old["values"].shape, np.nan, np.float32), "record": NO_RECORD}
 
 
-def settings(old: Plain) -> Plain:
+def settings(old: Plain, old_current: format_1.Current) -> Plain:
     """All of an asset's settings, or only those that it was given."""
-    return {**old}
+    return {**old, "frozen": True} if old_current["frozen"] else {**old}
 
 
-def configuration(old: format_1.Configuration) -> Plain:
+def configuration(old: format_1.Configuration, old_current: format_1.Current) -> Plain:
     """Should the old default have come from a group or the file, the API sets it again at start."""
-    own, effective = settings(old["own"]), settings(old["effective"])
+    own, effective = settings(old["own"], old_current), settings(old["effective"], old_current)
     if "window_seconds" not in own and effective.get("window_seconds") == _OLD_WINDOW_SECONDS:
         del effective["window_seconds"]
     return {**old, "own": own, "effective": effective}
@@ -120,12 +143,13 @@ def asset(old: StoredAsset) -> StoredAsset:
     if fields["format"] != format_1.STAMP:
         raise ValueError("it was written by a build with another layout of its records")
     new = {name: fields[name] for name in _UNCHANGED_FIELDS if name in fields}
+    old_current = decode(fields["current"], format_1.Current)
     new |= {
         "settings": msgspec.json.encode(
-            configuration(format_1.read_configuration(fields["settings"]))
+            configuration(format_1.read_configuration(fields["settings"]), old_current)
         ),
-        "current": encode(current(decode(fields["current"], format_1.Current))),
-        "archive": encode(archive(decode(fields["ledger"], format_1.Ledger))),
+        "current": encode(current(old_current)),
+        "archive": encode(archive(decode(fields["ledger"], format_1.Ledger), old_current["rules"])),
         "checkpoint": encode(checkpoint(decode(fields["checkpoint"], format_1.Checkpoint))),
         "fitting": encode(fitting(decode(fields["fitting"], format_1.Fitting))),
         "assembly": assembly(fields.get("assembly", b"")),
@@ -149,9 +173,9 @@ def export(old: Export) -> Export:
         "live": live(state["live"]),
         **_tracking(state),
         "current": current(state["current"]),
-        "archive": archive(state["ledger"]),
+        "archive": archive(state["ledger"], state["current"]["rules"]),
     }
-    own = settings(decode(old.settings, Plain))
+    own = settings(decode(old.settings, Plain), state["current"])
     return Export(2, old.asset, encode(own), encode(new_state), _chunk(old.window))
 
 
