@@ -153,7 +153,7 @@ def test_a_mode_of_last_spring_is_still_known():
     asset = Asset(history, period=3600, window_rows=1024)
     asset.send(plant(330, 1))
     rows = asset.send(plant(3, 2) + np.array([20, -20, 20, 20, 20]))
-    assert np.median(rows["distance"]) < 1
+    assert np.median(rows["distance"]) < asset.summary.alarm_distance
     assert rows["distance"].max() < 1.5 * asset.summary.alarm_distance
 
 

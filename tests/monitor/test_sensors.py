@@ -139,3 +139,14 @@ def test_flickering_sensors_do_not_each_get_a_detector_of_their_own():
     asset = Asset(noise(1000, 16), frozen=True)
     assert not asset.send(values)["alarm"].any()
     assert asset.model.held_detectors == 1
+
+
+def test_a_sensor_that_goes_missing_on_a_moving_machine_raises_no_alarm():
+    def machine(rows, seed):
+        load = np.sin(np.arange(rows) / 40)[:, None]
+        return load * [10, 20, -10, 5] + 0.3 * noise(rows, seed=seed)
+
+    for first in (250, 300, 375):
+        values = machine(500, 1)
+        values[first:, 1] = np.nan
+        assert not Asset(machine(2011, 0)).send(values)["alarm"].any()

@@ -81,3 +81,11 @@ def test_a_long_fault_does_not_thin_the_healthy_rows():
     assert asset.send(shifted(noise(100_000, seed=1), 0, 4))["alarm"][50:].all()
     assert asset.summary.reference_rows > 1900
     assert len(Window.concatenate(asset.window)) < 3 * asset.settings.window_rows
+
+
+def test_a_long_fault_on_a_young_asset_leaves_rows_to_refit_on():
+    asset = Asset()
+    asset.send(noise(400))
+    rows = asset.send(shifted(noise(3000, seed=1), 0, 30))
+    assert rows["alarm"].all()
+    assert rows["model_version"][-1] > rows["model_version"][1000]

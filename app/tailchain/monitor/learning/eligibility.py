@@ -97,7 +97,11 @@ def sort_rows(
     delay = min(delay, max(int(tuning.most_delay_seconds / period), _MARGIN))
 
     # A fault starts before its alarm does, and the longer it lasts the slower it may have come.
-    onsets = [(a - min(delay, max(_MARGIN, b - a)), b + _MARGIN) for a, b in suspect]
+    # But it takes back at most half of the life before it, or a young asset would have none left.
+    onsets = [
+        (a - max(min(delay, b - a, (a - rules.start) // 2), _MARGIN), b + _MARGIN)
+        for a, b in suspect
+    ]
     accepted = within(seqs, rules.accepted)
     pardoned = within(seqs, [*standing, *(e.span(newest) for e in episodes if e.id in harmless)])
     pardoned = pardoned & ~(within(seqs, suspect) & in_alarm) | accepted  # episodes can interleave

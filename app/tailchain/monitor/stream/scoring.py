@@ -27,6 +27,7 @@ from tailchain.monitor.stream.transit import in_transit, is_still, moved
 SMALL_P = 0.01
 RESIDUAL = len(VIEWS)  # as a score's view
 _WIDEST_REFIT = 128  # sensors; with more, one that is lost changes the distance too little
+_STALE_AFTER = 3  # readings
 _UNFAMILIAR_CHANCE = 1e-3
 
 SCORE = np.dtype(
@@ -96,6 +97,8 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
     else:
         lost = np.isnan(values) & (tracked.repeats[:, columns] >= MISSING_AFTER)
         lost &= tracked.rows["steady"][:, None] & (len(columns) <= _WIDEST_REFIT)
+        # An average that has stood still for a while no longer agrees with the others.
+        tables[SMOOTHED, np.isnan(values) & (tracked.repeats[:, columns] >= _STALE_AFTER)] = np.nan
         groups = _score_incomplete(model, tables, lost)
     if model.has_context:
         for group in groups:
@@ -125,10 +128,11 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
     for listed in members.values():
         rows, sensors = np.array(listed), ~lost[listed[0]]
         detector, own = model.detector_for(sensors), tables[:, rows]
-        holed = np.flatnonzero(np.isnan(own[INSTANT][:, sensors]).any(axis=1))
-        given = own[INSTANT, holed]
-        expected = model.mixture.predict(given + centre).expected - centre
-        own[INSTANT, holed] = np.where(np.isnan(given), expected, given)
+        for table in own:
+            lacking = np.isnan(table[:, sensors])
+            holed = np.flatnonzero(lacking.any(axis=1) & ~lacking.all(axis=1))
+            expected = model.mixture.predict(table[holed] + centre).expected - centre
+            table[holed] = np.where(np.isnan(table[holed]), expected, table[holed])
         own = np.ascontiguousarray(own[:, :, sensors] + (centre[sensors] - detector.centre))
         own[np.isnan(own).any(axis=2)] = np.nan
         groups.append(Group(rows, sensors, detector, own, detector.score(own)))
