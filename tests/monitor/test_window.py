@@ -89,3 +89,9 @@ def test_a_long_fault_on_a_young_asset_leaves_rows_to_refit_on():
     rows = asset.send(shifted(noise(3000, seed=1), 0, 30))
     assert rows["alarm"].all()
     assert rows["model_version"][-1] > rows["model_version"][1000]
+
+
+def test_a_short_baseline_can_be_refitted_on_as_soon_as_it_is_pinned():
+    asset = Asset(warm_up_readings=100, learning_seconds=0)
+    versions = asset.send(noise(440))["model_version"]
+    assert versions[-1] > versions[310]

@@ -113,8 +113,8 @@ def sort_rows(
     doubted &= ~vouched
     clean = ~tainted & ~barred & ~doubted
     waiting = (seqs >= newest - delay) & ~history & (not first_fit)
-    if not rules.baseline:
-        waiting &= in_alarm
+    # What was learnt freely does not wait, unless it alarmed.
+    waiting &= in_alarm | (bool(rules.baseline) & ~within(seqs, rules.baseline))
 
     latest = [episode.span(newest) for episode in episodes[-HELD_EPISODES:]]
     long_open = [(a, b) for a, b in onsets if b - _MARGIN >= newest and b - a > 2 * delay]

@@ -25,6 +25,7 @@ from tailchain.monitor.transitions import (
 
 _MAX_EPISODE_SENSORS = 24
 _MAX_RECURRENCES = 15
+_BRIEF = 24  # readings
 _EASES_UNDER = 0.2  # of an alarm's recent readings being severe, in a few sensors
 _LEARNT = "Episode {} came while learning was free, so it is learnt as normal unless confirmed"
 
@@ -174,8 +175,12 @@ def _regraded(episode: Episode, judged: Judged, rows: Ints) -> Episode:
             since = int(decisions["watched"][at])
             episode = replace(episode, unanswered_since=since, graded_at=distance)
             if turns[at]:
-                episode = replace(episode, critical=True, acknowledged=False, learnable=False)
+                episode = replace(episode, critical=True, acknowledged=False)
         scores, decisions = scores[at + 1 :], decisions[at + 1 :]
+    # On the first day a brief one may be how the machine starts up. One that lasts is not learnt.
+    lasted = judged.decisions["watched"][rows[-1]] - episode.last_turn >= _BRIEF
+    if episode.critical and episode.learnable and lasted:
+        episode = replace(episode, learnable=False)
     return episode
 
 

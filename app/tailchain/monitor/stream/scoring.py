@@ -27,7 +27,6 @@ from tailchain.monitor.stream.transit import in_transit, is_still, moved
 SMALL_P = 0.01
 RESIDUAL = len(VIEWS)  # as a score's view
 _WIDEST_REFIT = 128  # sensors; with more, one that is lost changes the distance too little
-_STALE_AFTER = 3  # readings
 _UNFAMILIAR_CHANCE = 1e-3
 
 SCORE = np.dtype(
@@ -97,8 +96,8 @@ def score(model: Model, state: State, tracked: Tracked) -> Scored:
     else:
         lost = np.isnan(values) & (tracked.repeats[:, columns] >= MISSING_AFTER)
         lost &= tracked.rows["steady"][:, None] & (len(columns) <= _WIDEST_REFIT)
-        # An average that has stood still for a while no longer agrees with the others.
-        tables[SMOOTHED, np.isnan(values) & (tracked.repeats[:, columns] >= _STALE_AFTER)] = np.nan
+        # An average that stands still does not agree with the others.
+        tables[SMOOTHED, np.isnan(values)] = np.nan
         groups = _score_incomplete(model, tables, lost)
     if model.has_context:
         for group in groups:
