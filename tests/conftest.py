@@ -1,8 +1,11 @@
 """Fixtures for every test, and the rule that nothing skips in CI."""
 
 import os
+from functools import wraps
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -24,3 +27,26 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("TESTS_MUST_NOT_SKIP"):
         report.outcome = "failed"
     return report
+
+
+class _FieldsFirst(np.record):
+    """In a kernel, `trend.mean` is the field and not NumPy's method."""
+
+    def __getattribute__(self, name):
+        if name != "dtype" and name in self.dtype.names:
+            return self[name]
+        return super().__getattribute__(name)
+
+
+def _as_plain_python(**_):
+    """With the JIT off, a kernel must still see a record's fields as attributes."""
+
+    def with_fields(each):
+        named = isinstance(each, np.ndarray) and each.dtype.names
+        return each.view((_FieldsFirst, each.dtype)) if named else each
+
+    return lambda function: wraps(function)(lambda *given: function(*map(with_fields, given)))
+
+
+if numba.config.DISABLE_JIT:
+    numba.njit = _as_plain_python

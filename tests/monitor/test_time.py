@@ -170,3 +170,16 @@ def test_an_old_file_gives_what_its_replay_does_and_no_clock_fault():
     assert np.concatenate([rows for rows, _ in sent]).tobytes() == replayed.tobytes()
     assert (replayed["status"] == Status.scored).all()
     assert not any(condition.paging or condition.clock_fault for _, condition in sent)
+
+
+@pytest.mark.kernel
+def test_every_kernel_of_a_step_stays_within_its_arrays():
+    """A fault, holes and a late reading, on an asset small enough to run without the JIT."""
+    asset = Asset(noise(130, 3), period=3600, frozen=True)
+    values = shifted(noise(40, 3, seed=1), 0, 30 * (np.arange(40) >= 20))
+    values[5:30:4, 2] = np.nan
+    readings = asset.stamp(values)
+    readings.times[10] -= 5 * HOUR
+    rows = asset.send(readings.values, readings.times)
+    assert rows["alarm"].tolist() == [False] * 20 + [True] * 20
+    assert rows["status"][10] == Status.late

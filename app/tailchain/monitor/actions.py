@@ -90,7 +90,7 @@ class Overhaul(_Action):
     run_in_seconds: Seconds = 3600
 
 
-class Record(_Action):
+class OutsideChange(_Action):
     """Log something done outside the monitor, such as a change of settings or an import."""
 
     action: Literal["settings", "import"]

@@ -35,7 +35,7 @@ class _Done(NamedTuple):
 
 
 def apply(
-    state: State, action: actions.Action | actions.Record, summary: ModelSummary | None,
+    state: State, action: actions.Action | actions.OutsideChange, summary: ModelSummary | None,
     settings: AssetSettings, now: int, window: Window | None = None,
 ) -> State:  # fmt: skip
     """Carry out and log an action. Raises `BadInput`, changing nothing, if it cannot be done.
@@ -56,7 +56,7 @@ def apply(
 
 
 def _carry_out(
-    state: State, action: actions.Action | actions.Record, summary: ModelSummary | None,
+    state: State, action: actions.Action | actions.OutsideChange, summary: ModelSummary | None,
     settings: AssetSettings, now: int, window: Window,
 ) -> _Done:  # fmt: skip
     match action:
@@ -97,7 +97,7 @@ def _carry_out(
             )
         case actions.Overhaul(run_in_seconds=seconds):
             return _overhaul(state, seconds)
-    assert isinstance(action, actions.Record)
+    assert isinstance(action, actions.OutsideChange)
     return _Done(state, action.summary)
 
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from tailchain.limits import check_name
-from tailchain.monitor.actions import Record
+from tailchain.monitor.actions import OutsideChange
 from tailchain.monitor.learning.limits import telling
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.state import LIVE, Current, State
@@ -75,6 +75,6 @@ async def import_asset(
 
     def adopt(transaction: Transaction) -> None:
         transaction.adopt(state, window, configuration)
-        transaction.act(Record(action="import", summary=summary, note=note))
+        transaction.act(OutsideChange(action="import", summary=summary, note=note))
 
     await fleet.run(asset, adopt, creates=True)

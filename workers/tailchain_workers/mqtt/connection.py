@@ -38,7 +38,7 @@ class Opened(NamedTuple):
     resumed: bool  # the broker kept the session
 
 
-class Delivery(NamedTuple):
+class Incoming(NamedTuple):
     message: Message
     packet_id: int
     again: bool  # the broker has tried to send it before
@@ -64,7 +64,7 @@ class Connection:
         self._url = urlsplit(settings.url)
         self._filters = subscriptions(settings.topics)
         self._stale: set[str] = set()
-        self._waiting: queue.Queue[Opened | Delivery] = queue.Queue(_BATCH_MESSAGES)
+        self._waiting: queue.Queue[Opened | Incoming] = queue.Queue(_BATCH_MESSAGES)
         self._lost: int | None = None
         self._count = self._next_arrival = 0
         self._stopping = False
@@ -94,19 +94,19 @@ class Connection:
         self._client.loop_stop()
         self._lost, self.is_up, self.problem = self.heard, False, "stopped"
 
-    def next_batch(self) -> list[Opened | Delivery]:
-        batch: list[Opened | Delivery] = []
+    def next_batch(self) -> list[Opened | Incoming]:
+        batch: list[Opened | Incoming] = []
         size = 0
         with suppress(queue.Empty):
             while len(batch) < _BATCH_MESSAGES and size < MAX_PAYLOAD_BYTES:
                 batch.append(event := self._waiting.get(block=not batch, timeout=0.2))
-                size += len(event.message.payload) if isinstance(event, Delivery) else 0
+                size += len(event.message.payload) if isinstance(event, Incoming) else 0
         return batch
 
-    def acknowledge(self, batch: list[Opened | Delivery]) -> None:
+    def acknowledge(self, batch: list[Opened | Incoming]) -> None:
         for event in batch:
             # On a later connection, the same number may stand for a message not yet stored.
-            if isinstance(event, Delivery) and event.connection == self._count:
+            if isinstance(event, Incoming) and event.connection == self._count:
                 self._client.ack(event.packet_id, event.message.qos)
 
     def publish(self, topic: str, payload: bytes) -> None:
@@ -189,9 +189,9 @@ class Connection:
         arrived = max(clock(), self._next_arrival)
         self._next_arrival = arrived + 1 + payload.count(b"{")  # a microsecond for each object
         message = Message(received.topic, payload, arrived, bool(received.retain), received.qos)
-        self._put(Delivery(message, received.mid, bool(received.dup), self._count))
+        self._put(Incoming(message, received.mid, bool(received.dup), self._count))
 
-    def _put(self, event: Opened | Delivery) -> None:
+    def _put(self, event: Opened | Incoming) -> None:
         while not self._stopping:  # Waiting here leaves the backlog with the broker.
             with suppress(queue.Full):
                 return self._waiting.put(event, timeout=0.2)

@@ -5,7 +5,7 @@ from collections import OrderedDict
 
 from tailchain.ingest.formats.mqtt.message import Message
 from tailchain.store.mqtt_session import Receipt
-from tailchain_workers.mqtt.connection import UNACKNOWLEDGED, Delivery
+from tailchain_workers.mqtt.connection import UNACKNOWLEDGED, Incoming
 
 
 class Redeliveries:
@@ -17,7 +17,7 @@ class Redeliveries:
         self._own = OrderedDict[int, Receipt]()
         self._new: list[Receipt] = []
 
-    def screen(self, delivery: Delivery) -> Message | None:
+    def screen(self, delivery: Incoming) -> Message | None:
         """None for a message that this process has already taken."""
         message, number = delivery.message, delivery.packet_id
         if not message.qos:

@@ -20,7 +20,7 @@ from tailchain.store.fleet import Fleet
 from tailchain.store.mqtt_session import Report, StoredSession
 from tailchain.store.write.pieces import store_pieces
 from tailchain.store.write.writer import clock
-from tailchain_workers.mqtt.connection import UNACKNOWLEDGED, Connection, Delivery, Opened
+from tailchain_workers.mqtt.connection import UNACKNOWLEDGED, Connection, Incoming, Opened
 from tailchain_workers.mqtt.redelivery import Redeliveries
 
 Answer = TypeVar("Answer")
@@ -74,7 +74,7 @@ class _Subscriber:
         self._ticked = self._reported = 0
         self._report = Report()
 
-    async def take(self, batch: list[Opened | Delivery]) -> None:
+    async def take(self, batch: list[Opened | Incoming]) -> None:
         decoded, plain, now = DecodedMessages(), list[Message](), clock()
         for event in batch:
             if isinstance(event, Opened):

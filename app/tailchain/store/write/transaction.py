@@ -141,7 +141,7 @@ class Transaction:
         return taken
 
     def act(
-        self, action: actions.Action | actions.Record, key: int | None = None,
+        self, action: actions.Action | actions.OutsideChange, key: int | None = None,
         window: Window | None = None,
     ) -> None:  # fmt: skip
         self.state, self.edited = self.after(action, window), True
@@ -153,7 +153,7 @@ class Transaction:
                 group=old.group, own=old.own | change, effective=effective
             )
 
-    def after(self, action: actions.Action | actions.Record, window: Window | None) -> State:
+    def after(self, action: actions.Action | actions.OutsideChange, window: Window | None) -> State:
         """The state that an action would leave."""
         settings = self.configuration.effective
         return apply(self.state, action, self._summary, settings, self.now, window)
@@ -170,7 +170,7 @@ class Transaction:
         )
         if changes := {name: value for name, value in new.items() if value != old[name]}:
             summary = describe_changes(changes)
-            self.act(actions.Record(action="settings", summary=summary, note=note))
+            self.act(actions.OutsideChange(action="settings", summary=summary, note=note))
         if configuration != self.configuration:
             self.configuration, self.edited = configuration, True
 
