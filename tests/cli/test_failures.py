@@ -14,7 +14,7 @@ from tailchain.monitor.run import measure
 def warnings(failures, episodes):
     """In a run from 0 to 1000, a warning may lapse for 50."""
     spans = [Span(start, end, None) for start, end in failures]
-    found = [SimpleNamespace(start=start, end=end) for start, end in episodes]
+    found = [SimpleNamespace(start=start, end=end, quiet_since=end) for start, end in episodes]
     judged = judge_failures(spans, found, 0, 1000)
     return [each.warning if each.episodes else None for each in judged]
 

@@ -104,4 +104,4 @@ def test_the_log_says_that_a_warning_on_the_first_day_is_learnt():
     asset.send(shifted(noise(30, seed=1), 0, 6))
     asset.send(noise(100, seed=2))
     (entry,) = asset.state.archive.log
-    assert (entry.action, entry.episode, asset.episodes[0].severity) == ("learn", 1, "warning")
+    assert (entry.action, entry.episodes, asset.episodes[0].severity) == ("learn", (1,), "warning")

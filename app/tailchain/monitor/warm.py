@@ -9,17 +9,20 @@ from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.step import step
 
+_LIVE = 20
+
 
 def _readings() -> Readings:
     values = np.random.default_rng(0).normal(size=(20 * CHAIN_K, 2))
-    values[-3:, 0] = 50
+    values[-_LIVE:, 0] += 4  # a shift, a rounded reading and spikes each take a way of their own
+    values[-5], values[-3:, 0] = 1, 50
     return Readings(("a", "b"), np.arange(len(values)) * SECOND, values)
 
 
 def compile_fitting() -> None:
     replay, readings = Replay(AssetSettings()), _readings()
-    replay.load_history(readings[:-10])
-    list(replay.run(readings[-10:]))
+    replay.load_history(readings[:-_LIVE])
+    list(replay.run(readings[-_LIVE:]))
 
 
 def compile_scoring() -> None:
