@@ -204,3 +204,13 @@ def test_what_is_still_getting_worse_never_lapses():
     growth = 4 * 2 ** (np.arange(8 * DAY) / DAY)
     assert asset.send(plant(8, 1) + growth[:, None] * [3, -1, 1, 1, 1])["alarm"].all()
     assert [(each.severity, each.standing) for each in asset.episodes] == [("critical", False)]
+
+
+def test_a_boiler_that_reaches_its_floor_in_its_first_summer_does_not_lock_on():
+    hours = np.arange(200 * DAY)
+    ambient = 10 - 12 * np.cos(hours * 2 * np.pi / 365 / DAY) + 4 * np.sin(hours * 2 * np.pi / DAY)
+    ambient += 3 * noise(len(hours), 1, memory=0.98)[:, 0]
+    demand = np.maximum(16 - ambient, 0)[:, None] * [2.5, 1] + [2, 40]
+    values = np.column_stack([ambient, demand + noise(len(hours), 2, 1) * [0.5, 0.3]])
+    asset = Asset(values[: 28 * DAY], period=3600, window_rows=512, context=("s0",))
+    assert asset.send(values[28 * DAY :])["alarm"].mean() < 0.08

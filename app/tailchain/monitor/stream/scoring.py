@@ -28,6 +28,7 @@ SMALL_P = 0.01
 RESIDUAL = len(VIEWS)  # as a score's view
 _WIDEST_REFIT = 128  # sensors; with more, one that is lost changes the distance too little
 _UNFAMILIAR_CHANCE = 1e-3
+_FAMILIAR_MARGIN = 0.03  # of a condition's known range
 
 SCORE = np.dtype(
     [
@@ -160,7 +161,12 @@ def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
     detector = model.detector_for(wanted)
     conditions = (group.tables[INSTANT] + group.detector.centre)[:, context] - detector.centre
     distances = detector.score(conditions[None]).distances[:, INSTANT]
-    return distances > detector.views[INSTANT].limit(_UNFAMILIAR_CHANCE)
+    # A condition that wanders gets much room in that distance, yet what it drives may turn a corner.
+    lowest, highest = (ends[wanted] - detector.centre for ends in (model.lowest, model.highest))
+    margin = _FAMILIAR_MARGIN * (highest - lowest) + detector.floor
+    outside = ((conditions < lowest - margin) | (conditions > highest + margin)).any(axis=1)
+    unfamiliar: Bools = outside | (distances > detector.views[INSTANT].limit(_UNFAMILIAR_CHANCE))
+    return unfamiliar
 
 
 @kernel
