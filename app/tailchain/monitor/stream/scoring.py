@@ -161,7 +161,7 @@ def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
     detector = model.detector_for(wanted)
     conditions = (group.tables[INSTANT] + group.detector.centre)[:, context] - detector.centre
     distances = detector.score(conditions[None]).distances[:, INSTANT]
-    # A condition that wanders gets much room in that distance, yet what it drives may turn a corner.
+    # A wandering condition gets much room in that distance, yet what it drives may turn a corner.
     lowest, highest = (ends[wanted] - detector.centre for ends in (model.lowest, model.highest))
     margin = _FAMILIAR_MARGIN * (highest - lowest) + detector.floor
     outside = ((conditions < lowest - margin) | (conditions > highest + margin)).any(axis=1)
