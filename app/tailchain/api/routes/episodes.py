@@ -32,7 +32,7 @@ _ALIKE_ENOUGH = 0.5
 
 
 @dataclass(frozen=True, slots=True)
-class ScoredSeries:
+class Series:
     """Readings, oldest first. `values` and `expected` hold one list for each sensor."""
 
     results: list[Result]
@@ -44,11 +44,11 @@ class ScoredSeries:
 @dataclass(frozen=True, slots=True)
 class EpisodeDetail:
     episode: EpisodeView
-    snapshot: ScoredSeries | None  # kept for the latest episodes and the latest confirmed faults
+    snapshot: Series | None  # kept for the latest episodes and the latest confirmed faults
     alike: list[EpisodeView]  # earlier confirmed faults of this asset, most alike first
 
 
-@router.get("/assets/{asset}/recent", response_model=ScoredSeries)
+@router.get("/assets/{asset}/recent", response_model=Series)
 async def recent_readings(
     asset: AssetName,
     fleet: FleetOf,
@@ -118,13 +118,13 @@ async def episode_rows(
     return model, state, found, rows
 
 
-def _series(rows: ScoredRows, state: State, model: Model | None) -> ScoredSeries:
+def _series(rows: ScoredRows, state: State, model: Model | None) -> Series:
     readings = rows.readings(state.current.sensors)
     expected = {}
     if model is not None and len(rows):
         columns = model.expected(readings.sensors, readings.values).T.tolist()
         expected = dict(zip(readings.sensors, columns, strict=True))
-    return ScoredSeries(
+    return Series(
         result_views(Results(rows.results, rows.contributions, state.current.sensors)),
         dict(zip(readings.sensors, readings.values.T.tolist(), strict=True)),
         expected,

@@ -23,7 +23,7 @@ TELL_APART = (
 )
 
 
-class Series(NamedTuple):
+class SourceSeries(NamedTuple):
     """Where values came from, as far as the names of their asset and sensors do not say."""
 
     text: str
@@ -35,7 +35,7 @@ class Series(NamedTuple):
 class Pieces:
     readings: Readings  # NaN says that a sensor has no value now, which ends its hold
     timed: bool = True  # false where the times are those of arrival
-    series: Series | None = None
+    series: SourceSeries | None = None
     resent: bool = False  # they may have been stored before
     past: bool = False  # whole readings that the sender calls history: they change no held value
 
@@ -71,7 +71,7 @@ class Decoded:
         columns: Sequence[Sequence[float | None]] | Floats,
         *,
         timed: bool = True,
-        series: Series | None = None,
+        series: SourceSeries | None = None,
         resent: bool = False,
         past: bool = False,
     ) -> None:
@@ -123,7 +123,7 @@ def measurement_names(
     return asset, tuple(measurement if name == "value" else name for name in fields)
 
 
-def series_of(measurement: str, tags: dict[str, str], mapping: Mapping) -> Series | None:
+def series_of(measurement: str, tags: dict[str, str], mapping: Mapping) -> SourceSeries | None:
     """None where the names use every tag."""
     spent = (*mapping.asset, *mapping.sensor, *QUALITY_KEYS)
     spare = sorted(f"{key}={value}" for key, value in tags.items() if key not in spent)
@@ -131,4 +131,4 @@ def series_of(measurement: str, tags: dict[str, str], mapping: Mapping) -> Serie
         return None
     text = ",".join([measurement, *spare])
     host = "" if mapping.asset_of(tags) else tags.get("host", "")  # the tag that Telegraf adds
-    return Series(text, zlib.crc32(text.encode()), zlib.crc32(host.encode()))
+    return SourceSeries(text, zlib.crc32(text.encode()), zlib.crc32(host.encode()))

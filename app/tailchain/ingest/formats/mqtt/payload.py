@@ -15,7 +15,7 @@ from tailchain.errors import BadInput
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import (
     Decoded,
-    Series,
+    SourceSeries,
     measurement_names,
     sensor_name,
     series_of,
@@ -42,7 +42,7 @@ class _Point(NamedTuple):
     asset: str
     time: int | None
     values: dict[str, float]
-    series: Series | None
+    series: SourceSeries | None
 
 
 def decode_messages(
