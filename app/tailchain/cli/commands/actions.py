@@ -17,6 +17,10 @@ _ON_EPISODES = {
     "confirm": "Confirm an episode as a fault, so that it is never learnt.",
     "accept": "Accept an episode as normal, so that such behaviour no longer alarms.",
 }
+_ON_SPANS = {
+    "exclude": "Keep a span of time out of an asset's reference.",
+    "include": "Learn a span of history that was left out as suspect.",
+}
 _ON_ASSETS = {
     "freeze": "Stop all learning for an asset.",
     "resume": "Let an asset learn again after a freeze.",
@@ -49,27 +53,8 @@ def register(app: typer.Typer) -> None:
         """Accept a suggested operating mode as normal."""
         _act(url, asset, action="accept_mode", mode=mode, note=note)
 
-    @app.command()
-    def exclude(
-        asset: AssetArgument,
-        start: Annotated[str, typer.Argument(help="Such as 2027-01-02T08:00. UTC unless it says.")],
-        end: str,
-        note: NoteOption = "",
-        url: UrlOption = None,
-    ) -> None:
-        """Keep a span of time out of an asset's reference."""
-        _act(url, asset, action="exclude", start=_moment(start), end=_moment(end), note=note)
-
-    @app.command()
-    def include(
-        asset: AssetArgument,
-        start: Annotated[str, typer.Argument(help="Such as 2027-01-02T08:00. UTC unless it says.")],
-        end: str,
-        note: NoteOption = "",
-        url: UrlOption = None,
-    ) -> None:
-        """Learn a span of history that was left out as suspect."""
-        _act(url, asset, action="include", start=_moment(start), end=_moment(end), note=note)
+    for action, text in _ON_SPANS.items():
+        app.command(action, help=text)(_span_command(action))
 
     @app.command()
     def mute(
@@ -97,6 +82,19 @@ def _episode_command(action: str) -> Any:
         asset: AssetArgument, episode: EpisodeArgument, note: NoteOption = "", url: UrlOption = None
     ) -> None:
         _act(url, asset, action=action, episode=episode, note=note)
+
+    return command
+
+
+def _span_command(action: str) -> Any:
+    def command(
+        asset: AssetArgument,
+        start: Annotated[str, typer.Argument(help="Such as 2027-01-02T08:00. UTC unless it says.")],
+        end: str,
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        _act(url, asset, action=action, start=_moment(start), end=_moment(end), note=note)
 
     return command
 

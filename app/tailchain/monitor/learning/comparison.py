@@ -27,6 +27,12 @@ class Comparison(NamedTuple):
         sizes: Floats = np.abs(np.median(self.residuals, axis=0))
         return sizes
 
+    @property
+    def root_mean_squares(self) -> Floats:
+        """Each sensor's departure, counting noise and spikes too."""
+        found: Floats = np.sqrt((self.residuals**2).mean(axis=0))
+        return found
+
     def largest(self, columns: Columns) -> tuple[Contributor, ...]:
         sizes = np.where(columns.context, 0, self.sizes)
         return self.named(columns, sizes * (sizes >= _WORTH_SAYING))

@@ -24,7 +24,11 @@ from tailchain.monitor.learning.limits import (
 from tailchain.monitor.learning.model import RATE_CHANGE, Model
 from tailchain.monitor.learning.modes import suggest_modes
 from tailchain.monitor.learning.reference import Reference, choose_reference
-from tailchain.monitor.learning.schedule import readings_between_fits, settings_digest
+from tailchain.monitor.learning.schedule import (
+    readings_between_fits,
+    settings_digest,
+    stretch_readings,
+)
 from tailchain.monitor.learning.standing import lapsing, with_lapsed
 from tailchain.monitor.learning.summary import ChainSummary, ModelSummary, SensorKind
 from tailchain.monitor.learning.suspects import list_suspects, with_suspects_marked
@@ -118,7 +122,7 @@ def fit(
         seq=int(live["seq"]),
         admitted=int(live["admitted"]),
         next_seq=int(live["seq"]) + between,
-        stretch_readings=max(round(tuning.stretch_seconds / period), 1),
+        stretch_readings=stretch_readings(period, tuning),
         lapse_readings=max(round(tuning.lapse_seconds / period), _FEWEST_TO_LAPSE),
         settings_digest=settings_digest(settings),
     )

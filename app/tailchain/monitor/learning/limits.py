@@ -13,6 +13,7 @@ from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.view import time_blocks
 from tailchain.monitor.learning.eligibility import Sorted, within
 from tailchain.monitor.learning.reference import Reference
+from tailchain.monitor.learning.schedule import stretch_readings
 from tailchain.monitor.learning.suspects import held_out_distances
 from tailchain.monitor.learning.window import NO_RECORD, Record
 from tailchain.monitor.settings import MONTH_SECONDS
@@ -122,11 +123,11 @@ def record_of_history(
     """What each view would have seen in some rows of history, had their block been held out."""
     columns, sample = reference.columns, reference.sample
     seqs = columns.window.seqs[rows]
-    stretch = max(round(tuning.stretch_seconds / period), 1)
+    stretch = stretch_readings(period, tuning)
     if not len(seqs) or np.ptp(seqs) < stretch:
         return NO_RECORD
     own_blocks = time_blocks(sample.regular)
-    blocks = own_blocks[np.searchsorted(reference.seqs, seqs).clip(max=len(sample) - 1)]
+    blocks = own_blocks[reference.places_of(rows)]
     values = columns.values(rows)
     distances, residuals = held_out_distances(detector, reference, rows), np.empty(values.shape)
     for block in np.unique(blocks):

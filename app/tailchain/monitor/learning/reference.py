@@ -74,6 +74,11 @@ class Reference(NamedTuple):
         """How many readings it is spread over."""
         return int(np.ptp(self.columns.window.seqs[self.regular]))
 
+    def places_of(self, rows: Bools) -> Ints:
+        """Where some of the window's rows fall in time among the sample's."""
+        places = np.searchsorted(self.seqs, self.columns.window.seqs[rows])
+        return np.minimum(places, len(self.sample) - 1)
+
     def latest_steps(self) -> Floats:
         """The decimal step that each sensor has been rounded to of late, or zero."""
         count = len(self.columns.window)

@@ -42,25 +42,21 @@ def remains_of(
     during = (rows.standing | rows.held) & within(seqs, spans)
     if before is None or not during.any():
         return Remains()
-    own = np.isin(before.columns.names, sensors)
-    shown = then = before.compare(during, own)
+    named = np.isin(before.columns.names, sensors)
+    shown = then = before.compare(during, named)
+    sizes = then.root_mean_squares
     # A sensor that always wandered as far, such as the weather, has only gone on wandering.
-    own &= _sizes(then) > _WANDER_SHARE * tuning.drift_wander * before.wander(earlier)
+    own = named & (sizes > _WANDER_SHARE * tuning.drift_wander * before.wander(earlier))
     # Nor can anything be said of what the earlier rows hardly tell from themselves.
-    own &= (np.abs(then.residuals.mean(axis=0)) > _LEAST_SHIFT) | (_sizes(then) > _LEAST_SCATTER)
+    own &= (np.abs(then.residuals.mean(axis=0)) > _LEAST_SHIFT) | (sizes > _LEAST_SCATTER)
     if not own.any():
         return Remains(before=before)
     recent, share = rows.lasting & (seqs >= spans[-1][1]), None
     recent = best(seqs, recent & (seqs >= since) | newest(recent, _FEWEST_RECENT), _MOST_RECENT)
     if recent.sum() >= _FEWEST_RECENT / 2:
-        shown = before.compare(recent, np.isin(before.columns.names, sensors))
+        shown = before.compare(recent, named)
         share = _share_left(then, shown, own, tuning)
-    return Remains(share, shown.named(before.columns, own * _sizes(shown)), before)
-
-
-def _sizes(comparison: Comparison) -> Floats:
-    sizes: Floats = np.sqrt((comparison.residuals**2).mean(axis=0))
-    return sizes
+    return Remains(share, shown.named(before.columns, own * shown.root_mean_squares), before)
 
 
 def _share_left(then: Comparison, now: Comparison, own: Bools, tuning: Tuning) -> float:

@@ -27,6 +27,10 @@ def _digest(*values: object) -> int:
     return zlib.crc32(repr([float(v) if isinstance(v, int) else v for v in values]).encode())
 
 
+def stretch_readings(period: float, tuning: Tuning) -> int:
+    return max(round(tuning.stretch_seconds / period), 1)
+
+
 def readings_between_fits(age: int, period: float, drifting: bool, tuning: Tuning) -> int:
     """`age` is in readings. During a drift, fits come sooner so that its end is seen."""
     longest = tuning.lapse_seconds if drifting else tuning.most_refit_seconds

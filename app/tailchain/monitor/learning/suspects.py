@@ -26,11 +26,11 @@ def held_out_distances(
     detector: Detector, reference: Reference, rows: Bools, shift: float = 0.0
 ) -> Floats:
     """By row and view, to the reference outside the row's own block of time."""
-    regular, seqs = reference.sample.regular, reference.columns.window.seqs[rows]
+    regular = reference.sample.regular
     own_blocks = (np.cumsum(regular) / (regular.sum() + 1) * BLOCKS + shift).astype(np.int64)
-    blocks = own_blocks[np.searchsorted(reference.seqs, seqs).clip(max=len(regular) - 1)]
+    blocks = own_blocks[reference.places_of(rows)]
     tables = reference.columns.sample(rows).tables - detector.centre
-    distances = np.zeros((len(seqs), len(VIEWS)))
+    distances = np.zeros((len(blocks), len(VIEWS)))
     for number, view in enumerate(detector.views):
         distances[:, number] = view.distances_apart(tables[number], blocks, own_blocks, detector.k)
     return distances
@@ -61,7 +61,7 @@ def list_suspects(columns: Columns, suspect: Bools, mixture: Mixture) -> tuple[S
     for run in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)[-_MOST_LISTED:]:
         if len(run):
             found = compare(mixture, columns.values(np.isin(np.arange(len(window)), run)))
-            sizes = np.where(columns.context, 0, np.sqrt((found.residuals**2).mean(axis=0)))
+            sizes = np.where(columns.context, 0, found.root_mean_squares)
             start, end = map(to_datetime, np.sort(window.times[run])[[0, -1]].tolist())
             spans.append(SuspectSpan(start, end, found.named(columns, sizes)))
     return tuple(spans)
