@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tailchain.errors import TooLarge, TryAgain
+from tailchain.errors import TooLarge, NotFound, TryAgain
 from tailchain.limits import MAX_VALUES_IN_FLIGHT
 from tailchain.monitor import actions
 from tailchain.monitor.learning.fit import fit
@@ -133,6 +133,16 @@ async def test_the_window_is_bounded_with_no_worker(config, admin):
             await fleet.run("a", lambda transaction: transaction.load_history(readings(50)))
         await refit_due(fleet)
         assert await fleet.run("a", lambda transaction: transaction.load_history(readings(50)))
+
+
+@in_loop
+async def test_a_lease_on_a_deleted_asset_is_no_asset(config):
+    async with Fleet.open(config) as fleet:
+        await commission(fleet)
+        await fleet.delete("a")
+        assert await Refit(fleet.link, "a").hold_lease()
+        with pytest.raises(NotFound):
+            await fleet.delete("a")
 
 
 @pytest.mark.parametrize("meanwhile", ["readings", "freeze", "recreated", "lease lost"])

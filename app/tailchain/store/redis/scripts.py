@@ -2,7 +2,7 @@
 
 from tailchain.store.redis.link import Script
 
-_KEYS = "local record, recent, turns, window, lease = unpack(KEYS)\n"
+_KEYS = "local record, recent, turns, window, lease, parked = unpack(KEYS)\n"
 
 # A writer that dies with the turn holds the others up for this long.
 _TURN_MILLISECONDS = 3000
@@ -109,4 +109,11 @@ return 1
     "allow-oom",
 )
 
-DELETE = Script("return redis.call('UNLINK', unpack(KEYS))", "allow-oom")
+# Returns whether there was an asset. A worker or a writer may hold a lease or a turn for none.
+DELETE = Script(
+    f"""{_KEYS}
+redis.call('UNLINK', turns, lease)
+return redis.call('UNLINK', record, recent, window, parked)
+""",
+    "allow-oom",
+)
