@@ -8,7 +8,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tailchain.errors import TooLarge, NotFound, TryAgain
+from tailchain.errors import NotFound, TooLarge, TryAgain
 from tailchain.limits import MAX_VALUES_IN_FLIGHT
 from tailchain.monitor import actions
 from tailchain.monitor.learning.fit import fit
