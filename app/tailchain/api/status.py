@@ -12,6 +12,7 @@ from tailchain.monitor.blindness import REASONS
 from tailchain.monitor.condition import Condition, describe, is_silent
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
+from tailchain.monitor.trends.summary import LeadingTrend
 from tailchain.python.episodes import EpisodeView
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.rejections import Rejection
@@ -84,6 +85,7 @@ class AssetStatus(_FROM_CONDITION):  # type: ignore[misc,valid-type]
     sensors: tuple[str, ...]
     held_seconds: dict[str, float]
     model: ModelView | None
+    trend: LeadingTrend | None
     fit_due: bool
     readings_until_due: int
     fit_error: str | None
@@ -151,6 +153,7 @@ def status_of(
         sensors=current.sensors,
         held_seconds=held_ages(overview.assembly, mapping) if overview.assembly else {},
         model=_model_view(overview, now),
+        trend=overview.trends.leading,
         fit_due=overview.fit_due,
         readings_until_due=min(overview.readings_until_due, MAX_BATCH_ROWS),
         fit_error=overview.fitting.error,

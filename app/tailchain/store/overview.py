@@ -9,6 +9,7 @@ from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.learning.schedule import readings_until_due
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.state import State
+from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage, rejections
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Link
@@ -21,7 +22,7 @@ Part = TypeVar("Part")
 Parse = Callable[[str, AssetRecord], Part]
 
 OVERVIEW_FIELDS = (
-    *("format", "settings", "current", "summary", "fitting", "assembly"),
+    *("format", "settings", "current", "summary", "fitting", "assembly", "trends"),
     *(damage.STATE, damage.MODEL, *rejections.FIELDS),
 )
 
@@ -37,6 +38,7 @@ class Overview:
     summary: ModelSummary | None
     lost_model: str  # why there is no summary, if the model is damaged
     fitting: Fitting
+    trends: TrendSummary
     last_seen: int
     assembly: bytes
     rejected_total: int
@@ -57,6 +59,7 @@ class Overview:
             summary,
             lost_model,
             record.fitting(),
+            record.trends(),
             record.marker.last_seen,
             record.fields["assembly"] or b"",
             *rejections.parse(*(record.fields[field] for field in rejections.FIELDS)),

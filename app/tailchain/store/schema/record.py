@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import AVERAGE, CLOCK, TREND, Archive, Current, State
+from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage
 from tailchain.store.schema.codec import Value, decode, reading
 from tailchain.store.schema.formats import check_stamp
@@ -116,6 +117,12 @@ class AssetRecord:
 
     def fitting(self) -> Fitting:
         return decode(self.fields["fitting"], Fitting)
+
+    def trends(self) -> TrendSummary:
+        """Empty until the worker writes it, and while it is damaged: the worker writes it again."""
+        with suppress(Unreadable), self.reading():
+            return decode(self.fields["trends"] or b"", TrendSummary)
+        return TrendSummary()
 
     def summary(self) -> ModelSummary | None:
         return self._published(self.fields["summary"], ModelSummary)
