@@ -86,6 +86,7 @@ CLOCK = np.dtype(
         ("steady", "<i8", 2),  # readings since a sensor went missing or came back
         ("stopped", "<i8", 2),  # 1 while stopped, 2 while settling
         ("started_at", "<i8", 2),
+        ("hour", "<i8", 2),  # since 1970: the one being tallied
     ]
 )
 
@@ -103,6 +104,11 @@ TREND = np.dtype(
         ("rate", "<f4"),  # of change, in an hour
         ("log_gap", "<f4"),  # the mean log of the readings between its values
         ("leapt", "?"),  # whether it jumped to the value that it now repeats
+        # Of its values in the hour being tallied:
+        ("total", "<f8"),
+        ("tallied", "<u4"),
+        ("low", "<f4"),
+        ("high", "<f4"),
     ]
 )
 

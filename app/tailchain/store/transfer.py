@@ -10,6 +10,7 @@ from tailchain.monitor.actions import OutsideChange
 from tailchain.monitor.learning.limits import telling
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.state import LIVE, Current, State
+from tailchain.monitor.trends.tables import NO_DAYS
 from tailchain.settings import layers
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys, scripts
@@ -63,7 +64,8 @@ async def import_asset(
     """A sibling takes what was learnt, and none of the other machine's counts, episodes or log."""
     state, window, summary = exported.state, exported.window, f"Imported from {exported.asset}"
     if sibling:
-        window = replace(window, record=telling(window.record, state))
+        hours = replace(window.hours, settled=np.ones(len(window.hours), np.bool_))
+        window = replace(window, record=telling(window.record, state), hours=hours, days=NO_DAYS)
         live = np.zeros(1, LIVE)
         live[_LEARNT] = state.live[_LEARNT]
         current = Current(state.current.sensors, rules=state.current.rules)

@@ -12,6 +12,7 @@ from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import CLOCK, MAX_SPANS, LogEntry, State
 from tailchain.monitor.stream.tracking import copy_records, track, with_sensors
 from tailchain.monitor.transitions import with_current
+from tailchain.monitor.trends.tally import hours_of
 from tailchain.monitor.undo import with_step
 
 _OVERSAMPLING = 4  # so that the fit can find rare modes before it thins the rest
@@ -43,6 +44,8 @@ def load_history(
     kept = priorities(seqs) < rate * np.where(changing, _OVERSAMPLING, 1)
     origins = np.where(lone_spikes(tracked.values, rows[kept]), HISTORY_SPIKE, HISTORY)
     window = take(tracked, readings.times, rows[kept], seqs[kept], origins)
+    hours = hours_of(readings.times[rows], tracked.rows[rows], tracked.values[rows], seqs)
+    window = replace(window, hours=hours)
     live["seq"] = end
     live["running_seconds"] = np.maximum(live["running_seconds"], 0)
 

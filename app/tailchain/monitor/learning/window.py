@@ -5,16 +5,17 @@ So sampling on arrival and thinning later agree, and neither needs to look at th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints, kernel
 from tailchain.detection.tuning import VIEWS
 from tailchain.errors import BadInput
-from tailchain.monitor.readings import MAX_MAGNITUDE
 from tailchain.monitor.stream.tracking import Tracked
+from tailchain.monitor.table import Table
+from tailchain.monitor.trends.tables import NO_DAYS, NO_HOURS, Days, Hours
 
 HELD_EPISODES = 16  # the latest episodes, whose rows are kept so that they can be accepted
 EPISODE_ROWS = 128
@@ -25,50 +26,11 @@ NORMAL, EPISODE, HISTORY, HISTORY_SPIKE, HISTORY_SUSPECT = range(5)
 
 Ages = TypeVar("Ages", float, Floats)
 
-_MOST_VIEWS = 8
 _GOLDEN = 0.6180339887498949
 
 
 @dataclass(frozen=True, slots=True)
-class _Table:
-    """Arrays with a row each for the same things, oldest first. Sensors are the last axis."""
-
-    def __len__(self) -> int:
-        return len(next(iter(self._arrays().values())))
-
-    def __getitem__(self, rows: Bools | Ints) -> Self:
-        return replace(self, **{name: part[rows] for name, part in self._arrays().items()})
-
-    def _arrays(self) -> dict[str, Any]:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
-
-    def _followed_by(self, others: Sequence[Self]) -> Self:
-        joined = {}
-        for name, own in self._arrays().items():
-            parts = [own, *(getattr(each, name) for each in others if len(each))]
-            shape = np.max([part.shape[1:] for part in parts], axis=0)
-            blank = np.nan if own.dtype.kind == "f" else 0
-            for at, part in enumerate(parts):
-                if (lacking := shape - part.shape[1:]).any():
-                    room = [(0, 0), *((0, each) for each in lacking)]
-                    parts[at] = np.pad(part, room, constant_values=blank)
-            joined[name] = np.concatenate(parts)
-        return replace(self, **joined)
-
-    def _check(self, like: Self, sensors: int) -> None:
-        for name, part in self._arrays().items():
-            if (part.dtype, part.ndim) != (getattr(like, name).dtype, getattr(like, name).ndim):
-                raise BadInput(f"the window's {name} have the wrong type")
-        for name, part in self._arrays().items():
-            if len(part) != len(self) or max(part.shape[1:], default=0) > max(sensors, _MOST_VIEWS):
-                raise BadInput("the window's arrays do not agree in size")
-            if part.dtype.kind == "f" and (np.abs(part.astype(float)) > 2 * MAX_MAGNITUDE).any():
-                raise BadInput(f"the window's {name} hold a value beyond ±{MAX_MAGNITUDE:g}")
-
-
-@dataclass(frozen=True, slots=True)
-class Record(_Table):
+class Record(Table):
     """What happened: each view's peak in each stretch of running, as it was judged at the time."""
 
     starts: Ints  # in seq
@@ -89,7 +51,7 @@ NO_RECORD = Record(
 
 
 @dataclass(frozen=True, slots=True)
-class Window(_Table):
+class Window(Table):
     """The columns are the first of the asset's sensors."""
 
     seqs: Ints
@@ -100,11 +62,15 @@ class Window(_Table):
     rates: Floats
     repeats: Ints
     record: Record = NO_RECORD
+    hours: Hours = NO_HOURS
+    days: Days = NO_DAYS
 
     def check(self, sensors: int) -> None:
         """Refuse a window that the monitor could not have written, such as an edited export."""
         self._check(_EMPTY, sensors)
         self.record._check(NO_RECORD, sensors)
+        self.hours.check(sensors)
+        self.days.check(sensors)
         shape, peaks = self.values.shape, self.record.distance_peaks
         alike = self.offsets.shape == self.rates.shape == self.repeats.shape == shape
         if not (alike and shape[1] <= sensors and peaks.shape[1] == len(VIEWS)):
@@ -113,13 +79,22 @@ class Window(_Table):
     @staticmethod
     def concatenate(chunks: Sequence["Window"]) -> "Window":
         record = NO_RECORD.then(*(chunk.record for chunk in chunks))
-        return replace(_EMPTY._followed_by(chunks), record=record)
+        hours = NO_HOURS.then(*(chunk.hours for chunk in chunks))
+        days = NO_DAYS.then(*(chunk.days for chunk in chunks))
+        return replace(_EMPTY._followed_by(chunks), record=record, hours=hours, days=days)
 
 
 _EMPTY = Window(
     np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint8), np.empty((0, 0)),
     np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), np.empty((0, 0), np.uint16),
 )  # fmt: skip
+
+
+def with_hours(window: Window | None, hours: Hours) -> Window | None:
+    """Finished hours travel with the window's rows, or alone."""
+    if hours is NO_HOURS:
+        return window
+    return replace(_EMPTY if window is None else window, hours=hours)
 
 
 def take(tracked: Tracked, times: Ints, rows: Ints, seqs: Ints, origins: Ints) -> Window:

@@ -8,7 +8,7 @@ from tailchain.detection.arrays import Floats, Ints, Records, kernel
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.standing import take_in
-from tailchain.monitor.learning.window import EPISODE, NO_RECORD, NORMAL, Window, take
+from tailchain.monitor.learning.window import EPISODE, NO_RECORD, NORMAL, Window, take, with_hours
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.settings import AssetSettings
@@ -30,6 +30,7 @@ from tailchain.monitor.stream.tracking import (
     with_sensors,
 )
 from tailchain.monitor.transitions import serves, with_current
+from tailchain.monitor.trends.tally import tally
 
 __all__ = ["catch_up", "step"]
 
@@ -79,6 +80,7 @@ def step(
     eventful = decide(
         live, policy, times, tracked.rows, tracked.values, unusable, scores, rows, decisions
     )
+    hours = tally(clock, trends, times, tracked.rows, tracked.values, decisions["seq"])
     if now is not None and (tracked.rows["lane"] == LIVE_LANE).any():
         state = note_arrival(state, arrival)
     results = Results(rows, found.contributions if found else _NO_CONTRIBUTIONS, current.sensors)
@@ -88,7 +90,7 @@ def step(
         averages, record = finished_stretches(scored.residuals, scored.columns, decisions)
         state = replace(state, averages=averages)
     if not (eventful or current.open_episodes):
-        return results, state, None
+        return results, state, with_hours(None, hours)
 
     pinned_row = 0
     if not current.rules.baseline:
@@ -108,12 +110,12 @@ def step(
         state = update_episodes(state, judged, now)
     admitted = decisions["admitted"].nonzero()[0]
     if not len(admitted):
-        return results, state, None
+        return results, state, with_hours(None, hours)
     origins = np.where(decisions["abnormal"][admitted], EPISODE, NORMAL)
     window = take(tracked, times, admitted, decisions["seq"][admitted], origins)
     if scored is not None:  # so that a stuck value is not learnt
         window.values[unusable[admitted]] = np.nan
-    return results, state, replace(window, record=record)
+    return results, state, replace(window, record=record, hours=hours)
 
 
 def _policy(

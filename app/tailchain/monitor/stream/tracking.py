@@ -21,6 +21,7 @@ from tailchain.monitor.stream.clock import LIVE_LANE, place
 from tailchain.monitor.stream.running import NO_RULE, follow_rule
 from tailchain.monitor.stream.senders import lags_another_sender, partner_reach
 from tailchain.monitor.transitions import with_current
+from tailchain.monitor.trends.tally import tally
 
 _SETTLED = 16
 MISSING_AFTER = 8  # readings in a row; a shorter absence is only a hole
@@ -113,7 +114,9 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
     """Bring an older copy of `clock` and `trends` up to date with the readings stepped since."""
     state = with_sensors(state, readings.sensors)
     clock, trends = copy_records(state.clock), copy_records(state.trends)
-    track(clock, trends, state.current.sensors, readings, settings, TUNING)
+    tracked = track(clock, trends, state.current.sensors, readings, settings, TUNING)
+    times = np.array(readings.times, np.int64)
+    tally(clock, trends, times, tracked.rows, tracked.values, np.zeros_like(times))
     return replace(state, clock=clock, trends=trends)
 
 

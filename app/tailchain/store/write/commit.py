@@ -43,7 +43,7 @@ async def commit(
         version,
         random.getrandbits(32),
         version % 2**32 if checkpoint else asset.marker.checkpoint_version,
-        (asset.marker.appended + sum(map(len, transaction.windows))) % 2**32,
+        (asset.marker.appended + sum(len(each) or 1 for each in transaction.windows)) % 2**32,
         transaction.now if added else asset.marker.last_seen,
     )
     stored_marker = marker.pack(state.live)
@@ -66,7 +66,7 @@ async def commit(
             _RECORD,
             *(x for pair in fields.items() for x in pair),
         ]
-    for window in filter(len, transaction.windows):
+    for window in transaction.windows:
         commands += [1, "RPUSH", _WINDOW, encode(window)]
     if not await link.run(scripts.COMMIT, keys.of(asset.name), *guard, *commands):
         return False

@@ -17,7 +17,7 @@ from tailchain.monitor.apply import FROZEN, apply
 from tailchain.monitor.identity import first_occurrences, identify, without_reused_ids
 from tailchain.monitor.learning.history import load_history, with_load_logged
 from tailchain.monitor.learning.summary import ModelSummary
-from tailchain.monitor.learning.window import Window
+from tailchain.monitor.learning.window import Window, with_hours
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import Results, Status
 from tailchain.monitor.state import LogEntry, State
@@ -32,6 +32,7 @@ from tailchain.store.write.cached import CachedAsset
 Assemble = Callable[[bytes, int, tuple[str, ...]], tuple[bytes, Readings | None, int | None]]
 
 _RECEIPTS = 256
+_MOST_HOURS = 1000  # chunks of them that may still wait for the worker, once rows no longer may
 _TOO_MANY_FOR_CHANCE = 100  # readings with the same values as some others
 _MOST_CELLS = 2 * MAX_VALUES  # a stored row has a cell for every sensor, sent or not
 
@@ -211,10 +212,12 @@ class Transaction:
         self.rows.append(ScoredRows.of(identities, readings, results))
         self.known = np.concatenate([self.known, identities])
         # What a lost model could not judge may be a fault, so it is not learnt.
-        if window is not None and not (self._window_is_full() or self.asset.lost_model):
+        if window is not None and (self._window_is_full() or self.asset.lost_model):
+            window = None if self._window_is_full(_MOST_HOURS) else with_hours(None, window.hours)
+        if window is not None:
             self.windows.append(window)
         return results
 
-    def _window_is_full(self) -> bool:
+    def _window_is_full(self, besides: int = 0) -> bool:
         waiting = (self.asset.marker.appended - self.asset.consumed) % 2**32
-        return waiting > unfitted_cap(self.configuration.effective)
+        return waiting > unfitted_cap(self.configuration.effective) + besides

@@ -1,0 +1,51 @@
+"""Arrays that are sliced, joined and checked together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tailchain.detection.arrays import Bools, Ints
+from tailchain.errors import BadInput
+from tailchain.monitor.readings import MAX_MAGNITUDE
+
+_MOST_VIEWS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Arrays with a row each for the same things, oldest first. Sensors are the last axis."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self._arrays().values())))
+
+    def __getitem__(self, rows: Bools | Ints) -> Self:
+        return replace(self, **{name: part[rows] for name, part in self._arrays().items()})
+
+    def _arrays(self) -> dict[str, Any]:
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+
+    def _followed_by(self, others: Sequence[Self]) -> Self:
+        joined = {}
+        for name, own in self._arrays().items():
+            parts = [own, *(getattr(each, name) for each in others if len(each))]
+            shape = np.max([part.shape[1:] for part in parts], axis=0)
+            blank = np.nan if own.dtype.kind == "f" else 0
+            for at, part in enumerate(parts):
+                if (lacking := shape - part.shape[1:]).any():
+                    room = [(0, 0), *((0, each) for each in lacking)]
+                    parts[at] = np.pad(part, room, constant_values=blank)
+            joined[name] = np.concatenate(parts)
+        return replace(self, **joined)
+
+    def _check(self, like: Self, sensors: int) -> None:
+        for name, part in self._arrays().items():
+            if (part.dtype, part.ndim) != (getattr(like, name).dtype, getattr(like, name).ndim):
+                raise BadInput(f"the window's {name} have the wrong type")
+        for name, part in self._arrays().items():
+            if len(part) != len(self) or max(part.shape[1:], default=0) > max(sensors, _MOST_VIEWS):
+                raise BadInput("the window's arrays do not agree in size")
+            if part.dtype.kind == "f" and (np.abs(part.astype(float)) > 2 * MAX_MAGNITUDE).any():
+                raise BadInput(f"the window's {name} hold a value beyond ±{MAX_MAGNITUDE:g}")

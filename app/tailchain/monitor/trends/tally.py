@@ -1,0 +1,72 @@
+"""All that trends ask of each reading: that it be added to its hour, in alarm or not."""
+
+import numpy as np
+
+from tailchain.detection.arrays import Floats, Ints, Records, kernel
+from tailchain.monitor.state import CLOCK, TREND
+from tailchain.monitor.trends.tables import HOUR, NO_HOURS, Hours
+
+_COUNT, _MEAN, _LOW, _HIGH = range(4)
+
+
+def tally(
+    clock: Records, trends: Records, times: Ints, rows: Records, values: Floats, seqs: Ints
+) -> Hours:
+    """Advance `clock` and `trends` in place, and give the hours that these readings finish."""
+    finished = _tally(clock, trends, times, rows, values)
+    if not len(finished):
+        return NO_HOURS
+    numbers, ended_by = finished[:, :2].astype(np.int64).T
+    return _hours(numbers, seqs[ended_by], finished[:, 2:].reshape(len(finished), 4, -1))
+
+
+def unfinished(clock: Records, trends: Records, seq: int) -> Hours:
+    counts = trends["tallied"]
+    parts = [counts, trends["total"] / np.maximum(counts, 1), trends["low"], trends["high"]]
+    return _hours(clock["hour"][0], np.full(len(counts), seq), np.stack(parts, axis=1))
+
+
+def hours_of(times: Ints, rows: Records, values: Floats, seqs: Ints) -> Hours:
+    """Of readings that stand alone, as a history's do."""
+    if not len(times):
+        return NO_HOURS
+    clock, trends = np.zeros(1, CLOCK), np.zeros((2, values.shape[1]), TREND)
+    finished = tally(clock, trends, np.array(times, np.int64), rows, values, seqs)
+    return finished.then(unfinished(clock, trends, int(seqs[-1]) + 1))
+
+
+def _hours(numbers: Ints, seqs: Ints, parts: Floats) -> Hours:
+    counts, lows, highs = (parts[:, each].astype(np.float32) for each in (_COUNT, _LOW, _HIGH))
+    means, settled = np.where(counts > 0, parts[:, _MEAN], np.nan), np.zeros(len(seqs), np.bool_)
+    return Hours(numbers, seqs, settled, counts, means, lows, highs)[counts.sum(axis=1) > 0]
+
+
+@kernel
+def _tally(clocks: Records, trends: Records, times: Ints, rows: Records, values: Floats) -> Floats:
+    """A row for each finished hour: its number, the reading that ended it, then the four parts."""
+    hours, sensors = clocks[0].hour, values.shape[1]
+    finished, count = np.empty((0, 2 + 4 * sensors)), 0
+    for at in range(len(times)):
+        lane, hour = rows[at].lane, times[at] // HOUR
+        if hour != hours[lane]:
+            if not count:
+                finished = np.empty((len(times) - at, 2 + 4 * sensors))
+            row, tallied = finished[count], False
+            row[0], row[1], hours[lane] = hours[lane], at, hour
+            for sensor in range(sensors):
+                trend, first = trends[lane, sensor], 2 + sensor
+                tallied |= trend.tallied > 0
+                row[first + _COUNT * sensors] = trend.tallied
+                row[first + _MEAN * sensors] = trend.total / max(trend.tallied, 1)
+                row[first + _LOW * sensors] = trend.low
+                row[first + _HIGH * sensors] = trend.high
+                trend.total, trend.tallied = 0.0, 0
+            count += tallied
+        for sensor in range(0 if rows[at].stopped else sensors):
+            trend, value = trends[lane, sensor], values[at, sensor]
+            if not np.isnan(value):
+                trend.low = min(trend.low, value) if trend.tallied else value
+                trend.high = max(trend.high, value) if trend.tallied else value
+                trend.total += value
+                trend.tallied += 1
+    return finished[:count]
