@@ -122,7 +122,8 @@ async def test_the_recent_list_is_bounded_and_little_is_logged(config, admin):
 
 
 @in_loop
-async def test_the_window_is_bounded_with_no_worker(config, admin):
+async def test_the_window_is_bounded_with_no_worker(config, admin, monkeypatch):
+    monkeypatch.setattr("tailchain.store.write.transaction._MOST_HOURS", 1)
     async with Fleet.open(config.model_copy(update={"window_rows": 256})) as fleet:
         sizes = []
         for batch in range(60):

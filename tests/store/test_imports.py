@@ -68,8 +68,9 @@ def spoil(random, array):
 
 def edit_at_random(exported, random):
     def of_window(window):
-        arrays = {**window, **window["record"]}
-        del arrays["record"]
+        tables = ("record", "hours", "days")
+        arrays = {(table, name): part for table in tables for name, part in window[table].items()}
+        arrays = {f"{key}": part for key, part in (arrays | window).items() if key not in tables}
         stored = arrays[random.choice([*arrays, "values", "offsets"])]
         stored[2] = bytearray(stored[2])
         spoil(random, np.frombuffer(stored[2], stored[0]))

@@ -18,7 +18,7 @@ from tailchain.store.write.transaction import Transaction
 _RECORD, _RECENT, _WINDOW = (
     keys.AssetKeys._fields.index(part) + 1 for part in ("record", "recent", "window")
 )
-_CHECKPOINT_COMMITS = 128
+_CHECKPOINT_COMMITS = 160
 _CHECKPOINT_ROWS = 256
 _SNAPSHOT_ROWS = HORIZON_ROWS // 2  # an open episode is sampled while its rows are recent
 
