@@ -1,6 +1,7 @@
 """The rule that tells a running machine from a stopped one."""
 
 import re
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,11 @@ class RunningRule(NamedTuple):
 
     def judge(self, readings: Readings) -> Floats:
         """For each reading. It is unknown where the answer turns on a missing value."""
-        each = [np.min([term.judge(readings) for term in terms], 0) for terms in self.alternatives]
-        verdicts: Floats = np.max(each, axis=0)
+        each = (
+            reduce(np.minimum, [term.judge(readings) for term in terms])
+            for terms in self.alternatives
+        )
+        verdicts: Floats = reduce(np.maximum, each)
         return verdicts
 
 

@@ -69,12 +69,14 @@ def link_ratios(reach: Floats, distances: Floats, indices: Ints, k: int) -> Floa
     The point joins a chain if this is at most gamma. With no chained neighbour it is infinite.
     """
     ratios = np.empty(len(distances))
-    _link_ratios(reach, distances, indices, k, ratios)
+    fill_link_ratios(reach, distances, indices, k, ratios)
     return ratios
 
 
 @kernel
-def _link_ratios(reach: Floats, distances: Floats, indices: Ints, k: int, ratios: Floats) -> None:
+def fill_link_ratios(
+    reach: Floats, distances: Floats, indices: Ints, k: int, ratios: Floats
+) -> None:
     for point in range(len(ratios)):
         ratios[point] = np.inf
         for rank in range(k):

@@ -1,6 +1,7 @@
 """Exact nearest neighbours, in float32."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,18 @@ class Index:
         """Each point's k nearest among the other points."""
         return self._search(self._centred_points(), np.zeros_like(self._centre), k, True)
 
+    def arguments(self, sensors: int, k: int) -> tuple[Any, ...]:
+        """The first of the `search` kernel's, for a caller that is a kernel itself."""
+        self._check(sensors, k)
+        return (*self.layout, self._centre, self.scale, self.squared)
+
+    def _check(self, sensors: int, k: int, others: bool = False) -> None:
+        if sensors != len(self._centre) or not 0 < k <= self._count - others:
+            raise ValueError(
+                f"cannot find {k} neighbours in {sensors} dimensions "
+                f"among {self._count} points in {len(self._centre)}"
+            )
+
     def _centred_points(self) -> Floats:
         blocks, _, rows, _ = self.layout
         points = np.empty((len(rows), len(self._centre)))
@@ -59,11 +72,7 @@ class Index:
     def _search(self, queries: Floats, centre: Floats, k: int, others: bool) -> tuple[Floats, Ints]:
         queries = np.ascontiguousarray(queries, np.float64)
         count, sensors = queries.shape
-        if sensors != len(centre) or not 0 < k <= self._count - others:
-            raise ValueError(
-                f"cannot find {k} neighbours in {sensors} dimensions "
-                f"among {self._count} points in {len(centre)}"
-            )
+        self._check(sensors, k, others)
         if not sensors:  # Every point is as near as any other.
             ranks = np.tile(np.arange(k), (count, 1))
             return np.zeros((count, k)), ranks + (others & (ranks >= np.arange(count)[:, None]))

@@ -26,7 +26,7 @@ class Space:
     def project(self, values: Floats) -> Floats:
         """Exactly the same for a row whatever batch it is in, which BLAS does not promise."""
         points = np.empty(values.shape)
-        _project(np.ascontiguousarray(values), self.unit, self.reach, self.matrix, points)
+        project(np.ascontiguousarray(values), self.unit, self.reach, self.matrix, points)
         return points
 
     @cached_property
@@ -45,7 +45,7 @@ def within_reach(units: float, reach: float) -> float:
 
 
 @kernel
-def _project(values: Floats, unit: Floats, reach: Floats, matrix: Floats, points: Floats) -> None:
+def project(values: Floats, unit: Floats, reach: Floats, matrix: Floats, points: Floats) -> None:
     sensors = len(unit)
     for row in range(len(values)):
         for axis in range(sensors):

@@ -155,7 +155,8 @@ class _Assembler:
         if self._now - began <= PATIENCE:
             return False
         timeline.stall = (self._now, newest)
-        return keeps_pace(newest - newest_then, self._now - began) and oldest < timeline.before
+        advanced, waited = float(newest - newest_then), float(self._now - began)
+        return keeps_pace(advanced, waited) and oldest < timeline.before
 
     def _take_old(self, pieces: list[Piece]) -> None:
         vectors: list[Vector] = []

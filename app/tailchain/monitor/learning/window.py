@@ -98,11 +98,11 @@ def with_hours(window: Window | None, hours: Hours) -> Window | None:
 
 
 def take(tracked: Tracked, times: Ints, rows: Ints, seqs: Ints, origins: Ints) -> Window:
-    values = tracked.values[rows]
-    offsets = (tracked.smoothed[rows] - values).astype(np.float32)
+    values = tracked.values.take(rows, 0)
+    offsets = (tracked.smoothed.take(rows, 0) - values).astype(np.float32)
     return Window(
-        seqs, times[rows], origins.astype(np.uint8), values, offsets, tracked.rates[rows],
-        tracked.repeats[rows],
+        seqs, times[rows], origins.astype(np.uint8), values, offsets, tracked.rates.take(rows, 0),
+        tracked.repeats.take(rows, 0),
     )  # fmt: skip
 
 

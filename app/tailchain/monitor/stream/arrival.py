@@ -5,14 +5,15 @@ neither, so it is judged by its timestamps alone, however fast it is sent.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from tailchain.detection.arrays import Ints, Records, kernel
+from tailchain.detection.arrays import Ints, kernel
 from tailchain.monitor.episodes import DELAY
 from tailchain.monitor.readings import SECOND
 from tailchain.monitor.state import State
-from tailchain.monitor.transitions import with_current, with_episode
+from tailchain.monitor.transitions import with_episode
 
 PATIENCE = 60 * SECOND  # with older times that keep pace, before they are followed
 _MOST_EARLY = 60 * SECOND
@@ -44,40 +45,44 @@ def corrects(time: int, newest: int, now: int) -> bool:
     return abs(now - time) <= _MOST_EARLY < min(newest - now, newest - time)
 
 
+@kernel
 def keeps_pace(advanced: float, waited: float) -> bool:
     """An upload's timestamps advance faster than time passes, and a resend's not at all."""
     return abs(advanced - waited) <= min(_JITTER + waited / 4, PATIENCE)
 
 
-def arrive(lives: Records, clock: Records, times: Ints, now: int | None) -> Records:
-    """Also advances the trial of the sender's pace."""
-    if now is None or not len(times):
-        return np.zeros(1, ARRIVAL)
-    live, pace, time = lives[0], float(clock["pace"][0]), int(times[-1])
-    began, heard = float(live["trial_arrival"]), float(live["arrived"])
-    steady = keeps_pace(time - float(live["trial_time"]), now - began)
-    paced = steady and now - began >= _SHORTEST_TRIAL
+@kernel
+def arrive(live: Any, clock: Any, times: Ints, now: int, known: bool, arrival: Any) -> None:
+    """Fill in `arrival`, and advance the trial of the sender's pace."""
+    arrival.now, arrival.known, arrival.stepped = now, known and len(times) > 0, False
+    arrival.vouched = arrival.takes_over = arrival.paced = False
+    if not arrival.known:
+        return
+    time, began, heard = times[-1], live.trial_arrival, live.arrived
+    steady = keeps_pace(time - live.trial_time, now - began)
+    arrival.paced = paced = steady and now - began >= _SHORTEST_TRIAL
     if paced or not steady:
-        live["trial_arrival"], live["trial_time"] = now, time
-    takes_over = paced and began > heard and now - heard > max(PATIENCE, 2 * pace)
-    vouched = on_time(int(live["time"]), int(heard))
-    return np.array([(now, True, vouched, takes_over, paced, False)], ARRIVAL)
+        live.trial_arrival, live.trial_time = now, time
+    arrival.takes_over = paced and began > heard and now - heard > max(PATIENCE, 2 * clock.pace)
+    arrival.vouched = on_time(live.time, int(heard))
 
 
-def note_arrival(state: State, arrivals: Records) -> State:
-    """After a batch with a live reading. `state.live` is the caller's own."""
-    live, (now, _, _, _, paced, stepped) = state.live[0], arrivals.item()
-    time = int(live["time"])
-    lag, known = now - time, float(live["lag"])
-    live["arrived"] = now
-    if stepped:
-        state = with_current(state, clock_stepped_at=now)
-    if paced and lag > DELAY:
-        live["lag"] = lag
-        # What was taken for an upload has turned out to be the present.
-        for each in state.current.open_episodes:
-            if each.pages_from and not each.backlog and each.start >= time - DELAY:
-                state = with_episode(state, replace(each, past=False, pages_from=0))
-    elif abs(lag - known) > DELAY:
-        live["lag"] = 0
+@kernel
+def note_arrival(live: Any, arrival: Any) -> bool:
+    """After a batch with a live reading. Gives whether its sender keeps pace far behind."""
+    lag = arrival.now - live.time
+    live.arrived = arrival.now
+    if arrival.paced and lag > DELAY:
+        live.lag = lag
+        return True
+    if abs(lag - np.float64(live.lag)) > DELAY:
+        live.lag = 0
+    return False
+
+
+def with_uploads_as_present(state: State) -> State:
+    """What was taken for an upload has turned out to be the present."""
+    for each in state.current.open_episodes:
+        if each.pages_from and not each.backlog and each.start >= state.live["time"][0] - DELAY:
+            state = with_episode(state, replace(each, past=False, pages_from=0))
     return state

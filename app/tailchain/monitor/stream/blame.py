@@ -23,13 +23,11 @@ class Blame(NamedTuple):
     contributions: Records  # of CONTRIBUTION
 
 
-def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame | None:
+def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
     """Also notes in the scores who is to blame, and takes the evidence from what is excused."""
     scores = scored.rows
     unusual = scores["unusual"]
     rows = unusual.nonzero()[0]
-    if not len(rows):
-        return None
     sensors, gains = np.full((len(rows), MAX_BLAMED), -1), np.zeros((len(rows), MAX_BLAMED))
     for group in scored.groups:
         views = np.where(unusual[group.rows], scores["view"][group.rows], -1)
@@ -40,6 +38,7 @@ def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame 
             slots = np.searchsorted(rows, members)
             blamable = ~np.isnan(scored.values[members]) & ~model.context
             if view == RESIDUAL:
+                assert scored.residuals is not None
                 levels = np.where(blamable, scored.residuals.levels[members], -1)
                 sensors[slots], gains[slots] = _by_residuals(model, levels)
             else:

@@ -67,7 +67,7 @@ def decide(
     lives: Records, policies: Records, times: Ints, tracked: Records, values: Floats,
     unusable: Bools, scores: Records, results: Records, decisions: Records,
 ) -> bool:  # fmt: skip
-    """Advance `lives[0]`, and fill `results` and `decisions`. False if nothing is left to do."""
+    """Advance `lives[0]`, and fill `results` and `decisions`. False if it was all routine."""
     live, policy = lives[0], policies[0]
     alarms, eventful = policy.alarms, False
     for at in range(len(times)):
@@ -127,7 +127,7 @@ def decide(
                         _extend_stretch(live, policy, row.period, score, decision)
                     _offer(live, policy, row.period, decision)
         eventful |= decision.abnormal or decision.goes_off or decision.ends_backlog
-        eventful |= decision.admitted or decision.learnt_enough or decision.stretch > 0
+        eventful |= decision.learnt_enough or decision.stretch > 0
     return eventful
 
 

@@ -12,6 +12,7 @@ from tailchain.monitor.state import AVERAGE, State
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.tracking import Tracked
 
+NO_LEVELS = np.empty((0, 0))
 _NO_ROWS, _NO_SIZES = np.empty(0, np.int64), np.empty((0, 0, 0), np.float32)
 
 
@@ -20,18 +21,18 @@ class Residuals(NamedTuple):
     averages: Records  # after the batch, but for their peaks
     sampled: Ints  # the rows that moved them
     sizes: Floats  # of the averages after each of those
-    last_level: float
+
+    @staticmethod
+    def at_rest(state: State) -> "Residuals":
+        return Residuals(NO_LEVELS, state.averages, _NO_ROWS, _NO_SIZES)
 
 
 def follow_residuals(
     model: Model, state: State, tracked: Tracked, scores: Records, values: Floats, columns: Ints
 ) -> Residuals:
-    tuning, averages = model.tuning, state.averages
-    sampled, last_level = scores["sampled"].nonzero()[0], float(state.live["residual_level"][0])
+    """Also notes the latest level in `state.live`."""
+    tuning, averages, sampled = model.tuning, state.averages, scores["sampled"].nonzero()[0]
     unfamiliar = scores["unfamiliar"].nonzero()[0] if model.has_context else _NO_ROWS
-    if not (len(sampled) or len(unfamiliar) or last_level > tuning.least_level / 2):
-        return Residuals(np.empty((len(values), 0)), averages, sampled, _NO_SIZES, last_level)
-
     shape = len(tuning.residual_views), len(state.current.sensors)
     if len(sampled) or averages.shape != shape:
         averages = np.zeros(shape, AVERAGE)
@@ -50,7 +51,8 @@ def follow_residuals(
     if len(unfamiliar):
         alone = np.nan_to_num(np.abs(model.mixture.residuals(values[unfamiliar]))) * ~model.context
         levels[unfamiliar] = np.maximum(levels[unfamiliar], alone / tuning.unfamiliar_spreads)
-    return Residuals(levels, averages, sampled, sizes[1:], float(after_each[-1].max()))
+    state.live["residual_level"] = float(after_each[-1].max())
+    return Residuals(levels, averages, sampled, sizes[1:])
 
 
 def finished_stretches(

@@ -20,7 +20,7 @@ from tailchain.monitor.learning.model import RATE_CHANGE, Model
 from tailchain.monitor.learning.window import priority
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.clock import LIVE_LANE
-from tailchain.monitor.stream.residuals import Residuals, follow_residuals
+from tailchain.monitor.stream.residuals import NO_LEVELS, Residuals, follow_residuals
 from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, columns_of
 from tailchain.monitor.stream.transit import in_transit, is_still, moved
 
@@ -49,6 +49,18 @@ SCORE = np.dtype(
     align=True,
 )
 UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, -1, 0, -1, *[False] * 5)], SCORE)
+# What scoring needs to know of each of the model's sensors.
+_GAUGE = np.dtype(
+    [
+        ("column", "<i8"),  # among the asset's
+        *((name, "<f8") for name in ("centre", "stuck_after", "lowest", "highest")),
+        *((name, "<f8") for name in ("step", "spread", "code")),
+        ("context", "?"),
+    ],
+    align=True,
+)
+NO_GAUGES = np.empty(0, _GAUGE)
+_EVERY_SENSOR = slice(None)
 
 
 class Group(NamedTuple):
@@ -61,61 +73,98 @@ class Group(NamedTuple):
     scores: Scores
 
 
-class Scored(NamedTuple):
-    rows: Records  # of SCORE, NaN where there was nothing to score
-    groups: list[Group]
+class Scored:
+    """A batch's scores. The arrays are filled afresh by each `score`, so they can serve again."""
+
     columns: Ints  # of the model's sensors among the asset's
-    values: Floats  # of the model's sensors, as they are watched; NaN where unusable
-    unusable: Bools  # by row and sensor of the asset
-    residuals: Residuals
-    transit: Ints  # the state's, after these readings
+    groups: list[Group]
+    residuals: Residuals | None  # None while they are low, and nothing moves them
+    complete: bool  # every value was usable
+    any_unusual: bool
+
+    def __init__(self, count: int, sensors: int, watched: int, k: int) -> None:
+        self.rows = UNSCORED.repeat(count)
+        self.values = np.empty((count, watched))  # as they are watched; NaN where unusable
+        self.unusable = np.zeros((count, sensors), np.bool_)  # by sensor of the asset
+        self.tables: Floats = np.empty((len(VIEWS), count, watched))
+        self.roundings = np.empty((count, watched))
+        self.of_whole = Scores.blank(count, k)
+        self.everyone = np.arange(count)
+
+    def clear(self) -> None:
+        """For a batch with no model."""
+        self.rows[:], self.unusable[:] = UNSCORED, False
+        self.residuals, self.complete, self.any_unusual = None, True, False
 
 
-def score(model: Model, state: State, tracked: Tracked) -> Scored:
-    sensors, whole = state.current.sensors, model.detector
-    columns, count = columns_of(model.summary.sensors, sensors), len(tracked.rows)
-    plain, smoothed = tracked.values, tracked.smoothed
-    if model.summary.kinds:
-        both = np.stack([plain, smoothed])
-        interpret(model.summary.kinds, sensors, both, tracked.rates, tracked.rows["period"])
-        plain, smoothed = both
-    values, tables = np.empty((count, len(columns))), np.empty((len(VIEWS), count, len(columns)))
-    rows, unusable = UNSCORED.repeat(count), np.zeros(plain.shape, np.bool_)
-    roundings = np.empty(values.shape)
-    complete, rounded = _gather(
-        state.live, tracked.rows, plain, smoothed, tracked.repeats, columns, whole.centre,
-        model.context, model.stuck_after, model.lowest, model.highest, model.period / RATE_CHANGE,
-        model.steps, model.mixture.unit, values, tables, roundings, unusable, rows,
-    )  # fmt: skip
-    if rounded:
-        for view, table in zip(whole.views, tables, strict=False):
-            own = roundings.any(axis=1) & ~np.isnan(table).any(axis=1)
-            table[own] = unrounded(view, whole.k, table[own], roundings[own])
-        values = np.where(roundings > 0, tables[INSTANT] + whole.centre, values)
-    if complete:
-        groups = [Group(np.arange(count), slice(None), whole, tables, whole.score(tables))]
-    else:
-        lost = np.isnan(values) & (tracked.repeats[:, columns] >= MISSING_AFTER)
-        lost &= tracked.rows["steady"][:, None] & (len(columns) <= _WIDEST_REFIT)
-        # An average that stands still does not agree with the others.
-        tables[SMOOTHED, np.isnan(values)] = np.nan
-        groups = _score_incomplete(model, tables, lost)
-    if model.has_context:
-        for group in groups:
-            rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
-    residuals = follow_residuals(model, state, tracked, rows, values, columns)
-    transit = _silence_in_transit(model, state, tracked, groups)
-    for group in groups:
-        limits = model.limits.distances
-        if group.detector is not whole:
-            limits = np.maximum(
-                limits, extrapolated_limits(group.detector, model.limits.chance, model.tuning)
-            )
-        _combine(
-            *group.scores[::2], limits, residuals.levels, model.tuning.least_level,
-            model.tail.distances, model.tail.log_chances, group.rows, rows,
+class Scorer:
+    """A model, laid out for an asset's sensors."""
+
+    def __init__(self, model: Model, sensors: tuple[str, ...]) -> None:
+        self.model, self.columns = model, columns_of(model.summary.sensors, sensors)
+        parts = (
+            self.columns, model.detector.centre, model.stuck_after, model.lowest, model.highest,
+            model.steps, model.mixture.unit, model.codes, model.context,
         )  # fmt: skip
-    return Scored(rows, groups, columns, values, unusable, residuals, transit)
+        self.gauges = np.empty(len(self.columns), _GAUGE)
+        for name, part in zip(_GAUGE.names or (), parts, strict=True):
+            self.gauges[name] = part
+        least_level = model.tuning.least_level
+        self._gathering = self.gauges, model.period / RATE_CHANGE, least_level / 2
+        self._combining = least_level, model.tail.distances, model.tail.log_chances
+
+    def score(self, state: State, tracked: Tracked, scored: Scored) -> None:
+        """Also advances the parts of `state.live` that are scoring's own."""
+        model, whole, rows, tables = self.model, self.model.detector, scored.rows, scored.tables
+        plain, smoothed = tracked.values, tracked.smoothed
+        if kinds := model.summary.kinds:
+            both = np.stack([plain, smoothed])
+            interpret(kinds, state.current.sensors, both, tracked.rates, tracked.rows["period"])
+            plain, smoothed = both
+        scored.complete, rounded, stirred = _gather(
+            state.live, tracked.rows, plain, smoothed, tracked.repeats, *self._gathering,
+            scored.values, tables, scored.roundings, scored.unusable, rows,
+        )  # fmt: skip
+        if rounded:
+            _undo_rounding(whole, scored)
+        if scored.complete:
+            whole.fill(tables, scored.of_whole)
+            groups = [Group(scored.everyone, _EVERY_SENSOR, whole, tables, scored.of_whole)]
+        else:
+            lost = np.isnan(scored.values) & (tracked.repeats[:, self.columns] >= MISSING_AFTER)
+            lost &= tracked.rows["steady"][:, None] & (len(self.columns) <= _WIDEST_REFIT)
+            # An average that stands still does not agree with the others.
+            tables[SMOOTHED, np.isnan(scored.values)] = np.nan
+            groups = _score_incomplete(model, tables, lost)
+        if model.has_context:
+            for group in groups:
+                rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
+            stirred |= bool(rows["unfamiliar"].any())
+        residuals, levels, unusual = None, NO_LEVELS, False
+        if stirred:
+            residuals = follow_residuals(model, state, tracked, rows, scored.values, self.columns)
+            levels = residuals.levels
+        if len(groups) != 1 or not is_still(state.live, groups[0].scores.distances):
+            _silence_in_transit(model, state, tracked, groups)
+        for members, _, detector, _, (distances, _, in_chain) in groups:
+            limits = model.limits.distances
+            if detector is not whole:
+                limits = np.maximum(
+                    limits, extrapolated_limits(detector, model.limits.chance, model.tuning)
+                )
+            unusual |= _combine(
+                distances, in_chain, limits, levels, *self._combining, members, rows
+            )
+        scored.columns, scored.groups = self.columns, groups
+        scored.residuals, scored.any_unusual = residuals, unusual
+
+
+def _undo_rounding(detector: Detector, scored: Scored) -> None:
+    roundings, tables = scored.roundings, scored.tables
+    for view, table in zip(detector.views, tables, strict=False):
+        own = roundings.any(axis=1) & ~np.isnan(table).any(axis=1)
+        table[own] = unrounded(view, detector.k, table[own], roundings[own])
+    np.copyto(scored.values, tables[INSTANT] + detector.centre, where=roundings > 0)
 
 
 def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
@@ -139,18 +188,13 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
     return groups
 
 
-def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> Ints:
-    left: Ints = state.live["transit"][0]
-    if len(groups) == 1 and is_still(left, groups[0].scores.distances):
-        return left
+def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> None:
     moves, limit = np.zeros(len(tracked.rows), np.bool_), model.summary.alarm_distance
     for group in groups:
         moves[group.rows] = moved(group.detector, group.tables, group.scores.distances, limit)
-    left = left.copy()
-    passing = in_transit(left, tracked.rows, moves)
+    passing = in_transit(state.live["transit"][0], tracked.rows, moves)
     for group in groups:
         group.scores.distances[passing[group.rows], SMOOTHED] = np.nan
-    return left
 
 
 def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
@@ -171,36 +215,40 @@ def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
 
 @kernel
 def _gather(
-    lives: Records, tracked: Records, plain: Floats, smoothed: Floats, repeats: Ints, columns: Ints,
-    centre: Floats, context: Bools, stuck_after: Floats, lowest: Floats, highest: Floats,
-    least_period: float, steps: Floats, spreads: Floats, values: Floats, tables: Floats,
+    lives: Records, tracked: Records, plain: Floats, smoothed: Floats, repeats: Ints,
+    gauges: Records, least_period: float, low_level: float, values: Floats, tables: Floats,
     roundings: Floats, unusable: Bools, scores: Records,
-) -> tuple[bool, bool]:  # fmt: skip
+) -> tuple[bool, bool, bool]:  # fmt: skip
+    """Gives whether all values are usable, any is rounded, and the residuals must be followed."""
     complete, rounded, watched = True, False, lives[0].watched
+    stirred = len(plain) > 0 and np.float64(lives[0].residual_level) > low_level
     for row in range(len(plain)):
         judged, comparable = False, tracked[row].period >= least_period
-        for sensor in range(len(columns)):
-            column = columns[sensor]
-            value = np.nan if tracked[row].stopped else plain[row, column]
+        scores[row] = UNSCORED[0]
+        for column in range(unusable.shape[1]):
+            unusable[row, column] = False
+        for sensor in range(len(gauges)):
+            gauge = gauges[sensor]
+            value = np.nan if tracked[row].stopped else plain[row, gauge.column]
             # A sensor that froze outside its healthy range may be telling the truth.
-            if repeats[row, column] >= stuck_after[sensor] and (
-                lowest[sensor] <= value <= highest[sensor]
-            ):
+            frozen = repeats[row, gauge.column] >= gauge.stuck_after
+            if frozen and gauge.lowest <= value <= gauge.highest:
                 value = np.nan
-            values[row, sensor], unusable[row, column] = value, np.isnan(value)
+            values[row, sensor], unusable[row, gauge.column] = value, np.isnan(value)
             roundings[row, sensor] = (
-                0.0 if np.isnan(value) else rounding_of(value, steps[sensor], spreads[sensor])
+                0.0 if np.isnan(value) else rounding_of(value, gauge.step, gauge.spread)
             )
-            tables[INSTANT, row, sensor] = value - centre[sensor]
-            slow = smoothed[row, column] - centre[sensor] if comparable else np.nan
+            tables[INSTANT, row, sensor] = value - gauge.centre
+            slow = smoothed[row, gauge.column] - gauge.centre if comparable else np.nan
             tables[SMOOTHED, row, sensor] = slow
             rounded |= roundings[row, sensor] > 0
             complete &= not np.isnan(value)
-            judged |= not (np.isnan(value) or context[sensor])
+            judged |= not (np.isnan(value) or gauge.context)
         if judged and tracked[row].lane == LIVE_LANE:
             scores[row].sampled = priority(watched) < sampling_rate(tracked[row].period)
+            stirred |= scores[row].sampled
             watched += 1
-    return complete, rounded
+    return complete, rounded, bool(stirred)
 
 
 @kernel
@@ -214,8 +262,9 @@ def _on_one_scale(distance: float, unusual: float, limit: float, alarm_distance:
 def _combine(
     distances: Floats, in_chain: Bools, limits: Floats, levels: Floats, least_level: float,
     tail_distances: Floats, log_chances: Floats, members: Ints, scores: Records,
-) -> None:  # fmt: skip
-    alarm_distance = tail_distances[-1]
+) -> bool:  # fmt: skip
+    """Gives whether any reading is unusual."""
+    alarm_distance, unusual = tail_distances[-1], False
     for at in range(len(distances)):
         row, level = scores[members[at]], 0.0
         for sensor in range(levels.shape[1]):
@@ -243,3 +292,5 @@ def _combine(
         row.evidence = (row.distance - 1) / (alarm_distance - 1)
         row.p_value, row.in_chain = p_value(tail_distances, log_chances, row.distance), in_chain[at]
         row.unusual = row.p_value < SMALL_P or row.evidence > 0
+        unusual |= row.unusual
+    return unusual

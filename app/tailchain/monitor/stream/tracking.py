@@ -61,6 +61,32 @@ class Tracked(NamedTuple):
     held: Bools  # a slow sensor's last value, standing in for a new one
     repeats: Ints  # how many readings in a row had this same value before, or lacked one too
 
+    @staticmethod
+    def blank(count: int, sensors: int) -> "Tracked":
+        shape = count, sensors
+        return Tracked(
+            np.empty(count, ROW), np.empty(shape), np.empty(shape), np.empty(shape, np.float32),
+            np.empty(shape, np.bool_), np.empty(shape, np.uint16),
+        )  # fmt: skip
+
+
+class Course(NamedTuple):
+    """What tracking needs of the sensors' names, the settings and the tuning."""
+
+    columns: Ints  # of the asset's sensors among those sent
+    gates: Ints  # the sensors that the running rule reads
+    settling: float
+    smoothing: float
+    jump: float
+
+    @staticmethod
+    def of(
+        sensors: tuple[str, ...], sent: tuple[str, ...], settings: AssetSettings, tuning: Tuning
+    ) -> "Course":
+        rule, settling = settings.running_rule, float(settings.settling_seconds * SECOND)
+        gates = columns_of(rule.sensors if rule else (), sensors)
+        return Course(columns_of(sensors, sent), gates, settling, tuning.smoothing, tuning.jump)
+
 
 @lru_cache(maxsize=4096)
 def columns_of(wanted: tuple[str, ...], among: tuple[str, ...]) -> Ints:
@@ -89,25 +115,22 @@ def copy_records(records: Records) -> Records:
 
 def track(
     clock: Records, trends: Records, sensors: tuple[str, ...], readings: Readings,
-    settings: AssetSettings, tuning: Tuning, arrival: Records | None = None,
+    settings: AssetSettings, tuning: Tuning,
 ) -> Tracked:  # fmt: skip
-    """Advance `clock` and `trends` in place."""
-    shape = (len(readings), len(sensors))
-    tracked = Tracked(
-        np.empty(shape[0], ROW), np.empty(shape), np.empty(shape), np.empty(shape, np.float32),
-        np.zeros(shape, np.bool_), np.empty(shape, np.uint16),
-    )  # fmt: skip
-    rule = settings.running_rule
-    running = _NO_VERDICTS if rule is None else rule.judge(readings)
-    gates = columns_of(rule.sensors if rule else (), sensors)
-    _track(
-        clock, np.zeros(1, ARRIVAL) if arrival is None else arrival, trends,
-        np.array(readings.times, np.int64),
-        np.array(readings.values, np.float64, order="C"), columns_of(sensors, readings.sensors),
-        running, gates, float(settings.settling_seconds * SECOND), tuning.smoothing,
-        tuning.jump, *tracked,
+    """Advance `clock` and `trends` in place, by readings whose arrival is not known."""
+    tracked = Tracked.blank(len(readings), len(sensors))
+    course = Course.of(sensors, readings.sensors, settings, tuning)
+    fill_tracked(
+        clock, np.zeros(1, ARRIVAL), trends, np.array(readings.times, np.int64),
+        np.array(readings.values, np.float64, order="C"), verdicts(readings, settings),
+        *(course + tracked),
     )  # fmt: skip
     return tracked
+
+
+def verdicts(readings: Readings, settings: AssetSettings) -> Floats:
+    """The running rule's, or none if there is no rule."""
+    return _NO_VERDICTS if settings.running_rule is None else settings.running_rule.judge(readings)
 
 
 def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State:
@@ -121,9 +144,9 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
 
 
 @kernel
-def _track(
-    clocks: Records, arrivals: Records, trends: Records, times: Ints, given: Floats, columns: Ints,
-    running: Floats, gates: Ints, settling: float, smoothing: float, jump: float,
+def fill_tracked(
+    clocks: Records, arrivals: Records, trends: Records, times: Ints, given: Floats,
+    running: Floats, columns: Ints, gates: Ints, settling: float, smoothing: float, jump: float,
     rows: Records, values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
@@ -149,7 +172,7 @@ def _track(
             if not abs(value) <= MAX_MAGNITUDE or _is_code(trend, value, jump):
                 value = np.nan
             values[at, sensor], smoothed[at, sensor], repeats[at, sensor] = value, np.nan, 0
-            rates[at, sensor] = np.nan
+            rates[at, sensor], held[at, sensor] = np.nan, False
             if np.isnan(value):
                 trend.absent = min(trend.absent + 1, 65535)
                 partner = trend.absent == 1 and trend.seen and abs(times[at] - trend.time) < reach

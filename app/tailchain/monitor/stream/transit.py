@@ -21,9 +21,9 @@ def moved(detector: Detector, tables: Floats, distances: Floats, limit: float) -
 
 
 @kernel
-def is_still(left: Ints, distances: Floats) -> bool:
+def is_still(lives: Records, distances: Floats) -> bool:
     """The usual case, told quickly: no passage is under way, and none can begin."""
-    still = not (left[0] or left[1])
+    still = not (lives[0].transit[0] or lives[0].transit[1])
     for row in range(len(distances)):
         still &= not distances[row, SMOOTHED] > 1
     return still

@@ -13,7 +13,10 @@ def tally(
     clock: Records, trends: Records, times: Ints, rows: Records, values: Floats, seqs: Ints
 ) -> Hours:
     """Advance `clock` and `trends` in place, and give the hours that these readings finish."""
-    finished = _tally(clock, trends, times, rows, values)
+    return finished_hours(add_to_hours(clock, trends, times, rows, values), seqs)
+
+
+def finished_hours(finished: Floats, seqs: Ints) -> Hours:
     if not len(finished):
         return NO_HOURS
     numbers, ended_by = finished[:, :2].astype(np.int64).T
@@ -42,7 +45,9 @@ def _hours(numbers: Ints, seqs: Ints, parts: Floats) -> Hours:
 
 
 @kernel
-def _tally(clocks: Records, trends: Records, times: Ints, rows: Records, values: Floats) -> Floats:
+def add_to_hours(
+    clocks: Records, trends: Records, times: Ints, rows: Records, values: Floats
+) -> Floats:
     """A row for each finished hour: its number, the reading that ended it, then the four parts."""
     hours, sensors = clocks[0].hour, values.shape[1]
     finished, count = np.empty((0, 2 + 4 * sensors)), 0

@@ -1,0 +1,42 @@
+"""Sensors that have gone missing or are stuck."""
+
+from tailchain.detection.arrays import Ints, Records, kernel
+from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.state import State
+from tailchain.monitor.stream.clock import LIVE_LANE
+from tailchain.monitor.stream.tracking import MISSING_AFTER, is_held
+from tailchain.monitor.transitions import with_current
+
+_SOUND, _MISSING, _STUCK = range(3)
+
+
+@kernel
+def find_trouble(trends: Records, gauges: Records, troubles: Ints) -> bool:
+    """Fill in each sensor's trouble. Gives whether there is any."""
+    found = False
+    for sensor in range(len(troubles)):
+        troubles[sensor] = _SOUND
+    for at in range(len(gauges)):
+        gauge = gauges[at]
+        trend = trends[LIVE_LANE, gauge.column]
+        if trend.repeats >= gauge.stuck_after and not trend.leapt:
+            troubles[gauge.column], found = _STUCK, True
+        if trend.last == gauge.code and trend.repeats + 1 >= MISSING_AFTER:
+            troubles[gauge.column], found = _MISSING, True
+    for sensor in range(len(troubles)):
+        trend = trends[LIVE_LANE, sensor]
+        if trend.absent >= MISSING_AFTER and trend.seen and not is_held(trend):
+            troubles[sensor], found = _MISSING, True
+    return found
+
+
+def with_trouble(state: State, settings: AssetSettings, troubles: Ints) -> State:
+    current = state.current
+    named = zip(current.sensors, troubles.tolist(), strict=True)
+    troubled = [(name, kind) for name, kind in named if kind and name not in settings.ignore]
+    missing, stuck = (
+        tuple(name for name, kind in troubled if kind == wanted) for wanted in (_MISSING, _STUCK)
+    )
+    if (missing, stuck) == (current.missing, current.stuck):
+        return state
+    return with_current(state, missing=missing, stuck=stuck)
