@@ -12,7 +12,7 @@ from tailchain.monitor.state import AVERAGE, State
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.tracking import Tracked
 
-NO_LEVELS = np.empty((0, 0))
+NO_LEVELS: Floats = np.empty((0, 0))
 _NO_ROWS, _NO_SIZES = np.empty(0, np.int64), np.empty((0, 0, 0), np.float32)
 
 
