@@ -22,6 +22,7 @@ class Case(NamedTuple):
     series: dict  # over HEALTHY; `A` stands for the asset's label
     summary: str | None = None  # None if the rule must stay quiet
     beside: str | None = None  # the summary of a second alert, for episode 8
+    assigned: dict | None = None  # episode 7's
 
 
 def episode(kind, severity="warning", sensors="flow", acknowledged="false"):
@@ -72,6 +73,8 @@ MISCALIBRATED = {"calibration_holding{A}": OFF, "small_p_ratio{A}": "0.08x400"}
 DUE = {"refit_due{A}": ON, "model_timestamp_seconds{A}": OFF}
 USED = {'redis_memory_used_bytes{node="a"}': "90x400"}
 LIMIT = 'redis_memory_limit_bytes{node="a"}'
+WORK = {"owner": "Shift B", "work_order": "WO-17", "failure_code": ""}
+ASSIGNED = {'episode_assignment{A, episode="7", owner="Shift B", work_order="WO-17"}': ON}
 ABNORMAL = "ASSET is behaving abnormally: flow"
 SECOND = "ASSET is behaving abnormally: current"
 WAS_ABNORMAL = "Delayed readings show a past episode on ASSET: flow"
@@ -80,6 +83,8 @@ WAITING = "ASSET has long been waiting for a new model"
 CASES = {
     "TailchainAlarm": [
         Case("an open episode", "0m", OPEN, ABNORMAL),
+        Case("one of two is assigned", "6m", OPEN | EIGHTH | ASSIGNED, ABNORMAL, SECOND, WORK),
+        Case("that in an outage", "30m", OUTAGE | ending(ASSIGNED, 8), ABNORMAL, assigned=WORK),
         Case("one that does not page", "2m", {episode("open"): "7x400"}),
         Case("another opens beside it", "6m", OPEN | EIGHTH, ABNORMAL, SECOND),
         Case(

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tailchain.api.metrics.assets import HELP
+from tailchain.monitor.episodes import ASSIGNMENT
 from tests.deploy.programs import DOCKER, ROOT, alert_rules, program, run
 from tests.deploy.rule_cases import CASES, HEALTHY
 
@@ -25,7 +26,7 @@ def inputs(case):
             yield {"series": series, "values": values}
 
 
-def expected_alert(name, summary, episode):
+def expected_alert(name, summary, episode, assigned):
     rule = RULES[name]
     labels = {"severity": rule["labels"]["severity"]}
     notes = {"summary": summary.replace("ASSET", ASSET), "runbook": rule["annotations"]["runbook"]}
@@ -42,6 +43,7 @@ def expected_alert(name, summary, episode):
     if "episode" in rule["labels"]:
         labels["episode"] = str(episode)
         notes["page"] += f"/episodes/{episode}"
+        notes |= assigned if episode == 7 and assigned else dict.fromkeys(ASSIGNMENT, "")
     if name == "TailchainRedisNearlyFull":
         labels["node"] = "a"
     return {"exp_labels": labels, "exp_annotations": notes}
@@ -60,7 +62,7 @@ def test_a_rule_fires_when_it_should_and_only_then(name, tmp_path):
                     "alertname": name,
                     "eval_time": case.at,
                     "exp_alerts": [
-                        expected_alert(name, summary, episode)
+                        expected_alert(name, summary, episode, case.assigned)
                         for episode, summary in ((7, case.summary), (8, case.beside))
                         if summary
                     ],

@@ -96,6 +96,21 @@ def test_a_fault_pages_once_naming_its_sensor_and_then_resolves(plant):
     assert not pages(plant, "pump-shadowed")
 
 
+def test_an_assignment_pages_nobody_and_comes_as_text_with_the_next_notification(plant):
+    name = 'pump-"A" \\{x}'
+    machine = commissioned(plant, name)
+    machine.run(60, **FAULT)
+    eventually(lambda: pages(plant, name))
+    given = {"owner": 'Shift "B" <b>\\ ü', "work_order": "{{ 1 }} %d", "failure_code": "=BRG"}
+    machine.act("assign", episode=1, **given)
+    eventually(lambda: plant.query("asset:tailchain_assignment:info"))
+    let_rules_run(plant, 3)
+    machine.act("acknowledge", episode=1)
+    eventually(lambda: "resolved" in statuses(plant, name))
+    assert statuses(plant, name) == ["firing", "resolved"]
+    assert given.items() <= pages(plant, name)[-1]["commonAnnotations"].items()
+
+
 def test_an_episode_that_no_scrape_saw_still_pages(plant):
     machine = commissioned(plant, "pump-brief")
     readings = machine.next_rows(60, **FAULT) + machine.next_rows(600)

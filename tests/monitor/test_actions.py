@@ -39,6 +39,18 @@ def test_a_lasting_change_is_offered_as_a_mode():
     assert not asset.send(noise(500, seed=3))["alarm"].any()
 
 
+@pytest.mark.parametrize(("warmer", "offered"), [(1.5, False), (8, True)])
+def test_a_mode_is_offered_only_if_it_differs_by_more_than_a_sensors_everyday_swing(
+    warmer, offered
+):
+    def temperatures(rows, seed):
+        return 11 + 3 * noise(rows, 1, seed + 50) + 0.1 * noise(rows, seed=seed)
+
+    asset = Asset(temperatures(2000, 0))
+    assert asset.send(shifted(temperatures(2000, 1), 0, warmer))["alarm"].all()
+    assert bool(asset.summary.suggested_modes) == offered
+
+
 def test_an_acknowledged_episode_pages_again_when_it_worsens():
     asset = Asset(noise(2000))
     asset.send(shifted(noise(100, seed=1), 0, 3))

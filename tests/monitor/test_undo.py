@@ -61,6 +61,8 @@ def deeds(asset, random):
             for kind in (actions.Accept, actions.Confirm)
             for each in asset.state.episodes()
         ),
+        *(actions.Assign(episode=each.id, owner="Shift B") for each in asset.state.episodes()[::2]),
+        actions.AcceptDrift(),
         actions.Include(start=suspect.start, end=suspect.end),
         actions.Exclude(start=start, end=end),
         actions.Overhaul(),
@@ -103,6 +105,8 @@ def test_each_action_and_its_undo_leave_every_result_as_it_was(lived):
         asset = twin_of(lived)
         asset.apply(actions.Undo(entry=do(asset, deed)))
         assert seen(asset) == seen(lived), deed
+        if isinstance(deed, actions.Assign):  # which brings no refit of its own
+            refit(asset)
         assert probe(asset).tobytes() == expected.tobytes(), deed
         assert asset.state.episodes() == untouched.state.episodes()
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from tailchain.monitor.settings import Seconds
 
@@ -39,6 +39,31 @@ class AcceptMode(_Action):
 
     action: Literal["accept_mode"] = "accept_mode"
     mode: int
+
+
+class AcceptDrift(_Action):
+    """Accept a drift as normal, with its standing changes. The baseline moves to the present."""
+
+    action: Literal["accept_drift"] = "accept_drift"
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("use printable characters, on one line")
+    return text.strip()
+
+
+_Line = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
+
+
+class Assign(_Action):
+    """Give an episode an owner, a work order or a failure code. Empty text clears one."""
+
+    action: Literal["assign"] = "assign"
+    episode: int
+    owner: _Line | None = None
+    work_order: _Line | None = None
+    failure_code: _Line | None = None
 
 
 class Exclude(_Action):
@@ -102,6 +127,8 @@ Action = Annotated[
     | Confirm
     | Accept
     | AcceptMode
+    | AcceptDrift
+    | Assign
     | Exclude
     | Include
     | Mute

@@ -1,14 +1,15 @@
 """The effect of an operator's action on an asset's state."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tailchain.errors import BadInput, NotFound
 from tailchain.monitor import actions
-from tailchain.monitor.episodes import Episode
+from tailchain.monitor.episodes import ASSIGNMENT, Episode
 from tailchain.monitor.learning.eligibility import learnt_times, within
 from tailchain.monitor.learning.summary import ModelSummary
-from tailchain.monitor.learning.window import HELD_EPISODES, Window
+from tailchain.monitor.learning.window import EPISODE, HELD_EPISODES, Window
 from tailchain.monitor.readings import SECOND, from_datetime, to_datetime
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import MAX_SPANS, Excuse, LogEntry, Rules, Span, State
@@ -16,7 +17,9 @@ from tailchain.monitor.transitions import (
     close_episode,
     learning_stopped,
     logged,
+    retire,
     revised,
+    serves,
     with_current,
 )
 from tailchain.monitor.undo import UNDOABLE, undo, with_step
@@ -24,7 +27,10 @@ from tailchain.monitor.wording import length_text, span_text
 
 FROZEN = "learning is frozen for this asset: resume it first"
 
-_TEACHING = (actions.Accept, actions.AcceptMode, actions.Overhaul)
+NEED_THE_WINDOW = (actions.Exclude, actions.AcceptDrift)
+
+_TEACHING = (actions.Accept, actions.AcceptMode, actions.AcceptDrift, actions.Overhaul)
+_NEW_BASELINE_ROWS = 256
 
 
 class _Done(NamedTuple):
@@ -34,16 +40,30 @@ class _Done(NamedTuple):
     spans: tuple[Span, ...] = ()  # that it added to the rules
 
 
+def episodes_concerned(state: State, action: actions.Action) -> set[int]:
+    """The numbers of those that the action may change, and that the state does not hold."""
+    numbers = {action.episode} if hasattr(action, "episode") else set()
+    if isinstance(action, actions.Undo):
+        numbers = {each.id for step in state.archive.undo for each in step.episodes}
+    return numbers - {each.id for each in state.episodes()}
+
+
 def apply(
     state: State, action: actions.Action | actions.OutsideChange, summary: ModelSummary | None,
     settings: AssetSettings, now: int, window: Window | None = None,
+    recalled: Sequence[Episode] = (),
 ) -> State:  # fmt: skip
     """Carry out and log an action. Raises `BadInput`, changing nothing, if it cannot be done.
 
-    Only an exclusion needs the `window`. Freezing is a setting, so the caller changes that.
+    Few actions need the `window`. `recalled` are the retired `episodes_concerned`, which retire
+    again afterwards. Freezing is a setting, so the caller changes that.
     """
     if isinstance(action, _TEACHING) and learning_stopped(state.current, summary, settings):
         raise BadInput(FROZEN)
+    if recalled:
+        archive = replace(state.archive, episodes=(*recalled, *state.archive.episodes))
+        state = apply(replace(state, archive=archive), action, summary, settings, now, window)
+        return retire(state, {each.id for each in recalled})
     own = replace(state, live=state.live.copy())
     if isinstance(action, actions.Undo):
         return undo(own, action.entry, settings, action.note, now)
@@ -73,6 +93,10 @@ def _carry_out(
                 raise NotFound(f"mode {number} is not among this asset's suggested modes")
             what = f"Accepted operating mode {number}"
             return _accept(state, modes[number].episodes, what, action.note)
+        case actions.AcceptDrift():
+            return _accept_drift(state, summary, window, action.note)
+        case actions.Assign():
+            return _assign(state, action)
         case actions.Exclude():
             return _exclude(state, action, window, now)
         case actions.Include(start=start, end=end):
@@ -159,6 +183,35 @@ def _accept(state: State, numbers: tuple[int, ...], what: str, note: str) -> _Do
         excuses.append(Excuse(episode.sensors, episode.peak_distance, revision))
     state = with_current(state, excuses=(*state.current.excuses, *excuses))
     return _Done(_with_spans(state, "accepted", tuple(spans)), what, numbers, tuple(spans))
+
+
+def _accept_drift(state: State, summary: ModelSummary | None, window: Window, note: str) -> _Done:
+    current, rules = state.current, state.current.rules
+    if summary is None or not (serves(summary, current) and summary.drift):
+        instead = f": answer episode {current.episode.id} instead" if current.episode else ""
+        raise BadInput(f"this asset has no drift to accept{instead}")
+    numbers = tuple(each.episode for each in current.standing if each.episode not in summary.mended)
+    if not numbers and any(end >= summary.seq for _, end in rules.baseline):
+        raise BadInput("this drift is already accepted")
+    what = f"Accepted the drift in {', '.join(each.sensor for each in summary.drift_sensors)}"
+    done = _accept(state, numbers, f"{what} as normal", note)
+    rules = done.state.current.rules
+    learnt = (window.origins != EPISODE) | within(window.seqs, rules.accepted)
+    seqs = window.seqs[learnt & (window.seqs >= rules.start)][-_NEW_BASELINE_ROWS:]
+    baseline = ((int(seqs[0]), int(state.live["seq"][0])),)
+    rules = replace(rules, baseline=baseline, old_baseline=rules.baseline)
+    return done._replace(state=with_current(done.state, rules=rules))
+
+
+def _assign(state: State, action: actions.Assign) -> _Done:
+    given = action.model_dump(include=set(ASSIGNMENT), exclude_none=True)
+    old = _find(state, action.episode).assignment
+    changes = {name: text for name, text in given.items() if text != old[name]}
+    if not changes:
+        raise BadInput(f"give episode {action.episode} a new owner, work order or failure code")
+    told = (f"{name.replace('_', ' ')} {text or 'cleared'}" for name, text in changes.items())
+    state = _edit(state, action.episode, "", **changes)
+    return _Done(state, f"Assigned episode {action.episode}: {'; '.join(told)}", (action.episode,))
 
 
 def _exclude(state: State, action: actions.Exclude, window: Window, now: int) -> _Done:

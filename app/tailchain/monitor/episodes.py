@@ -1,7 +1,7 @@
 """An alarm episode: one fault's spells of abnormal readings, and what people said about it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tailchain.monitor.readings import SECOND
 from tailchain.monitor.results import Contributor
@@ -10,6 +10,8 @@ from tailchain.monitor.results import Contributor
 DELAY = 600 * SECOND
 # ...so their episode pages only if it is still open this long after it was noticed.
 UPLOAD_GRACE = 120 * SECOND
+
+ASSIGNMENT = ("owner", "work_order", "failure_code")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,13 @@ class Episode:
     acknowledged: bool = False  # cleared when it turns critical or gains a sensor
     verdict: Literal["fault", "normal"] | None = None
     note: str = ""
+    owner: str = ""
+    work_order: str = ""
+    failure_code: str = ""
+
+    @property
+    def assignment(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ASSIGNMENT}
 
     @property
     def resting(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.actions import Action, Freeze, Resume
-from tailchain.monitor.apply import apply
+from tailchain.monitor.apply import apply, episodes_concerned
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.fit import fit
 from tailchain.monitor.learning.history import load_history
@@ -16,8 +16,9 @@ from tailchain.monitor.learning.window import Window
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import Results
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import MAX_EPISODES, State
+from tailchain.monitor.state import State
 from tailchain.monitor.stream.step import step
+from tailchain.monitor.transitions import with_retired
 
 _LARGEST_BATCH = 20_000
 
@@ -45,7 +46,9 @@ class Replay:
 
     def apply(self, action: Action, now: int = 0) -> None:
         window = Window.concatenate(self.window)
-        self.state = apply(self.state, action, self.summary, self.settings, now, window)
+        wanted = episodes_concerned(self.state, action)
+        recalled = [each for each in self.episodes if each.id in wanted]
+        self.state = apply(self.state, action, self.summary, self.settings, now, window, recalled)
         if isinstance(action, Freeze | Resume):
             self.settings = self.settings.model_copy(update={"frozen": isinstance(action, Freeze)})
         self._note_episodes()
@@ -69,9 +72,6 @@ class Replay:
                 size = self.settings.warm_up_readings  # As in the service, the old model goes on.
             piece = readings[done : done + min(max(size, 1), _LARGEST_BATCH)]
             results, state, admitted = self._step(piece)
-            if state.current.episodes_total - self.state.current.episodes_total > MAX_EPISODES // 3:
-                # So many that the state would forget some.
-                results, state, admitted = self._step(piece[:MAX_EPISODES])
             changed, self.state = state.current is not self.state.current, state
             if changed:
                 self._note_episodes()
@@ -84,4 +84,7 @@ class Replay:
         return step(self.model, self.state, readings, self.settings, tuning=self.tuning)
 
     def _note_episodes(self) -> None:
-        self._episodes.update((episode.id, episode) for episode in self.state.episodes())
+        retired = self.state.archive.retired
+        self._episodes.update((each.id, each) for each in (*retired, *self.state.episodes()))
+        if retired:
+            self.state = with_retired(self.state, ())

@@ -12,7 +12,7 @@ from tailchain.detection.arrays import Records
 from tailchain.detection.tuning import VIEWS
 from tailchain.monitor.episodes import Episode
 
-MAX_EPISODES = 100
+MAX_EPISODES = 100  # closed ones that learning looks back on; older ones are retired
 MAX_LOG_ENTRIES = 200
 MAX_UNDO_STEPS = 20
 MAX_SPANS = 64
@@ -185,6 +185,8 @@ class Archive:
     episodes: tuple[Episode, ...] = ()  # closed ones
     log: tuple[LogEntry, ...] = ()
     undo: tuple[UndoStep, ...] = ()
+    retired: tuple[Episode, ...] = ()  # gone from `episodes`, for the state's keeper to take away
+    retired_until: int | None = None  # the latest start of any that ever was
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Small changes of state that readings, fits and operator actions share."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -87,15 +88,36 @@ def close_episode(state: State, episode: Episode) -> State:
         last_seq, watched = int(live["seq"]) - 1, int(live["watched"])
         state, episode = end_spell(state, episode, time, last_seq, watched, now=None)
     closed = replace(episode, end=episode.quiet_since)
-    episodes = [*state.archive.episodes, closed]
+    episodes = (*state.archive.episodes, closed)
+    state = replace(state, archive=replace(state.archive, episodes=episodes))
     if len(episodes) > MAX_EPISODES:
         # Confirmed faults are the plant's memory, so they may fill half the list before any goes.
         old, standing = episodes[: MAX_EPISODES // 2], {e.episode for e in state.current.standing}
         spare = (each for each in old if each.verdict != "fault" and each.id not in standing)
-        episodes.remove(next(spare, old[0]))
+        state = retire(state, {next(spare, old[0]).id})
     changes: dict[str, Any] = {"last_past_episode" if closed.past else "last_episode": closed}
     return with_current(
-        replace(state, archive=replace(state.archive, episodes=tuple(episodes))),
+        state,
         open_episodes=tuple(each for each in state.current.open_episodes if each.id != closed.id),
         **changes,
     )
+
+
+def retire(state: State, numbers: Collection[int]) -> State:
+    """Let go of some closed episodes."""
+    archive = state.archive
+    leaving = [each for each in archive.episodes if each.id in numbers]
+    if not leaving:
+        return state
+    until = max(each.start for each in leaving)
+    archive = replace(
+        archive,
+        episodes=tuple(each for each in archive.episodes if each.id not in numbers),
+        retired=(*archive.retired, *leaving),
+        retired_until=until if archive.retired_until is None else max(until, archive.retired_until),
+    )
+    return replace(state, archive=archive)
+
+
+def with_retired(state: State, retired: Collection[Episode]) -> State:
+    return replace(state, archive=replace(state.archive, retired=tuple(retired)))

@@ -18,13 +18,15 @@ from tailchain.monitor.state import (
     State,
     UndoStep,
 )
-from tailchain.monitor.transitions import logged, next_entry, revised, with_current
+from tailchain.monitor.transitions import logged, next_entry, revised, with_current, with_episode
 
 _ADDS_TO = {
-    "accept": "accepted", "accept_mode": "accepted", "confirm": "unlearnt",
-    "exclude": "excluded", "include": "included",
+    "accept": "accepted", "accept_mode": "accepted", "accept_drift": "accepted",
+    "confirm": "unlearnt", "exclude": "excluded", "include": "included",
 }  # fmt: skip
-UNDOABLE = (*_ADDS_TO, "overhaul", "history")
+UNDOABLE = (*_ADDS_TO, "overhaul", "history", "assign")
+_ONLY_BY_NAME = ("confirm", "assign")
+_SET_THE_BASELINE = ("accept_drift", "history")
 
 
 def with_step(
@@ -39,9 +41,8 @@ def with_step(
         spans=spans, readings=int(live["readings"]), entry=next_entry(after), summary=entry.summary,
     )  # fmt: skip
     archive = replace(after.archive, undo=(*after.archive.undo, step)[-MAX_UNDO_STEPS:])
-    return logged(
-        with_current(replace(after, archive=archive), revision=current.revision + 1), entry
-    )
+    revision = current.revision + (entry.action != "assign")
+    return logged(with_current(replace(after, archive=archive), revision=revision), entry)
 
 
 def obstacle(archive: Archive, step: UndoStep) -> UndoStep | None:
@@ -50,10 +51,16 @@ def obstacle(archive: Archive, step: UndoStep) -> UndoStep | None:
     for later in reversed(archive.undo):
         if later is step:
             break
-        if step.action == "overhaul":
-            if later.action != "confirm":
-                return later
-        elif later.action == "overhaul" or any(each.id in own for each in later.episodes):
+        both, same_episode = {step.action, later.action}, any(e.id in own for e in later.episodes)
+        if "assign" in both:
+            builds_on_it = len(both) == 1 and same_episode
+        elif step.action == "overhaul":
+            ended = {each.episode for each in step.standing}
+            builds_on_it = later.action != "confirm" or any(e.id in ended for e in later.episodes)
+        else:
+            rebased = "accept_drift" in both and both.issubset(_SET_THE_BASELINE)
+            builds_on_it = later.action == "overhaul" or same_episode or rebased
+        if builds_on_it:
             return later
     return None
 
@@ -65,6 +72,23 @@ def undo(state: State, number: int | None, settings: AssetSettings, note: str, n
         raise BadInput(f"a later action builds on that one, so undo it first: {later.summary}")
     others = tuple(each for each in state.archive.undo if each is not step)
     state = replace(state, archive=replace(state.archive, undo=others))
+    state = (
+        _unassigned(state, step) if step.action == "assign" else _untaught(state, step, settings)
+    )
+    about = () if step.action == "overhaul" else tuple(each.id for each in step.episodes)
+    entry = LogEntry(now, "undo", f"Undid: {step.summary}", note, about, undoes=step.entry)
+    return logged(state, entry)
+
+
+def _unassigned(state: State, step: UndoStep) -> State:
+    (old,) = step.episodes
+    for episode in state.episodes():
+        if episode.id == old.id:
+            return with_episode(state, replace(episode, **old.assignment))
+    raise NotFound(f"episode {old.id} is no longer kept")
+
+
+def _untaught(state: State, step: UndoStep, settings: AssetSettings) -> State:
     rules = _rules_without(step, state, settings)
     if step.action == "overhaul":
         state.live["running_seconds"] = step.running_seconds
@@ -73,21 +97,18 @@ def undo(state: State, number: int | None, settings: AssetSettings, note: str, n
     current, judged = state.current, {each.id for each in state.episodes() if each.verdict}
     standing = (*current.standing, *(e for e in step.standing if e.episode not in judged))
     sensors = [each.sensors for each in step.episodes]
-    state = with_current(
+    return with_current(
         state,
         rules=rules,
         revision=current.revision + 1,
         standing=tuple(sorted(standing, key=lambda each: each.spans[-1]))[-MAX_STANDING:],
         excuses=tuple(each for each in current.excuses if each.sensors not in sensors),
     )
-    about = () if step.action == "overhaul" else tuple(each.id for each in step.episodes)
-    entry = LogEntry(now, "undo", f"Undid: {step.summary}", note, about, undoes=step.entry)
-    return logged(state, entry)
 
 
 def _chosen(archive: Archive, number: int | None) -> UndoStep:
     for step in reversed(archive.undo):
-        if step.action != "confirm" if number is None else step.entry == number:
+        if step.action not in _ONLY_BY_NAME if number is None else step.entry == number:
             return step
     if number is None:
         raise BadInput("no action that changed the reference is left to undo")
@@ -96,8 +117,8 @@ def _chosen(archive: Archive, number: int | None) -> UndoStep:
     if all(each.id != number for each in archive.log):
         raise NotFound(f"this asset's log has no entry {number}")
     raise BadInput(
-        f"only the last {MAX_UNDO_STEPS} verdicts, exclusions, inclusions, overhauls and "
-        "history loads can be undone"
+        f"only the last {MAX_UNDO_STEPS} verdicts, assignments, exclusions, inclusions, "
+        "overhauls and history loads can be undone"
     )
 
 
@@ -116,7 +137,9 @@ def _rules_without(step: UndoStep, state: State, settings: AssetSettings) -> Rul
         for span in set(step.spans) & set(kept):
             kept.remove(span)
         rules = replace(rules, **{_ADDS_TO[step.action]: tuple(kept)})  # type: ignore[arg-type]
-    if step.action in ("accept", "accept_mode", "overhaul") and step.seq < newest:
+    if step.action == "accept_drift":
+        rules = replace(rules, baseline=step.rules.baseline, old_baseline=step.rules.old_baseline)
+    if (step.action == "overhaul" or step.action.startswith("accept")) and step.seq < newest:
         # What was learnt after the action was learnt because of it.
         rules = replace(rules, unlearnt=(*rules.unlearnt, (step.seq, newest))[-MAX_SPANS:])
     return rules

@@ -32,6 +32,9 @@ class EpisodeView:
     resting: bool  # open, with its alarm off
     quiet_since: datetime | None  # None while its alarm is on
     standing: bool  # nobody answered it, so it was learnt as a standing change
+    owner: str
+    work_order: str
+    failure_code: str
 
     @staticmethod
     def of(asset: str, each: Episode) -> "EpisodeView":
@@ -54,6 +57,7 @@ class EpisodeView:
             resting=each.resting,
             quiet_since=None if each.quiet_since is None else to_datetime(each.quiet_since),
             standing=each.standing,
+            **each.assignment,
         )
 
 

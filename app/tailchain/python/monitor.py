@@ -185,6 +185,14 @@ class Monitor:
         """Accept one of `model.suggested_modes`, and the episodes it was seen in."""
         self._act("accept_mode", note, mode=mode)
 
+    def accept_drift(self, note: str = "") -> None:
+        """Accept the drift as normal: it is measured from here on."""
+        self._act("accept_drift", note)
+
+    def assign(self, episode: int, note: str = "", **assignment: str) -> None:
+        """Give an episode an `owner`, a `work_order` or a `failure_code`."""
+        self._act("assign", note, episode=episode, **assignment)
+
     def exclude(self, start: Time, end: Time, note: str = "") -> None:
         """Keep a span of time out of what is learnt."""
         self._act("exclude", note, start=self._moment(start), end=self._moment(end))

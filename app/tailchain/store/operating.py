@@ -2,15 +2,18 @@
 
 from collections.abc import Collection
 
-from tailchain.errors import BadInput
+from tailchain.errors import BadInput, TryAgain
 from tailchain.monitor import actions
+from tailchain.monitor.apply import NEED_THE_WINDOW, episodes_concerned
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import Archive, LogEntry
+from tailchain.monitor.transitions import next_entry
 from tailchain.monitor.wording import listed
 from tailchain.settings import layers
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Overview
+from tailchain.store.retired import read_retired
 from tailchain.store.schema.record import Configuration
 from tailchain.store.write.refits import Refit
 from tailchain.store.write.transaction import Transaction
@@ -21,18 +24,24 @@ async def act(
 ) -> tuple[LogEntry, Archive]:
     """The action's entry in the log, and that log. A `key` seen before gets its first entry."""
     window: Window | None = None
-    if isinstance(action, actions.Exclude):
-        await fleet.overview(asset)  # which migrates it, or says that there is none
+    seen = await fleet.run(asset, lambda transaction: transaction.state)
+    wanted = episodes_concerned(seen, action)
+    recalled = await read_retired(fleet.bulk, asset, seen, wanted)
+    if isinstance(action, NEED_THE_WINDOW):
         window = (await Refit(fleet.bulk, asset).read()).window()
     groups = await fleet.groups.all()
 
     def carry_out(transaction: Transaction) -> tuple[LogEntry, Archive]:
+        state = transaction.state
+        if not dry_run and key is not None and (entry := transaction.entry_of(key)):
+            return entry, state.archive
+        overtaken = recalled and next_entry(state) != next_entry(seen)
+        if overtaken or episodes_concerned(state, action) != wanted:
+            raise TryAgain("that episode was being changed at the same moment")
         if dry_run:
-            archive = transaction.after(action, window).archive
+            archive = transaction.after(action, window, recalled).archive
             return archive.log[-1], archive
-        if key is not None and (entry := transaction.entry_of(key)):
-            return entry, transaction.state.archive
-        transaction.act(action, key, window)
+        transaction.act(action, key, window, recalled)
         if isinstance(action, actions.Resume):  # so that freezing its group later holds for it too
             own = transaction.configuration.own | {"frozen": None}
             own = layers.patched(own, {}, layers.AssetLayer)

@@ -10,10 +10,12 @@ from tailchain.monitor.actions import OutsideChange
 from tailchain.monitor.learning.limits import telling
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.state import LIVE, Current, State
+from tailchain.monitor.transitions import with_retired
 from tailchain.monitor.trends.tables import NO_DAYS
 from tailchain.settings import layers
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys, scripts
+from tailchain.store.retired import read_retired
 from tailchain.store.schema.codec import decode, encode, reading
 from tailchain.store.schema.formats import FORMAT, check_format
 from tailchain.store.schema.migrations.chain import migrated_export
@@ -22,7 +24,7 @@ from tailchain.store.schema.stored import Export
 from tailchain.store.schema.vetting import vetted
 from tailchain.store.write.transaction import Transaction
 
-_MOST_STATE_BYTES = 4 * 2**20
+_MOST_STATE_BYTES = 16 * 2**20
 _LEARNT = ["seq", "period", "running_seconds"]  # the part of `live` that describes the window
 
 
@@ -40,9 +42,9 @@ async def export_asset(fleet: Fleet, asset: str) -> bytes:
     record = AssetRecord(asset, marker, STATE_FIELDS, values)
     with record.reading():
         window = Window.concatenate([decode(chunk, Window) for chunk in chunks])
-        own = encode(record.configuration().own)
-        envelope = Export(FORMAT, asset, own, encode(record.state()), encode(window))
-    return msgspec.msgpack.encode(envelope)
+        own, state = encode(record.configuration().own), record.state()
+    state = with_retired(state, await read_retired(fleet.bulk, asset, state))
+    return msgspec.msgpack.encode(Export(FORMAT, asset, own, encode(state), encode(window)))
 
 
 def parse_export(content: bytes) -> ParsedExport:

@@ -29,6 +29,13 @@ groups:
           or on (asset, episode)
           (asset:tailchain_paging:episode unless on () tailchain_redis_up == 1)
 
+      # Alerts take these as annotations: as labels, each change would resolve and page anew.
+      - record: asset:tailchain_assignment:info
+        expr: |
+          topk by (asset, episode) (1, max without (instance, job) (tailchain_episode_assignment))
+          or on (asset, episode)
+          (asset:tailchain_assignment:info unless on () tailchain_redis_up == 1)
+
       # The value is the length of the silence.
       - record: asset:tailchain_silent:seconds
         expr: |
@@ -52,6 +59,15 @@ groups:
             {{ range query "tailchain:links" }}{{ .Labels.page }}{{ end
             }}/#/assets/{{ urlquery $labels.asset | reReplaceAll "[+]" "%20"
             }}/episodes/{{ printf "%.0f" $value }}
+          owner: &owner >-
+            {{ range printf "asset:tailchain_assignment:info{asset=%q,episode='%.0f'}" $labels.asset $value
+            | query }}{{ .Labels.owner }}{{ end }}
+          work_order: &work_order >-
+            {{ range printf "asset:tailchain_assignment:info{asset=%q,episode='%.0f'}" $labels.asset $value
+            | query }}{{ .Labels.work_order }}{{ end }}
+          failure_code: &failure_code >-
+            {{ range printf "asset:tailchain_assignment:info{asset=%q,episode='%.0f'}" $labels.asset $value
+            | query }}{{ .Labels.failure_code }}{{ end }}
           runbook: >-
             Compare the named sensors with their expected values on the episode's page.
             Then confirm it as a fault, or accept it as normal. Acknowledge it to stop the paging.
@@ -63,6 +79,9 @@ groups:
           summary: "{{ $labels.asset }} is far from normal: {{ $labels.sensors }}"
           dashboard: *dashboard
           page: *episode_page
+          owner: *owner
+          work_order: *work_order
+          failure_code: *failure_code
           runbook: >-
             Check the machine and the named sensors now.
             Acknowledge the episode once someone is on it.
@@ -84,6 +103,9 @@ groups:
           summary: "Delayed readings show a past episode on {{ $labels.asset }}: {{ $labels.sensors }}"
           dashboard: *dashboard
           page: *episode_page
+          owner: *owner
+          work_order: *work_order
+          failure_code: *failure_code
           runbook: >-
             It is over. Review it and any earlier ones on the asset's page,
             and plan an inspection if it looks real.
@@ -105,7 +127,7 @@ groups:
             }}/#/assets/{{ urlquery $labels.asset | reReplaceAll "[+]" "%20" }}
           runbook: >-
             Look for wear or fouling behind the named sensors, and plan an inspection.
-            After a repair, record an overhaul. If a standing change is healthy, accept its episode.
+            After a repair, record an overhaul. If the change is healthy, accept the drift.
 
       - alert: TailchainAssetSilent
         expr: asset:tailchain_silent:seconds

@@ -34,6 +34,7 @@ HELP = {
     "episodes_total": "Episodes opened, past ones included.",
     "past_episodes_total": "Episodes found in a backlog, counted when their alarm goes off.",
     "episode": "Number of each open episode, the last closed and the last past one.",
+    "episode_assignment": "The owner, work order and failure code of those that have any.",
     "contributor_share": "A sensor's share of the blame at the open episode's peak.",
     "drift": "Whether the asset has moved well away from its baseline.",
     "drift_level": "Distance from the baseline, where 1 is the threshold.",
@@ -108,6 +109,9 @@ def _labelled_values(overview: Overview, condition: Condition, now: int) -> Iter
         if episode is not None:
             labels = {"kind": kind, "acknowledged": str(episode.acknowledged).lower()}
             yield "episode", _episode_labels(episode) | labels, episode.id
+    for number, assignment in {each.id: each.assignment for _, each in shown if each}.items():
+        if any(assignment.values()):
+            yield "episode_assignment", {"episode": str(number), **assignment}, 1
     # A rule cannot join labels that it does not know to several episodes, so these bring them.
     for episode in paging_episodes(current, configuration.effective, now):
         yield "paging_episode", info | _episode_labels(episode), episode.id

@@ -1,7 +1,10 @@
 """Routes for looking back: episodes, their snapshots, and the latest readings."""
 
 import asyncio
+import heapq
 import io
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,7 +13,7 @@ from fastapi import APIRouter, Query, Response
 
 from tailchain.api.results import Result, result_views
 from tailchain.api.routes.depends import AssetName, FleetOf, json_response
-from tailchain.errors import NotFound
+from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import Results
@@ -19,6 +22,7 @@ from tailchain.python.episodes import EpisodeView, episode_columns
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged
 from tailchain.store.redis import keys
+from tailchain.store.retired import read_retired
 from tailchain.store.schema import snapshots
 from tailchain.store.schema.codec import reading
 from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows
@@ -63,7 +67,10 @@ async def recent_readings(
 @router.get("/assets/{asset}/episodes", response_model=list[EpisodeView])
 async def list_episodes(asset: AssetName, fleet: FleetOf) -> Response:
     """The asset's remembered episodes, newest first."""
-    return json_response(await fleet.records.one(asset, _FIELDS, _episodes))
+    _, state = await fleet.records.one(asset, _FIELDS, _named_state)
+    episodes = [*state.episodes(), *await read_retired(fleet.bulk, asset, state)]
+    episodes.sort(key=lambda each: -each.id)
+    return json_response([EpisodeView.of(asset, each) for each in episodes])
 
 
 @router.get("/assets/{asset}/episodes/{episode}", response_model=EpisodeDetail)
@@ -83,14 +90,11 @@ async def list_fleet_episodes(
     fleet: FleetOf,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
     only: Literal["all", "open", "critical", "unreviewed", "fault", "normal"] = "all",
-    search: Annotated[str, Query(max_length=200, description="In assets, sensors or notes.")] = "",
+    search: Annotated[str, Query(max_length=200, description="In any of an episode's text.")] = "",
     open_first: bool = False,
 ) -> Response:
     """The fleet's latest episodes, newest first."""
-    found = [each for each in await _fleet_episodes(fleet) if _is_wanted(each, only, search)]
-    if open_first:
-        found.sort(key=lambda each: each.end is not None)
-    return json_response(found[:limit])
+    return json_response(await _fleet_episodes(fleet, limit, only, search, open_first=open_first))
 
 
 @router.get(
@@ -98,7 +102,7 @@ async def list_fleet_episodes(
 )
 async def export_fleet_episodes(fleet: FleetOf) -> Response:
     """Every remembered episode, newest first, as CSV that is safe in a spreadsheet."""
-    content = await asyncio.to_thread(_as_csv, await _fleet_episodes(fleet))
+    content = await asyncio.to_thread(_as_csv, await _fleet_episodes(fleet, sys.maxsize))
     await fleet.log("export", "Exported the episodes as CSV")
     download = {"content-disposition": 'attachment; filename="episodes.csv"'}
     return Response(content, media_type="text/csv", headers=download)
@@ -109,7 +113,8 @@ async def episode_rows(
 ) -> tuple[Model | None, State, Episode, ScoredRows | None]:
     """An episode and its snapshot, brought up to date from the recent list."""
     model, state, recent = await fleet.recent(asset)
-    found = next((each for each in state.episodes() if each.id == episode), None)
+    retired = await read_retired(fleet.bulk, asset, state, [episode])
+    found = next((each for each in (*state.episodes(), *retired) if each.id == episode), None)
     if found is None:
         raise NotFound(f"this asset has no episode {episode}")
     stored = await fleet.bulk.call("HGET", keys.of(asset).record, snapshots.field_of(episode))
@@ -132,21 +137,42 @@ def _series(rows: ScoredRows, state: State, model: Model | None) -> Series:
     )
 
 
-def _episodes(asset: str, record: AssetRecord) -> list[EpisodeView]:
-    state = State(current=record.current(), archive=record.archive())
-    return [EpisodeView.of(asset, each) for each in reversed(state.episodes())]
+def _named_state(asset: str, record: AssetRecord) -> tuple[str, State]:
+    return asset, State(current=record.current(), archive=record.archive())
 
 
-async def _fleet_episodes(fleet: Fleet) -> list[EpisodeView]:
-    found = fleet.records.every(_FIELDS, _episodes)
-    episodes = [each async for some in found if not isinstance(some, Damaged) for each in some]
-    return sorted(episodes, key=lambda each: each.start, reverse=True)
+async def _fleet_episodes(
+    fleet: Fleet, limit: int, only: str = "all", search: str = "", *, open_first: bool = False
+) -> list[EpisodeView]:
+    """An asset's retired episodes are read only if they could be among the first `limit`."""
+    first: list[tuple[bool, int, str, int, Episode]] = []  # a heap, with the last of them on top
+    words = search.casefold().split()
+
+    def offer(asset: str, episodes: list[Episode]) -> None:
+        for each in episodes:
+            if _is_wanted(asset, each, only, words):
+                entry = (open_first and each.end is None, each.start, asset, each.id, each)
+                (heapq.heappush if len(first) < limit else heapq.heappushpop)(first, entry)
+
+    async for found in fleet.records.every(_FIELDS, _named_state):
+        if isinstance(found, Damaged):
+            continue
+        asset, state = found
+        offer(asset, state.episodes())
+        until = state.archive.retired_until
+        in_reach = until is not None and (len(first) < limit or (False, until) >= first[0][:2])
+        if in_reach and only != "open":
+            with suppress(Unreadable):  # as for a damaged asset; its own list says so
+                offer(asset, await read_retired(fleet.bulk, asset, state))
+    return [EpisodeView.of(asset, each) for _, _, asset, _, each in sorted(first, reverse=True)]
 
 
-def _is_wanted(episode: EpisodeView, only: str, search: str) -> bool:
+def _is_wanted(asset: str, episode: Episode, only: str, words: list[str]) -> bool:
     kinds = "all", episode.severity, episode.verdict or "unreviewed", episode.end is None and "open"
-    text = " ".join((episode.asset, *episode.sensors, episode.note)).casefold()
-    return only in kinds and all(word in text for word in search.casefold().split())
+    if only not in kinds or not words:
+        return only in kinds
+    text = " ".join((asset, *episode.sensors, episode.note, *episode.assignment.values()))
+    return all(word in text.casefold() for word in words)
 
 
 def faults_like(episode: EpisodeView, state: State) -> list[EpisodeView]:

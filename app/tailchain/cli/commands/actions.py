@@ -22,6 +22,7 @@ _ON_SPANS = {
     "include": "Learn a span of history that was left out as suspect.",
 }
 _ON_ASSETS = {
+    "accept_drift": "Accept an asset's drift as normal, and measure drift from here on.",
     "freeze": "Stop all learning for an asset.",
     "resume": "Let an asset learn again after a freeze.",
 }
@@ -31,7 +32,21 @@ def register(app: typer.Typer) -> None:
     for action, text in _ON_EPISODES.items():
         app.command(action, help=text)(_episode_command(action))
     for action, text in _ON_ASSETS.items():
-        app.command(action, help=text)(_asset_command(action))
+        app.command(action.replace("_", "-"), help=text)(_asset_command(action))
+
+    @app.command()
+    def assign(
+        asset: AssetArgument,
+        episode: EpisodeArgument,
+        owner: Annotated[str | None, typer.Option(help="Who is dealing with it.")] = None,
+        work_order: Annotated[str | None, typer.Option(help="Its number.")] = None,
+        failure_code: Annotated[str | None, typer.Option(help="In your own scheme.")] = None,
+        note: NoteOption = "",
+        url: UrlOption = None,
+    ) -> None:
+        """Give an episode an owner, a work order or a failure code. Empty text clears one."""
+        given = {"owner": owner, "work_order": work_order, "failure_code": failure_code}
+        _act(url, asset, action="assign", episode=episode, note=note, **given)
 
     @app.command()
     def undo(

@@ -35,6 +35,8 @@ def suggest_modes(
     values, episodes, view = columns.values(held), episodes[held], detector.views[INSTANT]
     points = view.space.project(values - detector.centre)
     chains = find_chains(*Index(points, detector.metric).search_self(CHAIN_K), detector.gamma)
+    # What is less than a sensor's everyday swing is no other way of running.
+    matters = dict(zip(columns.names, mixture.unit, strict=True))
     modes = []
     for chain in np.argsort(-chains.sizes, kind="stable")[:_MOST_MODES]:
         members = chains.labels == chain
@@ -42,5 +44,6 @@ def suggest_modes(
         own = [n for n in np.unique(episodes).tolist() if members[episodes == n].mean() > 0.5]
         if members.sum() >= _FEWEST_ROWS and own and not loose:
             differences = compare(mixture, values[members], ~columns.context).largest(columns)
-            modes.append(Mode(own[0], tuple(own), int(members.sum()), differences))
+            if any(abs(e.value - e.expected) > matters[e.sensor] for e in differences):
+                modes.append(Mode(own[0], tuple(own), int(members.sum()), differences))
     return tuple(modes)

@@ -21,6 +21,7 @@ from tailchain.monitor.state import (
 )
 from tailchain.monitor.stream.tracking import with_sensors
 from tailchain.monitor.undo import UNDOABLE
+from tailchain.store.retired import KEPT_EPISODES
 
 _LARGEST_NUMBER = 2**60  # leaves room for sums in 64 bits
 _LARGEST_COUNT = 2**48
@@ -61,6 +62,7 @@ def _check_records(state: State) -> None:
     current, archive = state.current, state.archive
     for items, most in (
         (archive.episodes, MAX_EPISODES),
+        (archive.retired, KEPT_EPISODES),
         (archive.log, MAX_LOG_ENTRIES),
         (archive.undo, MAX_UNDO_STEPS),
         (current.open_episodes, MAX_OPEN_EPISODES),
@@ -68,6 +70,8 @@ def _check_records(state: State) -> None:
     ):
         _require(len(items) <= most, "it holds too many episodes or actions")
     _require(all(step.action in UNDOABLE for step in archive.undo), "it has an unknown action")
+    assigned = (step.episodes for step in archive.undo if step.action == "assign")
+    _require(all(len(each) == 1 for each in assigned), "an assignment is not of one episode")
     for rules in (current.rules, *(step.rules for step in archive.undo)):
         spans = (
             rules.baseline,
@@ -96,6 +100,7 @@ def _check_episodes(state: State) -> None:
     current, newest = state.current, state.live["seq"][0]
     episodes = [*state.episodes(), *filter(None, (current.last_episode, current.last_past_episode))]
     episodes += [each for step in state.archive.undo for each in step.episodes]
+    episodes += state.archive.retired
     seqs = (seq for each in episodes for seq in (each.first_seq, each.last_seq or 0))
     _require(max(seqs, default=0) <= newest, "an episode is beyond its window")
     for each in episodes:
@@ -103,10 +108,12 @@ def _check_episodes(state: State) -> None:
             to_datetime(time)
         _require(each.end in (None, each.quiet_since), "an episode has two ends")
         _require(each.last_turn <= state.live["watched"][0], "an episode is beyond its readings")
-    numbers = [each.id for each in state.episodes()]
+    numbers = [each.id for each in (*state.episodes(), *state.archive.retired)]
     _require(len(set(numbers)) == len(numbers), "it holds an episode twice")
     _require(max(numbers, default=0) <= current.episodes_total, "an episode is beyond its count")
-    still_open = {each.id for each in state.episodes() if each.end is None}
+    still_open = {
+        each.id for each in (*state.episodes(), *state.archive.retired) if each.end is None
+    }
     lanes = [each.backlog for each in current.open_episodes if not each.resting]
     listed = still_open == {each.id for each in current.open_episodes}
     _require(listed and len(set(lanes)) == len(lanes), "its open episodes do not agree")

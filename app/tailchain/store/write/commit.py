@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from tailchain.errors import Unreadable
 from tailchain.monitor.episodes import Episode
+from tailchain.monitor.transitions import with_retired
+from tailchain.store import retired
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Argument, Link
 from tailchain.store.schema import snapshots
@@ -30,6 +32,10 @@ async def commit(
 
     A transaction with no change is checked too, as its answers may have come from a stale copy.
     """
+    retiring = {}
+    if transaction.state.archive.retired:
+        retiring = retired.fields_for(transaction.state)
+        transaction.state = with_retired(transaction.state, ())
     asset, state = transaction.asset, transaction.state
     guard = (asset.stored_marker, asset.fit_token, ticket)
     if not transaction.changed:
@@ -37,7 +43,7 @@ async def commit(
 
     added = transaction.added
     version = asset.marker.version + 1
-    fields = _changed_fields(transaction)
+    fields = _changed_fields(transaction) | retiring
     checkpoint = bool(fields) or transaction.edited or _checkpoint_is_due(transaction)
     marker = CommitMarker(
         version,

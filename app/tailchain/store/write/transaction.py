@@ -4,7 +4,7 @@ A transaction is thrown away after a conflict and its jobs run again, so a job m
 effect. Each method either succeeds or raises before it has changed anything.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from tailchain.errors import BadInput, TooLarge, TryAgain
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor import actions
 from tailchain.monitor.apply import FROZEN, apply
+from tailchain.monitor.episodes import Episode
 from tailchain.monitor.identity import first_occurrences, identify, without_reused_ids
 from tailchain.monitor.learning.history import load_history, with_load_logged
 from tailchain.monitor.learning.summary import ModelSummary
@@ -143,9 +144,9 @@ class Transaction:
 
     def act(
         self, action: actions.Action | actions.OutsideChange, key: int | None = None,
-        window: Window | None = None,
+        window: Window | None = None, recalled: Sequence[Episode] = (),
     ) -> None:  # fmt: skip
-        self.state, self.edited = self.after(action, window), True
+        self.state, self.edited = self.after(action, window, recalled), True
         self._keep_receipts(self.state.archive.log[-1].id, key)
         if isinstance(action, actions.Freeze | actions.Resume):
             old, change = self.configuration, {"frozen": isinstance(action, actions.Freeze)}
@@ -154,10 +155,13 @@ class Transaction:
                 group=old.group, own=old.own | change, effective=effective
             )
 
-    def after(self, action: actions.Action | actions.OutsideChange, window: Window | None) -> State:
+    def after(
+        self, action: actions.Action | actions.OutsideChange, window: Window | None,
+        recalled: Sequence[Episode],
+    ) -> State:  # fmt: skip
         """The state that an action would leave."""
         settings = self.configuration.effective
-        return apply(self.state, action, self._summary, settings, self.now, window)
+        return apply(self.state, action, self._summary, settings, self.now, window, recalled)
 
     def entry_of(self, key: int) -> LogEntry | None:
         """What the request with this key logged."""
