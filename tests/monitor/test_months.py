@@ -139,6 +139,13 @@ def test_a_critical_or_confirmed_episode_never_lapses(size, answer):
     assert (asset.condition.calibration.budget == "exceeded") == (answer is None)
 
 
+def test_an_episode_with_a_work_order_never_lapses():
+    asset = commissioned()
+    asset.send(shifted(plant(1, 1), 3, 5))
+    asset.apply(actions.Assign(episode=1, work_order="WO-17"))
+    assert asset.send(shifted(plant(12, 2), 3, 5))["alarm"].all()
+
+
 def test_a_season_that_moves_most_sensors_does_not_lock_the_alarm_on():
     asset = commissioned()
     rows = asset.send(plant(40, 1) + np.array([40, -40, 40, 40, 0]))

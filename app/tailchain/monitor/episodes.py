@@ -58,9 +58,14 @@ class Episode:
         return self.end is None and self.quiet_since is not None
 
     @property
+    def answered(self) -> bool:
+        return bool(self.acknowledged or self.verdict or self.owner or self.work_order)
+
+    @property
     def may_lapse(self) -> bool:
-        answered = self.acknowledged or self.verdict is not None
-        return not (answered or self.critical or self.backlog or self.learnable or self.standing)
+        return not (
+            self.answered or self.critical or self.backlog or self.learnable or self.standing
+        )
 
     def span(self, newest_seq: int) -> tuple[int, int]:
         return self.first_seq, newest_seq if self.last_seq is None else self.last_seq + 1

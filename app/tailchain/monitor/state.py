@@ -126,6 +126,7 @@ class Standing:
     sensors: tuple[str, ...]
     spans: tuple[Span, ...]  # its own, after those of the episodes that it was a recurrence of
     last_seen: int  # the seq of the last fit that found it still there
+    since: int  # when the first of those episodes started
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,7 +49,7 @@ def with_lapsed(state: State, numbers: tuple[int, ...]) -> State:
         for learnt in own:
             state = with_episode(state, replace(learnt, standing=True))
         spans = tuple(each.span(0) for each in own)
-        change, others = Standing(number, episode.sensors, spans, spans[-1][1]), []
+        change, others = Standing(number, episode.sensors, spans, spans[-1][1], own[0].start), []
         for each in state.current.standing:
             # One change may take several rounds to learn.
             soon = spans[0][0] - each.spans[-1][1] < spans[-1][1] - spans[0][0]
@@ -57,7 +57,10 @@ def with_lapsed(state: State, numbers: tuple[int, ...]) -> State:
                 names = tuple(dict.fromkeys(each.sensors + change.sensors))
                 joined = (*each.spans, *change.spans)
                 change = replace(
-                    change, sensors=names, spans=(joined[0], *joined[1:][-_MOST_SPANS:])
+                    change,
+                    sensors=names,
+                    since=each.since,
+                    spans=(joined[0], *joined[1:][-_MOST_SPANS:]),
                 )
             else:
                 others.append(each)
