@@ -97,3 +97,29 @@ def test_the_report_has_failures_budgets_advice_and_what_is_not_watched(tmp_path
         assert text in page
     assert "Not watched:</strong> &lt;b&gt;tick" in page
     assert "<b>tick" not in page
+
+
+def driven(form):
+    load, air = (noise(2000, 1, seed, memory=0.9)[:, 0] for seed in (1, 2))
+    errors = 0.3 * noise(2000, 4)
+    causes, effects = {
+        "one cause": ([load], [load, (load + 4) ** 2 / 8, np.maximum(load, -0.5), 0]),
+        "two causes": ([load, air], [load, load + air, air - load / 2, air]),
+        "no cause measured": ([air], [load, load, load, load]),
+    }[form]
+    return [*(effect + error for effect, error in zip(effects, errors.T, strict=True)), *causes]
+
+
+@pytest.mark.parametrize(
+    ("form", "names", "context"),
+    [
+        ("one cause", "a b c d e", ["e"]),
+        ("one cause", "a fan_speed c d e", ["e"]),
+        ("two causes", "a b c d e f", ["e", "f"]),
+        ("no cause measured", "a b c d e", None),
+        ("no cause measured", "a speed c d e", ["speed"]),
+    ],
+)
+def test_conditions_are_known_by_their_values_and_only_failing_that_by_name(form, names, context):
+    history = frame(dict(zip(names.split(), driven(form), strict=True)))
+    assert Monitor(window_rows=512).advise(history).settings.get("context") == context

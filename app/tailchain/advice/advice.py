@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tailchain.advice.conditions import Conditions, find_conditions
 from tailchain.advice.coverage import uncovered
-from tailchain.advice.roles import Conditions, Stops, find_conditions, find_stops
 from tailchain.advice.sensitivity import seconds_to_catch
 from tailchain.advice.sensors import SensorAdvice, advise_on_sensors
+from tailchain.advice.stops import Stops, find_stops
 from tailchain.advice.study import Study, study
 from tailchain.errors import BadInput
 from tailchain.monitor.learning.summary import SuspectSpan
@@ -63,13 +64,13 @@ def advise(history: Sequence[Readings], settings: AssetSettings, asset: str = ""
     stops = None if settings.running_when else find_stops(found)
     conditions = find_conditions(found, stops.stopped if stops else found.stopped)
     changes: dict[str, Any] = {}
-    if conditions.named and not settings.context:
-        changes["context"] = list(conditions.named)
+    if (context := [*conditions.causes, *conditions.named]) and not settings.context:
+        changes["context"] = context
     if stops and stops.by_drive and not stops.is_mostly_stopped:
         changes["running_when"] = stops.rule
     suspects = found.model.summary.suspect_spans
     findings = {
-        "Conditions": (_on_conditions(conditions, settings),),
+        "Conditions": tuple(_on_conditions(conditions, settings)),
         "Running and stopped": (_on_stops(stops, found),),
         "Suspect spans": tuple(describe_suspects(suspects)) or ("None.",),
         "What the history does not cover": tuple(uncovered(found)) or ("Nothing that shows.",),
@@ -98,20 +99,23 @@ def describe_suspects(spans: Sequence[SuspectSpan]) -> Iterator[str]:
         yield "These are left out, so that a repeat alarms. If one was normal, `include` it."
 
 
-def _on_conditions(conditions: Conditions, settings: AssetSettings) -> str:
+def _on_conditions(conditions: Conditions, settings: AssetSettings) -> Iterator[str]:
+    causes, named, leading = conditions
     if settings.context:
-        return f"Set as context: {', '.join(settings.context)}."
-    if conditions.named:
-        return (
-            f"These look like conditions rather than symptoms: {', '.join(conditions.named)}. "
-            "As context they are never blamed, so leave out any whose own faults matter."
+        yield f"Set as context: {', '.join(settings.context)}."
+    elif causes or named:
+        if causes:
+            yield f"What the other sensors have in common is explained by {', '.join(causes)}."
+        if named:
+            yield f"These look like conditions by their names alone: {', '.join(named)}."
+        yield "As context they are never blamed, so leave out any whose own faults matter."
+    elif leading:
+        yield (
+            f"The other sensors follow {leading} most closely. If the weather or an operator sets "
+            "it, make it context; its values cannot tell."
         )
-    if conditions.leading:
-        return (
-            f"The other sensors follow {conditions.leading} most closely. If the weather or an "
-            "operator sets it, make it context; its values cannot tell."
-        )
-    return "No sensor looks like a condition, such as the load or the weather."
+    else:
+        yield "No sensor looks like a condition, such as the load or the weather."
 
 
 def _on_stops(stops: Stops | None, found: Study) -> str:

@@ -28,6 +28,7 @@ def advise_on_sensors(study: Study) -> tuple[SensorAdvice, ...]:
     summary, changes, found = study.model.summary, smallest_changes(study.model), []
     unwatched = unwatched_sensors(study.sensors, summary, study.settings)
     leaders = {each.sensor: each.follows for each in summary.kinds if each.follows}
+    turns = {each.sensor: each.turn for each in summary.kinds}
     for name, given, coded in zip(study.sensors, study.given.T, study.coded.T, strict=True):
         usable = ~np.isnan(given) & ~coded
         kind = study.kinds.get(name) or _kind_of(given[usable & ~study.stopped])
@@ -37,7 +38,7 @@ def advise_on_sensors(study: Study) -> tuple[SensorAdvice, ...]:
             f"not watched: {unwatched.get(name)}": name in unwatched,
             "a condition, so never blamed": name in study.settings.context,
             "watched by its rate in an hour": kind == "counter",
-            "wraps at 360°": kind == "angle",
+            f"wraps at {'360°' if turns.get(name) == 360 else '2π'}": kind == "angle",
             f"turns with {leaders.get(name)}": name in leaders,
             "any change will alarm": kind == "constant" and name in changes,
             f"reads {' or '.join(f'{code:.10g}' for code in codes)} for no data, in "

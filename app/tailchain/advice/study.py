@@ -77,7 +77,7 @@ def _sampled(
     tables = tracked.values[rows][None]
     coded = ~np.isnan(given) & (np.isnan(tables[0]) | tracked.held[rows])
     for each in model.summary.kinds:
-        if each.code is not None:
+        if each.kind == "coded":
             coded[:, sensors.index(each.sensor)] |= (
                 given[:, sensors.index(each.sensor)] == each.code
             )

@@ -14,7 +14,7 @@ MONTH_SECONDS = 30 * 86400
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Names = Annotated[tuple[Name, ...], Field(max_length=MAX_SENSORS)]
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
-Kind = Literal["plain", "counter", "angle"]
+Kind = Literal["plain", "counter", "angle", "radians"]
 LabelName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 
 

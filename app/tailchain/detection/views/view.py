@@ -66,9 +66,11 @@ class HeldOut(NamedTuple):
     indices: Ints
 
 
-def time_blocks(regular: Bools) -> Ints:
-    """Blocks with equally many regular rows."""
-    blocks: Ints = np.maximum(np.cumsum(regular) - 1, 0) * BLOCKS // regular.sum()
+def time_blocks(regular: Bools, *, staggered: bool = False) -> Ints:
+    """Blocks with equally many regular rows. `staggered` ones start half a block later."""
+    count = regular.sum()
+    places = np.maximum(np.cumsum(regular) - 1, 0) * BLOCKS
+    blocks: Ints = (places + staggered * count // 2) // count
     return blocks
 
 

@@ -12,6 +12,7 @@ from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Detector, Sample
 from tailchain.detection.views.explain import explain
 from tailchain.detection.views.training import train
+from tailchain.monitor.learning.codes import IMPOSSIBLE
 from tailchain.monitor.learning.kinds import interpret
 from tailchain.monitor.learning.limits import Limits
 from tailchain.monitor.learning.summary import ModelSummary
@@ -60,7 +61,8 @@ class Model:
     def codes(self) -> Floats:
         """What each sensor was found to read when it has no data, or NaN."""
         found = {each.sensor: each.code for each in self.summary.kinds}
-        return np.array([found.get(name) for name in self.summary.sensors], np.float64)
+        codes = np.array([found.get(name) for name in self.summary.sensors], np.float64)
+        return np.where(np.isnan(codes) & (self.lowest > 0), IMPOSSIBLE, codes)
 
     @cached_property
     def has_context(self) -> bool:

@@ -9,7 +9,7 @@ _FEWEST_ROWS = 20
 _NEARLY_ALL = 0.9
 _PER_SECOND = (1, 1e3, 1e6, 1e9)  # the units of Unix time
 _CLOCK_ERROR = 2 * 86400  # seconds
-_BATCHES = range(5, 20)  # changes; with more it passes for a counter, whose rate is learnt
+_FEWEST_BATCHES, _SHORTEST_BATCH = 5, 12  # with shorter ones it is a counter, whose rate is learnt
 
 
 def is_numbering(values: Floats, steps: Floats, seqs: Ints, times: Ints) -> bool:
@@ -19,7 +19,8 @@ def is_numbering(values: Floats, steps: Floats, seqs: Ints, times: Ints) -> bool
     changes = np.diff(values)
     rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
     if max(rises, falls) < _NEARLY_ALL * len(changes):
-        return not falls and rises in _BATCHES and bool((changes[changes > 0] == 1).all())
+        batches = _FEWEST_BATCHES <= rises <= (seqs[-1] - seqs[0]) / _SHORTEST_BATCH
+        return bool(batches and not falls and np.median(changes[changes > 0]) == 1)
     if any((np.abs(values / unit - times / SECOND) < _CLOCK_ERROR).all() for unit in _PER_SECOND):
         return True
     per_row, steps = changes / np.diff(seqs), steps[~np.isnan(steps)]

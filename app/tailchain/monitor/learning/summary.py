@@ -33,7 +33,10 @@ class SensorKind:
     kind: Literal["counter", "angle", "row_number", "coded"]
     follows: str | None = None  # an angle is unwrapped around this other angle...
     middle: float = 0.0  # ...plus this, so that the wrap falls where it seldom is
-    code: float | None = None  # what a coded sensor reads when it has no data
+    code: float | None = None  # what it reads when it has no data; each code has an entry
+    turn: float = 0.0  # an angle's whole turn
+    fastest: float = 0.0  # a counter's usual top rate, negative if it counts down
+    stepwise: bool = False  # a counter that stands still between the times that it is read
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from tailchain.detection.arrays import Bools, Floats
 from tailchain.detection.residuals.mixture import Mixture
 from tailchain.detection.tuning import VIEWS
 from tailchain.detection.views.detector import Detector
-from tailchain.detection.views.view import BLOCKS
+from tailchain.detection.views.view import time_blocks
 from tailchain.monitor.learning.comparison import are_few, compare
 from tailchain.monitor.learning.reference import Columns, Reference
 from tailchain.monitor.learning.summary import SuspectSpan
@@ -23,11 +23,10 @@ _MOST_LISTED = 20
 
 
 def held_out_distances(
-    detector: Detector, reference: Reference, rows: Bools, shift: float = 0.0
+    detector: Detector, reference: Reference, rows: Bools, *, staggered: bool = False
 ) -> Floats:
     """By row and view, to the reference outside the row's own block of time."""
-    regular = reference.sample.regular
-    own_blocks = (np.cumsum(regular) / (regular.sum() + 1) * BLOCKS + shift).astype(np.int64)
+    own_blocks = time_blocks(reference.sample.regular, staggered=staggered)
     blocks = own_blocks[reference.places_of(rows)]
     tables = reference.columns.sample(rows).tables - detector.centre
     distances = np.zeros((len(blocks), len(VIEWS)))
@@ -41,7 +40,10 @@ def with_suspects_marked(
 ) -> Window:
     """Mark the brief spans of some rows that are far from every other time, in a few sensors."""
     # An incident that straddles two blocks would vouch for itself.
-    distances = np.fmax(*(held_out_distances(detector, reference, rows, by) for by in (0, 0.5)))
+    distances = np.fmax(
+        held_out_distances(detector, reference, rows),
+        held_out_distances(detector, reference, rows, staggered=True),
+    )
     far = np.flatnonzero((distances > _FAR * limits).any(axis=1))
     places, values = np.flatnonzero(rows), reference.columns.values(rows)
     low, high = np.quantile(reference.sample.values, [_MOST_SHARE / 2, 1 - _MOST_SHARE / 2], 0)

@@ -14,6 +14,7 @@ from tailchain.detection.residuals.averages import sampling_rate
 from tailchain.detection.rounding import rounding_of, unrounded
 from tailchain.detection.tuning import INSTANT, SMOOTHED, VIEWS
 from tailchain.detection.views.detector import Detector, Scores
+from tailchain.monitor.learning.codes import IMPOSSIBLE
 from tailchain.monitor.learning.kinds import interpret
 from tailchain.monitor.learning.limits import extrapolated_limits
 from tailchain.monitor.learning.model import RATE_CHANGE, Model
@@ -230,6 +231,8 @@ def _gather(
         for sensor in range(len(gauges)):
             gauge = gauges[sensor]
             value = np.nan if tracked[row].stopped else plain[row, gauge.column]
+            if value == IMPOSSIBLE and gauge.lowest > 0:
+                value = np.nan
             # A sensor that froze outside its healthy range may be telling the truth.
             frozen = repeats[row, gauge.column] >= gauge.stuck_after
             if frozen and gauge.lowest <= value <= gauge.highest:

@@ -30,11 +30,14 @@ _BACKLOG_OVER = 100  # live readings since the last late one
 _HOUR = 3600.0 * SECOND
 _SLOW_LOG_GAP = math.log(2.5)  # a sensor with a value this seldom holds it in between...
 _HELD_GAPS = 8  # ...for up to this many of its usual gaps
+_OUTAGE_GAPS = 3
 _WRAP = 270.0  # a longer step between two angles went the other way round
 # What loggers write for "no data": rows of nines, and the ends of 16 and 32 bits, at any scaling.
 _ENDS = (999, 9999, 99999, 999999, 9999999, 8888, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1)
 _SCALED = (sign * end / scale for end in _ENDS for scale in (1, 10, 100) for sign in (1, -1))
-_CODES = np.array(sorted({-99, -127, -999.25, *(each for each in _SCALED if not -99 < each < 300)}))
+_OTHERS = (-99, -127, -273.15, -459.67, -999.25, -9998, -7999, 7999, -6999, 6999, 32766, 65534)
+_HUGE = (sign * size for size in (2.0**24, *10.0 ** np.arange(6, 31)) for sign in (1, -1))
+_CODES = np.array(sorted({*_OTHERS, *_HUGE, *(each for each in _SCALED if not -99 < each < 300)}))
 
 ROW = np.dtype(
     [
@@ -241,6 +244,8 @@ def _follow(trend: Any, value: float, time: int, jump: float) -> bool:
         if time > trend.time:
             trend.rate = max(-MAX_MAGNITUDE, min(step * _HOUR / (time - trend.time), MAX_MAGNITUDE))
         if trend.absent or trend.log_gap:
+            if trend.absent + 1 > _OUTAGE_GAPS * math.exp(trend.log_gap):
+                trend.rate = np.nan  # The mean over an outage is not the present rate.
             gaps = min(trend.seen, _SETTLED)
             trend.log_gap += (math.log(trend.absent + 1) - trend.log_gap) / gaps
         if abs(step) > _WRAP and min(value, trend.last) >= -180 and max(value, trend.last) <= 360:

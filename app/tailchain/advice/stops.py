@@ -1,30 +1,16 @@
-"""Which sensors tell of the conditions, and which tells running from stopped.
+"""The rule that tells running from stopped."""
 
-Values show that sensors move together, but not which is the cause, so names have a say too.
-"""
-
-import re
 from typing import NamedTuple
 
 import numpy as np
 
+from tailchain.advice.names import DRIVE, WEATHER, says
 from tailchain.advice.study import Study
-from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.arrays import Bools
 
-_WEATHER = r"amb|ambient|outdoor|outside|weather|oat|irradiance|irradiation"
-_DEMAND = r"speed|rpm|load|duty|demand|throughput|set ?point"
-_DRIVE = r"run|running|status|state|speed|spd|rpm|power|kw|current|amps"
-
-_RELATED = 0.5  # the correlation between two sensors that move together
 _IDLE, _UNDER_WAY = 0.05, 0.25  # of a sensor's running level
 _LEAST_STOPPED, _MOST_STOPPED = 0.02, 0.9
 _MOST_BETWEEN = 0.2  # rows that are neither, for each row of the rarer state
-_ROWS = 4096
-
-
-class Conditions(NamedTuple):
-    named: tuple[str, ...]  # their names say so
-    leading: str | None  # failing those, the one that the others follow most closely
 
 
 class Stops(NamedTuple):
@@ -38,29 +24,11 @@ class Stops(NamedTuple):
         return bool(self.stopped.mean() > 0.5)
 
 
-def find_conditions(study: Study, stopped: Bools) -> Conditions:
-    rows = np.flatnonzero(~stopped)
-    names = list(study.moving)
-    if len(names) < 2:
-        return Conditions((), None)
-    ties = _correlations(
-        np.array([own[rows[:: len(rows) // _ROWS + 1]] for own in study.moving.values()])
-    )
-    related = dict(zip(names, (ties > _RELATED).sum(axis=1), strict=True))
-    named = tuple(
-        name for name in names if _says(name, _WEATHER) or (_says(name, _DEMAND) and related[name])
-    )
-    if 0 < len(named) < len(names):
-        return Conditions(named, None)
-    leading = names[(ties**2).sum(axis=1).argmax()]
-    return Conditions((), leading if related[leading] >= 2 else None)
-
-
 def find_stops(study: Study) -> Stops | None:
     """A sensor that either rests at zero or is well clear of it, and takes others with it."""
     found: list[tuple[bool, float, int, Stops]] = []
     for name, own in study.moving.items():
-        if _says(name, _WEATHER):
+        if says(name, WEATHER):
             continue
         known = own[~np.isnan(own)]
         level = float(np.quantile(known, (1 + _MOST_STOPPED) / 2))
@@ -71,7 +39,7 @@ def find_stops(study: Study) -> Stops | None:
         between = (1 - idle - under_way) / max(min(idle, under_way), _LEAST_STOPPED)
         if level > 0 and _LEAST_STOPPED <= idle <= _MOST_STOPPED and between <= _MOST_BETWEEN:
             limit = float(f"{(_IDLE + _UNDER_WAY) / 2 * level:.1g}")
-            stops = Stops(f"{name} > {limit:.12g}", own <= limit, _says(name, _DRIVE))
+            stops = Stops(f"{name} > {limit:.12g}", own <= limit, says(name, DRIVE))
             # Once only, it may be the logger that stopped.
             often = np.diff(known <= limit).sum() > 2
             if (stops.by_drive or often) and _others_stop_too(study, name, stops.stopped):
@@ -87,17 +55,3 @@ def _others_stop_too(study: Study, name: str, stopped: Bools) -> bool:
     running = others[:, ~stopped]
     lower = running.mean(axis=1) - others[:, stopped].mean(axis=1) > running.std(axis=1)
     return bool(lower.filled(False).mean() >= 1 / 3)
-
-
-def _correlations(table: Floats) -> Floats:
-    """Their sizes, with none between a sensor and itself."""
-    masked = np.ma.masked_invalid(table)
-    scores = ((masked.T - masked.mean(axis=1)) / masked.std(axis=1)).filled(0)
-    sizes: Floats = np.abs(scores.T @ scores) / len(scores)
-    np.fill_diagonal(sizes, 0)
-    return sizes
-
-
-def _says(name: str, words: str) -> bool:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower()
-    return re.search(rf"\b({words})\b", spaced) is not None
