@@ -46,7 +46,8 @@ def find_conditions(study: Study, stopped: Bools) -> Conditions:
     else:
         named |= {name for name in names if says(name, DEMAND)}
     if 0 < len(causes | named) < len(study.moving):
-        return Conditions(*(tuple(n for n in study.moving if n in own) for own in (causes, named)))
+        order = list(study.moving).index
+        return Conditions(tuple(sorted(causes, key=order)), tuple(sorted(named, key=order)))
     return Conditions(leading=names[0] if len(names) > 2 else None)
 
 

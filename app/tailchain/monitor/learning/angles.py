@@ -34,7 +34,7 @@ def _rests_at_zero(turns: Floats) -> bool:
 def _wraps(steps: Floats) -> bool:
     """An angle goes past north oftener than it turns right round."""
     sizes = np.abs(steps)
-    return np.count_nonzero(sizes > 11 / 12) > np.count_nonzero(np.abs(sizes - 0.5) < 1 / 24)
+    return bool((sizes > 11 / 12).sum() > (np.abs(sizes - 0.5) < 1 / 24).sum())
 
 
 def _fills_a_circle(turns: Floats, close: float, distinct: int) -> bool:
