@@ -52,6 +52,11 @@ def measure_page(page, folder):
             page.goto(service.url)
             page.locator("tbody tr").first.wait_for()
 
+        def morning():
+            page.goto("about:blank")
+            page.goto(f"{service.url}/#/morning")
+            page.locator("tbody tr").first.wait_for()
+
         def asset():
             page.goto(f"{service.url}/#/assets/watched")
             drawn(page, "Distance from healthy")
@@ -60,6 +65,14 @@ def measure_page(page, folder):
             return lambda: [service.http.get(rest).raise_for_status() for _ in range(times)]
 
         yield f"Opening the fleet, {ASSETS:,} assets with models", f"{seconds(fleet):.2f} s"
+        for number in range(ASSETS - 1):
+            Machine(service, f"unit-{number}").request(
+                "POST", "/readings", json=rows(3, 100, flow=50)
+            )
+        listed = len(service.http.get("/v1/morning").json()["needs"])
+        reply = np.median([seconds(asking("/v1/morning", 1)) for _ in range(5)])
+        yield f"The morning's list, with {listed:,} of them on it", f"{reply:.2f} s"
+        yield "Opening that list", f"{seconds(morning):.2f} s"
         yield "Opening an asset, to its first chart", f"{seconds(asset):.2f} s"
         page.goto("about:blank")
         for name, work in {

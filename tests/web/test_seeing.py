@@ -60,7 +60,9 @@ def test_a_growing_fault_has_one_peak_and_the_headline_names_what_is_wrong_now(s
     page.goto(f"{service.url}/#/assets/growing/episodes/1")
     expect(page.locator(".lead p").first).to_contain_text("flow is low")
     follow(page, "Fleet")
-    expect(page.get_by_role("row").filter(has_text="growing")).to_contain_text("also flow")
+    expect(page.get_by_role("row").filter(has_text="growing")).to_contain_text(
+        "flow now; vibration"
+    )
 
 
 def test_search_takes_labels_as_shown_and_episodes_can_be_filtered(service, page):

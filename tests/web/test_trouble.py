@@ -47,6 +47,7 @@ def test_a_reader_is_offered_only_what_a_reader_can_do(guarded, page):
         "assets/watched/actions": ("Delete", ["Export", "Score"]),
         "assets/watched/episodes/1": ("Confirm as a fault", []),
         "assets/watched/settings": ("Save settings", []),
+        "morning": ("Acknowledge", []),
         "groups": ("New group", []),
         "groups/pumps": ("Delete", []),
         "add": ("Load history", []),

@@ -13,6 +13,7 @@ from tailchain.monitor.readings import SECOND
 from tailchain.monitor.results import Status
 from tailchain.monitor.settings import MONTH_SECONDS, AssetSettings
 from tailchain.monitor.state import LIVE, Current
+from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.transitions import serves
 from tailchain.monitor.unwatched import unwatched_sensors
 
@@ -48,6 +49,7 @@ class Condition:
     p_value: float | None
     in_chain: bool | None
     alarm: bool
+    alarm_sensor: str | None  # the one that holds the alarm on now
     drift: bool
     episode: Episode | None
     paging: bool  # an episode is open, and is not acknowledged, muted, shadowed or a backlog's
@@ -69,6 +71,7 @@ def describe(
     serving, episode = serves(summary, current), current.episode
     scored = latest["scored"] > 0 and math.isfinite(latest["p_value"])
     alarm = current.sounding() is not None
+    blamed = latest["blamed"][LIVE_LANE]
     muted = now < current.muted_until
     gathered = (latest["seq"] - current.rules.start) / settings.warm_up_readings
     silence = settings.silence_seconds
@@ -87,6 +90,7 @@ def describe(
         p_value=latest["p_value"] if scored else None,
         in_chain=bool(latest["in_chain"]) if scored else None,
         alarm=alarm,
+        alarm_sensor=current.sensors[blamed] if alarm and blamed >= 0 else None,
         drift=summary is not None
         and serving
         and (summary.drift or (alarm and summary.drift_in_alarm)),

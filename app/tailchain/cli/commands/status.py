@@ -1,4 +1,4 @@
-"""`tailchain status`, `episodes` and `log`."""
+"""`tailchain status`, `morning`, `episodes` and `log`."""
 
 import json
 import sys
@@ -33,6 +33,24 @@ def register(app: typer.Typer) -> None:
             _print_records(found, columns, "No assets yet.")
         else:
             _print_table(None, _facts(found))
+
+    @app.command()
+    def morning(as_json: JsonFlag = False, url: UrlOption = None) -> None:
+        """List the assets that need a person, the most pressing first."""
+        from tailchain.web.sentences import duration  # NumPy is slow to import
+
+        with Client(url) as client:
+            found = client.get("/v1/morning")
+        if as_json:
+            print(json.dumps(found, indent=2))
+            return
+        for each in found["needs"]:
+            each["age"] = each["age_seconds"] and duration(each["age_seconds"])
+        columns = ("asset", "reasons", "age", "size", "sensor", "episode", "owner", "unwatched")
+        judged = found["assets"] - found["warming_up"]
+        _print_records(
+            found["needs"], columns, f"None of {judged:,} watched assets needs a person."
+        )
 
     @app.command()
     def episodes(

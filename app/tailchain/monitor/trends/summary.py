@@ -5,6 +5,7 @@ from datetime import date
 
 MOST_SENSORS = 5
 NEAR_DAYS = 30
+DAYS_TO_A_POINT = 3
 
 
 @dataclass(frozen=True, slots=True)

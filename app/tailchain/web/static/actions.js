@@ -2,7 +2,7 @@
 
 import { assetPath, request } from "./api.js";
 import { h, toast } from "./dom.js";
-import { clockText } from "./format.js";
+import { ASSIGNMENT, clockText } from "./format.js";
 import { ask, field, noteField, operatorButton } from "./forms.js";
 import { localOffset } from "./plot.js";
 
@@ -10,6 +10,9 @@ const hoursField = (label, value, min) =>
   field(label, { name: "hours", type: "number", value, min, step: "any", required: true });
 const timeField = (label, name, time) =>
   field(label, { name, type: "datetime-local", step: 1, required: true, value: clockText(time) });
+
+const assignmentField = (name, episode) =>
+  field(ASSIGNMENT[name], { name, value: episode[name], maxlength: 100 });
 
 const zoneField = () =>
   field(
@@ -45,6 +48,22 @@ export const ACTIONS = {
   accept_mode: {
     label: "Accept this mode",
     text: "Its episodes are accepted as normal, and this way of running no longer alarms. You can undo it.",
+  },
+  accept_drift: {
+    label: "Accept the drift",
+    text: "The way it runs now becomes its baseline, and drift and trends are measured from there. Wear that you accept is no longer shown. You can undo it.",
+  },
+  assign: {
+    label: "Assign",
+    text: "These go into the episode's notifications and the CSV. Paging goes on until it is acknowledged.",
+    fields: (episode) => Object.keys(ASSIGNMENT).map((name) => assignmentField(name, episode)),
+    // Only what was changed, so that it does not take back what someone else set meanwhile.
+    details: (values, episode) =>
+      Object.fromEntries(
+        Object.keys(ASSIGNMENT)
+          .filter((name) => values[name] !== episode[name])
+          .map((name) => [name, values[name]]),
+      ),
   },
   mute: {
     label: "Mute",
@@ -85,17 +104,18 @@ export const ACTIONS = {
   },
 };
 
-/** `target` names the episode or mode, and `about` says in the dialog what will be acted on. */
+/** `target` names the episode or mode, and `about` says in the dialog what will be acted on.
+ * `subject` is what the action's fields start from. */
 export function actionButton(
   visit,
   asset,
   action,
-  { target, about, warning, kind, label = ACTIONS[action].label } = {},
+  { target, about, subject, warning, kind, label = ACTIONS[action].label } = {},
 ) {
   const { text, fields, details, foretell } = ACTIONS[action];
   const post = (values, options) =>
     request("POST", assetPath(asset, "/actions"), {
-      json: { action, note: values.note, ...target, ...details?.(values) },
+      json: { action, note: values.note, ...target, ...details?.(values, subject) },
       ...options,
     });
   const open = () => {
@@ -106,7 +126,7 @@ export function actionButton(
       visit.refresh();
     };
     const outlook = foretell && h("p", { role: "status" });
-    const parts = [warning && h("p.error", warning), fields?.(), outlook, noteField()];
+    const parts = [warning && h("p.error", warning), fields?.(subject), outlook, noteField()];
     const dialog = ask({ title: label, text, label, about, fields: parts }, send);
     if (foretell)
       keepForetelling(dialog.querySelector("form"), outlook, async (values) =>
@@ -135,6 +155,13 @@ function acceptWarning(episode, alike) {
   return `${what} confirmed as a fault${fault.note && ` (${fault.note})`}. Accepted, that fault will no longer alarm.`;
 }
 
+export const assignButton = (visit, episode) =>
+  actionButton(visit, episode.asset, "assign", {
+    target: { episode: episode.id },
+    about: `${episode.asset}, episode ${episode.id}`,
+    subject: episode,
+  });
+
 /** `alike` are the confirmed faults that looked like it. */
 export function reviewButtons(visit, { episode, alike }) {
   const about = `${episode.asset}, episode ${episode.id}`;
@@ -145,6 +172,7 @@ export function reviewButtons(visit, { episode, alike }) {
     !episode.acknowledged && !episode.end && offer("acknowledge"),
     !episode.verdict && offer("confirm"),
     episode.verdict !== "normal" && offer("accept", acceptWarning(episode, alike)),
+    assignButton(visit, episode),
   ];
 }
 

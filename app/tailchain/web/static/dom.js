@@ -78,6 +78,27 @@ export function table(rows, columns, wide = columns.length > 4) {
   );
 }
 
+const ROWS_AT_ONCE = 100;
+
+/** A table that shows more of its rows on request. */
+export function longTable(columns) {
+  const element = h("div.stack");
+  let most = ROWS_AT_ONCE;
+  function draw(rows) {
+    const more = () => {
+      most += ROWS_AT_ONCE;
+      draw(rows);
+    };
+    const shown = `${most.toLocaleString("en")} of ${rows.length.toLocaleString("en")} shown`;
+    update(
+      element,
+      rows.length > 0 && table(rows.slice(0, most), columns),
+      rows.length > most && h("div.row", button("Show more", more), hint(shown)),
+    );
+  }
+  return { element, draw, shorten: () => (most = ROWS_AT_ONCE) };
+}
+
 export function tabs(label, links) {
   const tab = ([name, href]) =>
     h("a", { href, "aria-current": href === location.hash && "page" }, name);

@@ -4,7 +4,7 @@ import { reviewButtons, undoButton } from "./actions.js";
 import { assetPath, download, pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
-import { assetLink, badge, moment, number, pValue, some, tag } from "./format.js";
+import { assetLink, assignment, badge, moment, number, pValue, some, tag } from "./format.js";
 import { searchBox } from "./forms.js";
 import { differenceTable, episodeTable, headline, lasted, logTable, verdict } from "./tables.js";
 
@@ -28,7 +28,7 @@ export async function episodesView(visit) {
     Object.assign(chosen, change);
     visit.refresh();
   };
-  const search = searchBox("Search episodes", "Asset, sensor or note", chosen.search, (text) =>
+  const search = searchBox("Search episodes", "Asset, sensor, owner or note", chosen.search, (text) =>
     choose({ search: text }),
   );
   const kind = h(
@@ -80,12 +80,14 @@ export async function episodeView(visit, asset, id) {
       episode.past && tag("Found in a backlog"),
     );
     const own = log.filter((entry) => entry.episodes.includes(episode.id));
+    const verdicts = own.filter((entry) => entry.action !== "assign");
     const label = `Undo the ${episode.verdict === "fault" ? "confirmation" : "acceptance"}`;
-    const undo = undoButton(visit, asset, own.find((entry) => entry.undoable), label);
+    const undo = undoButton(visit, asset, verdicts.find((entry) => entry.undoable), label);
     const finding = h(
       episode.verdict === "normal" ? "section.card" : `section.card.${episode.severity}`,
       headline(charted.finding),
       episode.note && h("p", h("strong", "Note: "), episode.note),
+      assignment(episode) && h("p", assignment(episode)),
       h("div.row", reviewButtons(visit, charted.finding), undo),
     );
     const similar = alike.length

@@ -1,7 +1,7 @@
 // Every asset, worst first.
 
 import { waysToAdd } from "./add.js";
-import { button, h, hint, table, update } from "./dom.js";
+import { h, hint, longTable, update } from "./dom.js";
 import {
   ago,
   assetLink,
@@ -19,7 +19,6 @@ import {
 import { matches } from "./search.js";
 import { blamed, rejectionsCard } from "./tables.js";
 
-const ROWS_AT_ONCE = 100;
 const FILTERS = {
   "All assets": () => true,
   "In alarm": (status) => Boolean(status.episode), // resting ones too
@@ -32,13 +31,12 @@ const FILTERS = {
 const chosen = { filter: "All assets", search: "" };
 
 export async function fleetView(visit) {
-  let statuses = [],
-    most = ROWS_AT_ONCE;
+  let statuses = [];
   const tiles = h("div.tiles", { role: "group", "aria-label": "Filter" });
-  const [list, rejections] = [h("div.stack"), h("div.stack")];
+  const [list, none, rejections] = [longTable(COLUMNS), hint("No asset matches."), h("div.stack")];
   const choose = (change) => {
     Object.assign(chosen, change);
-    most = ROWS_AT_ONCE;
+    list.shorten();
     draw();
   };
   const search = h("input", {
@@ -54,10 +52,6 @@ export async function fleetView(visit) {
       matches(status, chosen.search, categories(status)),
     );
     const found = matching.filter(FILTERS[chosen.filter]);
-    const more = () => {
-      most += ROWS_AT_ONCE;
-      draw();
-    };
     update(
       tiles,
       Object.entries(FILTERS).map(([filter, test]) => {
@@ -75,23 +69,15 @@ export async function fleetView(visit) {
         );
       }),
     );
-    update(
-      list,
-      found.length ? table(found.slice(0, most), COLUMNS) : hint("No asset matches."),
-      found.length > most &&
-        h(
-          "div.row",
-          button("Show more", more),
-          hint(`${whole(most)} of ${whole(found.length)} shown`),
-        ),
-    );
+    list.draw(found);
+    none.hidden = found.length > 0;
   }
 
   const fleet = h(
     "div.stack",
     h("div.row.spread", h("h1", "Fleet"), search),
     tiles,
-    h("section.card", list),
+    h("section.card", list.element, none),
   );
   const welcome = h("div.stack", waysToAdd("Welcome to Tailchain"));
   let inUse = false; // then the first asset's arrival must not take the forms away
@@ -113,12 +99,14 @@ const categories = (status) => ["In alarm", "Need a look"].filter((name) => FILT
 
 function finding(status) {
   const { episode } = status;
-  if (episode)
-    return h(
-      "a",
-      { href: episodeLink(status.asset, episode.id) },
-      blamed(episode) || `Episode ${episode.id}`,
-    );
+  if (episode) {
+    const atPeak = episode.contributors.some((part) => part.sensor === status.alarm_sensor);
+    const text =
+      status.alarm_sensor && !atPeak
+        ? `${status.alarm_sensor} now; ${moves(episode.contributors)} at its peak`
+        : blamed(episode);
+    return h("a", { href: episodeLink(status.asset, episode.id) }, text || `Episode ${episode.id}`);
+  }
   if (status.unwatched && !status.silent && status.concern !== "warming_up")
     return status.unwatched_reason;
   switch (status.concern) {
@@ -148,6 +136,7 @@ function remarks(status) {
     finding(status),
     status.episode?.resting && tag("Resting"),
     status.episode?.acknowledged && tag("Acknowledged"),
+    status.episode?.owner && tag(status.episode.owner),
     status.fit_error && tag("Fit failed"),
     status.calibration?.holding === false && tag("Calibration not holding"),
     ...modeTags(status),

@@ -26,6 +26,15 @@ const STATES = {
   normal: ["Normal", "good"],
 };
 
+export const ASSIGNMENT = { owner: "Owner", work_order: "Work order", failure_code: "Failure code" };
+
+/** Such as "Owner: Shift B · Work order: 17", or empty. */
+export const assignment = (episode) =>
+  Object.entries(ASSIGNMENT)
+    .filter(([name]) => episode[name])
+    .map(([name, label]) => `${label}: ${episode[name]}`)
+    .join(" · ");
+
 export const stateName = (state) => STATES[state][0];
 export const tone = (state) => STATES[state][1];
 export const badge = (state) => h(`span.badge.${tone(state)}`, stateName(state));

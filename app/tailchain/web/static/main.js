@@ -10,11 +10,13 @@ import { fleetView } from "./fleet.js";
 import { field, form } from "./forms.js";
 import { groupsView, groupView } from "./groups.js";
 import { logView } from "./log.js";
+import { morningView } from "./morning.js";
 import { main, Visit } from "./visit.js";
 
 const ROUTES = [
   [/^#?\/?$/, fleetView],
   [/^#\/add$/, addView],
+  [/^#\/morning$/, morningView],
   [/^#\/episodes$/, episodesView],
   [/^#\/log$/, logView],
   [/^#\/groups$/, groupsView],
@@ -82,7 +84,7 @@ function askForToken(error) {
 async function route() {
   const visit = begin();
   for (const link of document.querySelectorAll(".masthead nav a")) {
-    const section = location.hash.match(/^#\/(add|episodes|groups|log)/)?.[0] ?? "#/";
+    const section = location.hash.match(/^#\/(add|morning|episodes|groups|log)/)?.[0] ?? "#/";
     link.ariaCurrent = link.hash === section ? "page" : null;
   }
   const [pattern, view] = ROUTES.find(([pattern]) => pattern.test(location.hash)) ?? [];

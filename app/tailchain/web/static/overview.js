@@ -2,11 +2,12 @@
 
 import { actionButton, reviewButtons } from "./actions.js";
 import { fileAdvice, fileNotes } from "./add.js";
-import { pagePath } from "./api.js";
+import { assetPath, pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, update } from "./dom.js";
 import {
   ago,
+  assignment,
   count,
   duration,
   episodeLink,
@@ -37,20 +38,23 @@ const BUDGETS = {
 
 export function overviewTab(visit, asset) {
   const [top, bottom] = [h("div.stack"), h("div.stack")];
-  let latest,
-    most = EPISODES_AT_FIRST;
+  let most = EPISODES_AT_FIRST;
   const charts = chartCards(visit, pagePath(asset, "/charts"), "No live readings yet.");
 
-  function draw(status, charted) {
-    latest = [status, charted];
-    const { finding, episodes } = charted;
+  // The charts bring the latest episodes only.
+  const load = () =>
+    Promise.all([charts.load(), most > EPISODES_AT_FIRST && visit.get(assetPath(asset, "/episodes"))]);
+
+  function draw(status, [charted, all]) {
+    const { finding } = charted;
+    const episodes = all ? all.sort((a, b) => !b.end - !a.end) : charted.episodes;
     const showAll = () => {
       most = Infinity;
-      draw(...latest);
+      visit.refresh();
     };
     const list = episodes.length ? episodeTable(episodes.slice(0, most)) : hint("None so far.");
     const more =
-      episodes.length > most && h("div.row", button(`Show all ${episodes.length}`, showAll));
+      episodes.length > most && h("div.row", button("Show all", showAll));
     update(
       top,
       finding && alarmCard(visit, finding),
@@ -61,14 +65,14 @@ export function overviewTab(visit, asset) {
       bottom,
       card("Episodes", list, more),
       modeCards(visit, status, episodes),
-      h("div.pair", driftCard(status), falseAlarmCard(status)),
+      h("div.pair", driftCard(visit, status), falseAlarmCard(status)),
       overhaulCard(status),
       rejectionsCard(status.rejected_total, status.rejections),
     );
     charts.draw(charted);
   }
 
-  return { elements: [top, ...charts.elements, bottom], load: charts.load, draw, pause: 3000 };
+  return { elements: [top, ...charts.elements, bottom], load, draw, pause: 3000 };
 }
 
 function alarmCard(visit, finding) {
@@ -81,7 +85,7 @@ function alarmCard(visit, finding) {
     moment(episode.start),
     `. ${verdict(episode)}.`,
   );
-  const words = h("div.stack.tight", headline(finding), about);
+  const words = h("div.stack.tight", headline(finding), about, assignment(episode) && h("p", assignment(episode)));
   return h(`section.card.${episode.severity}`, words, h("div.row", reviewButtons(visit, finding)));
 }
 
@@ -190,7 +194,7 @@ function summary(status) {
   );
 }
 
-function driftCard({ model, drift }) {
+function driftCard(visit, { asset, model, drift, episode }) {
   if (model?.drift_level == null)
     return card("Drift", hint("Measured once a healthy baseline is pinned."));
   return card(
@@ -200,6 +204,7 @@ function driftCard({ model, drift }) {
       ["Level", percent(model.drift_level), "100% is the threshold"],
     ),
     drift && differenceTable(model.drift_sensors, "Now", "Baseline"),
+    drift && !episode && h("div.row", actionButton(visit, asset, "accept_drift", { about: asset })),
   );
 }
 
@@ -229,7 +234,7 @@ function overhaulCard({ model, warm_up_progress: progress }) {
   return (
     changes &&
     card(
-      "Since the overhaul",
+      "Against the earlier baseline",
       changes.length
         ? differenceTable(changes, "Now", "Before")
         : hint("It runs as it did before."),

@@ -2,6 +2,7 @@
 
 import { card, h, hint, table } from "./dom.js";
 import {
+  assignment,
   badge,
   count,
   duration,
@@ -45,6 +46,11 @@ export function blamed({ contributors, sensors }) {
   return moves(contributors) + (others.length ? ` at its peak; also ${some(others, 3)}` : "");
 }
 
+const review = (episode) => [
+  verdict(episode),
+  [episode.note, assignment(episode)].map((text) => text && hint(text)),
+];
+
 export function episodeTable(episodes, withAsset = false) {
   const name = (each) => (withAsset ? `${each.asset} #${each.id}` : `Episode ${each.id}`);
   return table(episodes, [
@@ -53,7 +59,7 @@ export function episodeTable(episodes, withAsset = false) {
     ["Started", (each) => moment(each.start)],
     ["Lasted", lasted],
     ["Sensors", blamed, "long"],
-    ["Review", (each) => [verdict(each), each.note && hint(each.note)], "long"],
+    ["Review", review, "long"],
   ]);
 }
 
