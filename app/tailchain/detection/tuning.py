@@ -70,6 +70,7 @@ class Tuning:
     # Drift.
     drift_spreads: float = 3.0  # from what the baseline predicts...
     drift_wander: float = 30.0  # ...plus this times the variance of its wandering in the baseline
+    standing_share: float = 0.5  # of all that, for a change that has alarmed
     mended_share: float = 0.3  # of a standing change's size
 
 

@@ -103,7 +103,7 @@ def _from_baseline(
     columns = judge.columns
     pinned = columns.values(rows.baseline | modes)
     lowest, highest = np.nanmin(pinned, axis=0), np.nanmax(pinned, axis=0)
-    limits = tuning.drift_spreads + tuning.drift_wander * judge.wander(rows.baseline)
+    limits = judge.tolerance(rows.baseline, tuning)
     limits[columns.context | (lowest == highest)] = np.inf  # Any change in a constant alarms.
 
     def measured(among: Bools) -> Drift:

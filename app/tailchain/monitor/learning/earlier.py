@@ -40,8 +40,8 @@ class Earlier:
         """They may know one season only, so they say little once the other sensors have moved."""
         return compare(replace(self.mixture, widening=1.0), self.columns.values(rows), together)
 
-    def wander(self, rows: Bools) -> Floats:
-        """How much each sensor's residual varies from one block of these rows to another."""
+    def tolerance(self, rows: Bools, tuning: Tuning) -> Floats:
+        """In spreads. A sensor that wandered in these rows, as the weather does, may go on so."""
         blocks = np.array_split(self.compare(rows).residuals, BLOCKS)
-        variances: Floats = np.var([np.median(each, axis=0) for each in blocks], axis=0)
-        return variances
+        wander: Floats = np.var([np.median(each, axis=0) for each in blocks], axis=0)
+        return tuning.drift_spreads + tuning.drift_wander * wander

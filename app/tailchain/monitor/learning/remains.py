@@ -14,8 +14,6 @@ from tailchain.monitor.results import Contributor
 from tailchain.monitor.state import Span
 
 _EARLIER_ROWS, _FEWEST_RECENT, _MOST_RECENT = 768, 24, 192
-_LEAST_SHIFT, _LEAST_SCATTER = 0.8, 2.0  # spreads
-_WANDER_SHARE = 0.5  # of the allowance that drift from the baseline gets
 
 
 class Remains(NamedTuple):
@@ -44,11 +42,8 @@ def remains_of(
         return Remains()
     named = np.isin(before.columns.names, sensors)
     shown = then = before.compare(during, named)
-    sizes = then.root_mean_squares
-    # A sensor that always wandered as far, such as the weather, has only gone on wandering.
-    own = named & (sizes > _WANDER_SHARE * tuning.drift_wander * before.wander(earlier))
-    # Nor can anything be said of what the earlier rows hardly tell from themselves.
-    own &= (np.abs(then.residuals.mean(axis=0)) > _LEAST_SHIFT) | (sizes > _LEAST_SCATTER)
+    tolerance = tuning.standing_share * before.tolerance(earlier, tuning)
+    own = named & (then.root_mean_squares > tolerance)
     if not own.any():
         return Remains(before=before)
     recent, share = rows.lasting & (seqs >= spans[-1][1]), None
