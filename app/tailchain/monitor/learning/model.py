@@ -22,6 +22,7 @@ from tailchain.monitor.stream.tracking import columns_of
 # Readings that come this many times faster than the reference did smooth quite differently.
 RATE_CHANGE = 4
 _AS_SURE = 2.0  # times the spread
+_RARE = 0.025
 _PARTIAL_ROWS = 768
 _PARTIAL_DETECTORS = 4
 
@@ -63,6 +64,13 @@ class Model:
         found = {each.sensor: each.code for each in self.summary.kinds}
         codes = np.array([found.get(name) for name in self.summary.sensors], np.float64)
         return np.where(np.isnan(codes) & (self.lowest > 0), IMPOSSIBLE, codes)
+
+    @cached_property
+    def usual_range(self) -> Floats:
+        """Each sensor's low and high end, without its rarest values."""
+        rows = self.detector.views[INSTANT].rows
+        ends: Floats = np.quantile(rows, [_RARE, 1 - _RARE], axis=0) + self.detector.centre
+        return ends + self.detector.floor * [[-1], [1]]
 
     @cached_property
     def has_context(self) -> bool:

@@ -12,6 +12,7 @@ from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.state import MAX_STANDING, LogEntry, Standing, State
 from tailchain.monitor.transitions import close_episode, logged, with_current, with_episode
 
+FEW_SENSORS = 2
 _REMEMBERED_LAPSES = 12
 _MOST_SPANS = 15
 _LARGE, _LONGER = 3.0, 2.4
@@ -25,11 +26,22 @@ def lapsing(state: State, summary: ModelSummary) -> list[Episode]:
     def unanswered(episode: Episode) -> int:
         return (episode.last_turn if episode.resting else checked) - episode.unanswered_since
 
+    def goes_on(episode: Episode, change: Standing) -> bool:
+        soon = episode.first_seq - change.spans[-1][1] < _REMEMBERED_LAPSES * summary.lapse_readings
+        same = set(episode.sensors) <= set(change.sensors) and len(change.sensors) <= FEW_SENSORS
+        return soon and same and change.episode not in summary.mended
+
     def patience(episode: Episode) -> float:
-        """What is large, unbroken and in a sensor or two waits longer for a person."""
-        like_a_fault = len(episode.sensors) <= 2 and episode.peak_level >= _LARGE
-        unbroken = not (episode.resting or episode.alarm_readings or episode.recurrence_of)
-        return summary.lapse_readings * (_LONGER if like_a_fault and unbroken else 1)
+        """What is large, unbroken and in a sensor or two waits longer for a person.
+
+        A little more of a standing change has been waiting since that began.
+        """
+        if episode.peak_level < _LARGE:
+            known = any(goes_on(episode, change) for change in state.current.standing)
+            return summary.stretch_readings if known else summary.lapse_readings
+        broken = episode.resting or episode.alarm_readings or episode.recurrence_of or episode.eased
+        like_a_fault = len(episode.sensors) <= FEW_SENSORS and not broken
+        return summary.lapse_readings * (_LONGER if like_a_fault else 1)
 
     settled = (each for each in state.current.open_episodes if each.last_turn <= checked)
     return [each for each in settled if each.may_lapse and unanswered(each) >= patience(each)]

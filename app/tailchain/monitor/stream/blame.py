@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats, Ints, Records
+from tailchain.detection.arrays import Bools, Floats, Ints, Records
 from tailchain.detection.tuning import INSTANT
 from tailchain.detection.views.explain import MAX_BLAMED, Explanation, explain
 from tailchain.monitor.learning.comparison import are_few
@@ -51,6 +51,7 @@ def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
     varies = (model.lowest < model.highest)[sensors[np.arange(len(rows)), gains.argmax(axis=1)]]
     scores["critical"][rows] = varies & (scores["severity"][rows] >= model.tuning.critical_level)
     scores["few"][rows] = varies & are_few((gains >= 1).sum(axis=1), int((~model.context).sum()))
+    scores["few"][rows] &= _others_as_usual(model, scored.values[rows], sensors, gains)
     for excuse in current.excuses:
         others = np.append(~np.isin(current.sensors, excuse.sensors), False)
         excused = ~(others[explanation.sensors] & (gains >= 1)).any(axis=1)
@@ -59,6 +60,15 @@ def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
         scores["evidence"][rows[excused]] = 0
     contributions = _contributions(model, scored, rows, Explanation(sensors, gains), raw)
     return Blame(rows, explanation, contributions)
+
+
+def _others_as_usual(model: Model, values: Floats, sensors: Ints, gains: Floats) -> Bools:
+    """A sensor that leaves the others is less surely at fault if they are on new ground too."""
+    others = np.pad(~np.isnan(values), ((0, 0), (0, 1)))
+    others[np.arange(len(values))[:, None], np.where(gains >= 1, sensors, -1)] = False
+    rare = others[:, :-1] & ((values < model.usual_range[0]) | (values > model.usual_range[1]))
+    usual: Bools = 2 * rare.sum(axis=1) <= others.sum(axis=1)
+    return usual
 
 
 def _by_residuals(model: Model, levels: Floats) -> Explanation:

@@ -9,6 +9,7 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Ints, Records
 from tailchain.monitor.episodes import DELAY, UPLOAD_GRACE, Episode
 from tailchain.monitor.learning.model import Model
+from tailchain.monitor.learning.standing import FEW_SENSORS
 from tailchain.monitor.readings import SECOND
 from tailchain.monitor.results import Results
 from tailchain.monitor.state import MAX_OPEN_EPISODES, LogEntry, State
@@ -111,7 +112,8 @@ def _sound(state: State, judged: Judged, blame: Blame, row: int, now: int | None
     # and a way of working, which moves more sensors, if it does so weekly.
     last = next((each for each in alike if each.may_lapse), None)
     lapse = judged.model.summary.lapse_readings
-    if last and watched - last.last_turn <= (lapse / 2 if len(last.sensors) <= 2 else 2 * lapse):
+    few = last is not None and len(last.sensors) <= FEW_SENSORS
+    if last and watched - last.last_turn <= (lapse / 2 if few else 2 * lapse):
         earlier = (*last.recurrence_of, last.id)[-_MAX_RECURRENCES:]
         episode = replace(
             episode,
