@@ -108,3 +108,23 @@ def test_impossible_actions_name_the_cause():
         asset.apply(actions.Confirm(episode=7))
     with pytest.raises(BadInput, match="left to undo"):
         asset.apply(actions.Undo())
+
+
+def loaded(rows, seed, change, sensors=(0, 1)):
+    """Five sensors that follow one load, some of them moved by `change` times their noise."""
+    values = 5 * noise(rows, 1, seed + 1000) + noise(rows, 5, seed)
+    values[:, sensors] += np.reshape(change, (-1, 1))
+    return values
+
+
+@pytest.mark.parametrize(("size", "ramp", "accepted_at"), [(12, 1, 40), (60, 30, 50), (60, 30, 14)])
+def test_an_accepted_change_and_its_ways_are_quiet_but_hide_no_larger_one(size, ramp, accepted_at):
+    asset = Asset(loaded(2000, 0, 0), period=600)
+    rise = size * np.minimum(np.arange(1, 151) / ramp, 1)
+    assert asset.send(loaded(accepted_at, 1, rise[:accepted_at]))["alarm"][-1]
+    asset.apply(actions.Accept(episode=1))
+    changes = np.concatenate([rise[accepted_at:], size - rise, rise, size - rise])
+    assert not asset.send(loaded(len(changes), 2, changes))["alarm"].any()
+    assert asset.send(loaded(40, 3, 3 * size))["alarm"].mean() > 0.9
+    asset.send(loaded(100, 4, 0))
+    assert asset.send(loaded(40, 5, 10, sensors=(3,)))["alarm"].mean() > 0.9

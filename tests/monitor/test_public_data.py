@@ -7,6 +7,7 @@ import pytest
 from benchmarks.detection import plants
 from benchmarks.detection.data import SETS
 from benchmarks.detection.outcomes import Pool, of_tailchain
+from tailchain.ingest.files import FileOptions, read_table
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 
@@ -46,3 +47,11 @@ def test_a_turbine_that_loses_power():
 def test_a_bearing_run_to_failure_stays_one_critical_episode():
     (episode,) = pool("IMS").outcomes[0].episodes
     assert (episode.severity, episode.sensors[0]) == ("critical", "bearing1")
+
+
+def test_a_boilers_first_year_with_no_context(shared_data):
+    table = read_table(shared_data.parent / "cases/season.csv.gz", FileOptions(label="anomaly"))
+    alarm = plants.monitored(table.readings, 672).results.rows["alarm"]
+    faulty = table.labels[672:] == 1
+    assert alarm[faulty].mean() >= 0.8
+    assert alarm[~faulty].mean() <= 0.05

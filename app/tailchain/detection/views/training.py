@@ -1,5 +1,7 @@
 """Fitting a detector to healthy rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
@@ -21,6 +23,16 @@ _FEWEST_SMOOTHED = 100
 _LAG_MARGIN = 1.6
 
 
+class Changes(NamedTuple):
+    """Known changes. Left in, they would pass for noise, and hide larger ones of their kind."""
+
+    shown: Floats | float  # by view, row and sensor
+    room: Floats | float  # covariance to allow in their place
+
+
+NO_CHANGES = Changes(0.0, 0.0)
+
+
 def fewest_rows(k: int) -> int:
     return max(40, 2 * k)
 
@@ -37,8 +49,9 @@ def centred(values: Floats, centre: Floats) -> Floats:
 
 
 def train(
-    sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning, steps: Floats | float = 0.0
-) -> Detector:
+    sample: Sample, k: int, metric: str, seconds: float, tuning: Tuning,
+    steps: Floats | float = 0.0, changes: Changes = NO_CHANGES,
+) -> Detector:  # fmt: skip
     """`seconds` is the running time that the rows are spread over.
 
     `steps` are those that the sensors are rounded to of late, which the older rows may not show.
@@ -50,14 +63,16 @@ def train(
     resolution = resolutions(values[regular])
     resolution = np.where(resolution > 0, np.maximum(resolution, steps), 0)
     floor = noise_floor(centre, resolution)
-    plain = Scatter(values[regular], blocks[regular], resolution, tuning.most_modes)
+    unchanged = tables - changes.shown
+    plain = Scatter(unchanged[INSTANT, regular], blocks[regular], resolution, tuning.most_modes)
     room = plain.wander(floor) * tuning.wander_room / (1 + seconds / tuning.young_seconds)
+    room += changes.room
 
     def fit_view(number: int, usable: Bools) -> tuple[View, Floats, HeldOut]:
         table, asked = tables[number], usable & regular
         own, lean, least = plain, 0.0, floor
         if number != INSTANT:
-            own = Scatter(table[asked], blocks[asked], resolution, tuning.most_modes)
+            own = Scatter(unchanged[number, asked], blocks[asked], resolution, tuning.most_modes)
             lean, least = tuning.plain_weight, floor / 2
 
         def space(without: int = -1) -> Space:

@@ -148,8 +148,10 @@ def _learn(
     watched = as_watched(window, kinds, sensors, period)
     reference = choose_reference(watched, rows, state.current, settings, tuning)
     seconds = reference.readings * period
-    steps = reference.latest_steps()
-    detector = train(reference.sample, settings.k, settings.metric, seconds, tuning, steps)
+    detector = train(
+        reference.sample, settings.k, settings.metric, seconds, tuning, reference.latest_steps(),
+        reference.changes,
+    )  # fmt: skip
     return rows, kinds, reference, detector
 
 

@@ -6,26 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
-from tailchain.detection.residuals.mixture import fit_mixture
 from tailchain.detection.rounding import decimal_steps
-from tailchain.detection.tuning import INSTANT, Tuning
+from tailchain.detection.tuning import Tuning
 from tailchain.detection.views.curation import curate, fill_holes
 from tailchain.detection.views.detector import Sample
-from tailchain.detection.views.scatter import noise_floor, resolutions
-from tailchain.detection.views.training import centre_of, fewest_rows
+from tailchain.detection.views.training import NO_CHANGES, Changes, fewest_rows
 from tailchain.errors import BadInput
+from tailchain.monitor.learning.accepted import with_ways
 from tailchain.monitor.learning.eligibility import Sorted, best, within
-from tailchain.monitor.learning.ways import way_to
-from tailchain.monitor.learning.window import HISTORY_SPIKE, Window, priorities
+from tailchain.monitor.learning.window import HISTORY_SPIKE, Window
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import Current, Span
+from tailchain.monitor.state import Current
 
 _RARE_SHARE = 0.125  # of the window's size, for modes that an even sample would lose
 _PRESENT_SHARE = 0.1  # of the reference, before a new sensor joins the model
 _FEWEST_REPEATS = 12
 _MOSTLY_STILL = 5
 _LATEST_ROWS = 24
-_MOST_WAYS, _ALL_WAY_ROWS = 16, 2048
 
 
 @dataclass(frozen=True)
@@ -68,6 +65,7 @@ class Reference(NamedTuple):
     regular: Bools  # outliers included, so that each fit judges them afresh
     extra: Bools  # rare modes, and what was accepted or is standing
     stages: tuple[Floats, ...] = ()  # the values at each stage of the ways to what was accepted
+    changes: Changes = NO_CHANGES  # that were accepted
 
     @property
     def readings(self) -> int:
@@ -118,35 +116,11 @@ def choose_reference(
         copies[own] = settings.k if own.sum() < 4 * settings.k else 1
     picks = np.repeat(np.arange(len(pool)), copies[offered])
     once = evenly[offered][picks] & (np.diff(picks, prepend=-1) > 0)
-    sample = Sample(pool.tables[:, picks], once)
-    reference = Reference(columns, sample, window.seqs[offered][picks], regular, extra)
-    return _with_ways(reference, current.rules.accepted, tuning)
-
-
-def _with_ways(reference: Reference, spans: tuple[Span, ...], tuning: Tuning) -> Reference:
-    """Add the way into each accepted span, from the healthy rows that came before it."""
-    sample, seqs = reference.sample, reference.seqs
-    taught = [own for span in spans if (own := within(seqs, [span])).any()]
-    healthy = np.flatnonzero(sample.regular & ~within(seqs, spans))
-    if not taught or len(healthy) < fewest_rows(1):
-        return reference
-    taught = taught[-_MOST_WAYS:]
-    stages, places, count = [], [seqs], _ALL_WAY_ROWS // max(len(taught), 2)
-    for own in taught:
-        first = seqs[own][0]  # Later rows may show the accepted behaviour already.
-        earlier = healthy[seqs[healthy] < first][-_ALL_WAY_ROWS // 2 :]
-        rows = earlier if len(earlier) >= fewest_rows(1) else healthy
-        values = sample.values[rows]
-        mixture = fit_mixture(values, noise_floor(centre_of(values), resolutions(values)), tuning)
-        rows = rows[np.argsort(priorities(rows))[:count]]
-        stages += way_to(sample.values[own], seqs[own], sample.tables[:, rows], mixture)
-        places.append(np.full(len(rows), first))
-    seqs = np.concatenate(places)
-    regular = np.pad(sample.regular, (0, len(seqs) - len(sample)))
-    joined = Sample(np.hstack([sample.tables, *stages]), regular)
-    order = np.argsort(seqs, kind="stable")
-    on_the_way = tuple(each[INSTANT] for each in stages)
-    return reference._replace(sample=joined[order], seqs=seqs[order], stages=on_the_way)
+    sample, seqs, stages, changes = with_ways(
+        Sample(pool.tables[:, picks], once), window.seqs[offered][picks], current.rules.accepted,
+        tuning,
+    )  # fmt: skip
+    return Reference(columns, sample, seqs, regular, extra, stages, changes)
 
 
 def _choose_sensors(

@@ -1,7 +1,8 @@
 """The way between healthy running and accepted behaviour, which an episode seldom shows whole."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.residuals.mixture import Mixture
@@ -9,16 +10,43 @@ from tailchain.detection.tuning import INSTANT
 from tailchain.detection.views.explain import MAX_BLAMED
 from tailchain.monitor.learning.window import priorities
 
+_KNOWN_TO = 0.12  # of an accepted change's size
 _MOVED = 2.0  # spreads
 _STAGES, _ARRIVED = 8, 5  # from that stage on, the rows are at the end of the way
 _WIDER = 0.2
-_LATEST, _AHEAD = 16, 60  # rows that show a trend, and readings that it is carried on for
-_SURE = 4.0  # standard errors
+_LATEST, AHEAD = 16, 60  # rows that show a trend, and readings that it is carried on for
+_SURE = 2.5  # standard errors
 _MOST_GROWTH = 3.0  # times the change so far
 
 
-def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> list[Floats]:
-    """The `healthy` rows, by view, moved stage by stage towards the `accepted` rows.
+class Way(NamedTuple):
+    stages: list[Floats]  # healthy rows, by view, moved ever further along it
+    change: Floats  # at its end
+    room: Floats  # the covariance of what is not known about it
+    guessed: bool  # its end, since it was still growing
+    mixture: Mixture  # of what came before
+
+    def shown_by(self, table: Floats, healthy: Floats) -> Floats:
+        """How much of the change each row has, in steps so coarse that its noise is left out."""
+        moved, weights = self.change != 0, self.change / self.mixture.unit**2
+
+        def shares(rows: Floats) -> Floats:
+            departures = np.nan_to_num(rows - self.mixture.predict(rows, moved).expected)
+            found: Floats = departures @ weights / max(weights @ self.change, 1e-300)
+            return found
+
+        step = np.sqrt(12) * max(float(shares(healthy).std()), _KNOWN_TO / 2)
+        return np.outer(step * np.round(shares(table).clip(0, 1) / step), self.change)
+
+
+class _Heading(NamedTuple):
+    end: Floats
+    noise: Floats  # of the latest rows
+    doubt: Floats  # in each sensor's end
+
+
+def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> Way:
+    """From the `healthy` rows, by view, to the `accepted` rows.
 
     A few accepted rows show neither the change's own noise nor how it looks at other loads, so
     most healthy rows take on only what changed. The rest go straight, as into another mode.
@@ -26,9 +54,9 @@ def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> l
     count, moved = healthy.shape[1], _moved_sensors(accepted, mixture)
     changes = (accepted - mixture.predict(accepted, moved).expected) * moved
     picks = (priorities(np.arange(count)) * len(accepted)).astype(np.int64)
-    ends = changes[picks]
-    if (further := _heading_for(changes, seqs)) is not None:
-        ends = further + (changes - uniform_filter1d(changes, _LATEST // 2, axis=0))[picks]
+    ends, doubt = changes[picks], np.zeros(len(moved))
+    if heading := _heading_for(changes, seqs, mixture.unit):
+        ends, doubt = heading.end + heading.noise[picks % len(heading.noise)], heading.doubt
     stages = np.arange(count) % _STAGES
     shares = np.minimum(np.arange(count) / count + stages + 0.5, _ARRIVED) / _ARRIVED
     straight = (np.arange(count) // _STAGES % 8 == 0)[:, None]
@@ -37,22 +65,27 @@ def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> l
     tables = healthy + shares[:, None] * np.where(
         straight, accepted[picks] - healthy[INSTANT], ends
     )
-    return [tables[:, stages == stage] for stage in range(min(_STAGES, count))]
+    by_stage = [tables[:, stages == stage] for stage in range(min(_STAGES, count))]
+    change = ends.mean(axis=0)
+    room = np.outer(change, change) * _KNOWN_TO**2 + np.diag(doubt**2)
+    return Way(by_stage, change, room, heading is not None, mixture)
 
 
-def _heading_for(changes: Floats, seqs: Ints) -> Floats | None:
+def _heading_for(changes: Floats, seqs: Ints, unit: Floats) -> _Heading | None:
     """A change that was accepted on its way in may go on a while, though not without bound."""
     seqs, firsts = np.unique(seqs, return_index=True)
     late, ages = changes[firsts][-_LATEST:], seqs[-_LATEST:] - seqs[-_LATEST:].mean()
     if len(late) < _LATEST / 2:
         return None
-    middle, slopes = late.mean(axis=0), ages @ late / (ages @ ages)
-    doubt = (late - np.outer(ages, slopes)).std(axis=0) / np.sqrt(ages @ ages)
-    if not (growing := slopes * np.sign(middle) > _SURE * doubt).any():
+    middle = late.mean(axis=0)
+    shares = late @ (middle / unit**2) / max(((middle / unit) ** 2).sum(), 1e-300)
+    rate = ages @ shares / (ages @ ages)
+    if rate <= _SURE * (shares - rate * ages).std() / np.sqrt(ages @ ages):
         return None
-    rate = float(np.mean(slopes[growing] / middle[growing]))
-    further: Floats = middle * min(1 + rate * _AHEAD, _MOST_GROWTH * (1 + rate * ages[-1]))
-    return further
+    growth = min(1 + rate * AHEAD, _MOST_GROWTH * (1 + rate * ages[-1]))
+    noise = late - np.outer(1 + rate * ages, middle)
+    errors = noise.std(axis=0) / np.sqrt(len(late))
+    return _Heading(middle * growth, noise, _SURE * growth * errors)
 
 
 def _moved_sensors(values: Floats, mixture: Mixture) -> Bools:
