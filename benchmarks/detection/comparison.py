@@ -34,9 +34,8 @@ def _refitting(peer, readings, history_rows):
     return np.concatenate(list(pieces))
 
 
-def on_plant(peer, name, ours):
+def on_plant(peer, stream, ours):
     """With the lowest threshold that pages no oftener, and alarms no longer, than `ours`."""
-    stream = plants.load(name)
     scores = _refitting(peer, stream.readings, stream.history_rows)
     shares = np.linspace(ours["in_alarm"], 0, 200)
     limit = next(

@@ -13,6 +13,7 @@ from tailchain.monitor.readings import SECOND, Readings
 DAY = 86400 * SECOND
 HISTORY, SAME_PAGE = 30 * DAY, DAY // 2
 KINDS = ("step", "ramp")
+LATER_STARTS = (150, 270, 640)  # days; no default was chosen with these in view
 
 
 @dataclass
@@ -77,12 +78,24 @@ def load(name):
     return Stream(name, readings, healthy, _faults().filter(stream=name), split)
 
 
+def started_later(name, days):
+    """A year of a stream that begins so many days in, or None if too little of it is left."""
+    stream = load(name)
+    times = stream.readings.times
+    first = int(np.searchsorted(times[:-1], times[0] + days * DAY))
+    split, end = np.searchsorted(times, times[first] + np.array([HISTORY, 365 * DAY]))
+    if end - split < 2 * (split - first) or split - first < 300:
+        return None
+    faults = stream.faults.filter(pl.col("start") > times[split], pl.col("end") < times[end - 1])
+    healthy = stream.healthy[split - stream.history_rows : end - stream.history_rows]
+    return Stream(name, stream.readings[first:end], healthy, faults, int(split - first))
+
+
 def monitored(readings, history_rows, tuning=TUNING):
     return started(readings[:history_rows], tuning).run_readings(readings[history_rows:])
 
 
-def untouched(name, tuning=TUNING):
-    stream = load(name)
+def untouched(stream, tuning=TUNING):
     rows = monitored(stream.readings, stream.history_rows, tuning).results.rows
     healthy, alarm = stream.healthy, rows["alarm"]
     calm = rows["p_value"][healthy & ~alarm]
@@ -95,8 +108,7 @@ def untouched(name, tuning=TUNING):
     }
 
 
-def with_faults(name, kind, tuning=TUNING):
-    stream = load(name)
+def with_faults(stream, kind, tuning=TUNING):
     results = monitored(stream.seeded(kind), stream.history_rows, tuning).results
     catches, contributors = (
         list(stream.catches(kind, results.rows["alarm"])),

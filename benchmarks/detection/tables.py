@@ -1,6 +1,7 @@
 """The tables of docs/detection.md."""
 
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -52,9 +53,21 @@ def _false_alarms(found):
     ]
 
 
+def _besides(found):
+    named, caught = (
+        sum(_column(found, f"{kind}_{measure}").sum() for kind in plants.KINDS)
+        for measure in ("named", "caught")
+    )
+    drift, small_p = (np.median(_column(found, name)) for name in ("drift", "small_p"))
+    return (
+        f"\nThe median stream has `drift` {drift:.1%} of the time and p < 0.01 on {small_p:.1%}. "
+        f"The seeded sensor is among the first two named in {named / caught:.0%} of catches."
+    )
+
+
 class Tables:
     def __init__(self, workers):
-        self._workers, self._streams = workers, plants.stream_names()
+        self._workers, self._streams = workers, list(map(plants.load, plants.stream_names()))
 
     def _each(self, function, jobs):
         started = [self._workers.submit(function, *job) for job in jobs]
@@ -64,17 +77,21 @@ class Tables:
     def _pools(self):
         return dict(zip(SETS, self._each(_labelled, zip(SETS)), strict=True))
 
-    @cached_property
-    def _plants(self):
-        found = self._each(plants.untouched, zip(self._streams))
+    def _measured(self, streams):
+        found = self._each(plants.untouched, zip(streams))
         for kind in plants.KINDS:
-            seeded = self._each(plants.with_faults, ((name, kind) for name in self._streams))
+            seeded = self._each(plants.with_faults, ((stream, kind) for stream in streams))
             found = [one | other for one, other in zip(found, seeded, strict=True)]
         return found
 
-    def _summary(self, name, found):
+    @cached_property
+    def _plants(self):
+        return self._measured(self._streams)
+
+    def _summary(self, name, found, seeded=None):
         def share(kind, measure):
-            return _column(found, f"{kind}_{measure}").sum() / _column(self._plants, kind).sum()
+            faults = _column(seeded or self._plants, kind).sum()
+            return _column(found, f"{kind}_{measure}").sum() / faults
 
         caught = [f"{share(k, 'caught'):.0%} ({share(k, 'by_chance'):.0%})" for k in plants.KINDS]
         return [name, *_false_alarms(found), *caught]
@@ -87,25 +104,25 @@ class Tables:
         found = self._plants
         header = ["Stream", "Pages a month", "In alarm", "`drift`", "p < 0.01", "Steps", "Ramps"]
         rows = [
-            [name, f"{each['pages']:.2f}"]
+            [stream.name, f"{each['pages']:.2f}"]
             + [f"{each[share]:.1%}" for share in ("in_alarm", "drift", "small_p")]
             + [f"{each[f'{kind}_caught']} of {each[kind]}" for kind in plants.KINDS]
-            for name, each in zip(self._streams, found, strict=True)
+            for stream, each in zip(self._streams, found, strict=True)
         ]
         print_table("Plants", header, rows)
         self._print_summaries("All plants", [self._summary("Tailchain", found)])
-        named, caught = (
-            sum(_column(found, f"{kind}_{measure}").sum() for kind in plants.KINDS)
-            for measure in ("named", "caught")
-        )
-        drift, small_p = (np.median(_column(found, name)) for name in ("drift", "small_p"))
         loss = plants.lost_power()
         print(
-            f"\nThe median stream has `drift` {drift:.1%} of the time and p < 0.01 on {small_p:.1%}"
-            f". The seeded sensor is among the first two named in {named / caught:.0%} of catches."
-            f"\nLost power: a page after {loss['days_to_page']:.1f} days; `alarm` or `drift` on "
-            f"{loss['during']:.0%} of the loss and {loss['before']:.0%} of the months before."
+            f"{_besides(found)}\nLost power: a page after {loss['days_to_page']:.1f} days; `alarm` "
+            f"or `drift` on {loss['during']:.0%} of the loss and {loss['before']:.0%} before it."
         )
+
+    def later(self):
+        jobs = product((each.name for each in self._streams), plants.LATER_STARTS)
+        found = self._measured([each for job in jobs if (each := plants.started_later(*job))])
+        summary = self._summary(f"Tailchain, {len(found)} later starts", found, found)
+        self._print_summaries("The same plants, started in other seasons", [summary])
+        print(_besides(found))
 
     def labelled(self):
         header = ["Data", "Measure", "Tailchain", "Episodes", "Healthy p < 0.01"]
@@ -162,7 +179,7 @@ class Tables:
 
     def ablation(self):
         def row(part, tuning):
-            found = self._each(plants.untouched, ((name, tuning) for name in self._streams))
+            found = self._each(plants.untouched, ((each, tuning) for each in self._streams))
             seeded = self._each(plants.with_faults, ((n, "step", tuning) for n in self._streams))
             pools = self._each(_labelled, ((name, tuning) for name in ABLATED_SETS))
             caught = _column(seeded, "step_caught").sum() / _column(seeded, "step").sum()

@@ -32,7 +32,7 @@ class Way(NamedTuple):
 
         def shares(rows: Floats) -> Floats:
             departures = np.nan_to_num(rows - self.mixture.predict(rows, moved).expected)
-            found: Floats = departures @ weights / max(weights @ self.change, 1e-300)
+            found: Floats = departures @ weights / max(float(weights @ self.change), 1e-300)
             return found
 
         step = np.sqrt(12) * max(float(shares(healthy).std()), _KNOWN_TO / 2)
@@ -54,9 +54,8 @@ def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> W
     count, moved = healthy.shape[1], _moved_sensors(accepted, mixture)
     changes = (accepted - mixture.predict(accepted, moved).expected) * moved
     picks = (priorities(np.arange(count)) * len(accepted)).astype(np.int64)
-    ends, doubt = changes[picks], np.zeros(len(moved))
-    if heading := _heading_for(changes, seqs, mixture.unit):
-        ends, doubt = heading.end + heading.noise[picks % len(heading.noise)], heading.doubt
+    heading = _heading_for(changes, seqs, mixture.unit)
+    ends = heading.end + heading.noise[picks % len(heading.noise)] if heading else changes[picks]
     stages = np.arange(count) % _STAGES
     shares = np.minimum(np.arange(count) / count + stages + 0.5, _ARRIVED) / _ARRIVED
     straight = (np.arange(count) // _STAGES % 8 == 0)[:, None]
@@ -67,7 +66,7 @@ def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> W
     )
     by_stage = [tables[:, stages == stage] for stage in range(min(_STAGES, count))]
     change = ends.mean(axis=0)
-    room = np.outer(change, change) * _KNOWN_TO**2 + np.diag(doubt**2)
+    room = np.outer(change, change) * _KNOWN_TO**2 + (np.diag(heading.doubt**2) if heading else 0)
     return Way(by_stage, change, room, heading is not None, mixture)
 
 
