@@ -1,5 +1,7 @@
 """Peers at Tailchain's own rate of false alarms. Their thresholds are set with hindsight."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from benchmarks.detection import plants
@@ -8,7 +10,8 @@ from benchmarks.detection.outcomes import Outcome, Pool
 from benchmarks.detection.peers import PEERS
 
 PLANT_PEERS = ("PCA T²/Q", "Boosted trees")
-_REFIT, _MEMORY = 90 * plants.DAY, 365 * plants.DAY
+_REFIT, _MEMORY = 30 * plants.DAY, 365 * plants.DAY
+_RUN_IN = 200  # readings, for a peer's averages to settle
 
 
 def on_labelled_set(peer, data, false_alarms):
@@ -20,23 +23,28 @@ def on_labelled_set(peer, data, false_alarms):
     return Pool([Outcome(case, own > limit) for case, own in pairs]).headline(data)
 
 
-def _refitting(peer, readings, history_rows):
-    """It is refitted each quarter on the last year, and is spared the counters."""
-    times, steps = readings.times, np.diff(readings.values, axis=0)
-    values = readings.values[:, (steps < 0).sum(axis=0) > 0.05 * (steps > 0).sum(axis=0)]
-    starts = np.unique(np.searchsorted(times, np.arange(times[history_rows], times[-1], _REFIT)))
-    pieces = (
-        PEERS[peer](
-            values[np.searchsorted(times, times[first] - _MEMORY) : first], values[first:end]
-        )
-        for first, end in zip(starts, [*starts[1:], len(times)], strict=True)
-    )
-    return np.concatenate(list(pieces))
+def _refitting(peer, stream):
+    """Scores for the untouched readings, and with each kind of fault.
+
+    The peer is refitted monthly on the last year. Unlike Tailchain, it is spared the counters
+    and never learns a seeded fault.
+    """
+    times, steps = stream.readings.times, np.diff(stream.readings.values, axis=0)
+    plain = (steps < 0).sum(axis=0) > 0.05 * (steps > 0).sum(axis=0)
+    versions = (stream.readings, *map(stream.seeded, plants.KINDS))
+    values = np.stack([each.values[:, plain] for each in versions])
+    starts = np.unique(np.searchsorted(times, np.arange(stream.times[0], times[-1], _REFIT)))
+    pieces = []
+    for first, end in pairwise([*starts, len(times)]):
+        history = values[0, np.searchsorted(times, times[first] - _MEMORY) : first]
+        scores = PEERS[peer](history, np.vstack(values[:, max(first - _RUN_IN, 0) : end]))
+        pieces.append(scores.reshape(len(values), -1)[:, first - end :])
+    return np.hstack(pieces)
 
 
 def on_plant(peer, stream, ours):
     """With the lowest threshold that pages no oftener, and alarms no longer, than `ours`."""
-    scores = _refitting(peer, stream.readings, stream.history_rows)
+    scores, *seeded = _refitting(peer, stream)
     shares = np.linspace(ours["in_alarm"], 0, 200)
     limit = next(
         each
@@ -45,8 +53,7 @@ def on_plant(peer, stream, ours):
     )
     found = {"pages": stream.pages_a_month(scores > limit)}
     found["in_alarm"] = (scores > limit)[stream.healthy].mean()
-    for kind in plants.KINDS:
-        alarm = _refitting(peer, stream.seeded(kind), stream.history_rows) > limit
-        found[f"{kind}_caught"] = stream.caught(kind, alarm)
+    for kind, own in zip(plants.KINDS, seeded, strict=True):
+        found[f"{kind}_caught"] = stream.caught(kind, own > limit)
         found[f"{kind}_by_chance"] = stream.caught(kind, scores > limit)
     return found
