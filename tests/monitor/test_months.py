@@ -60,6 +60,18 @@ def test_the_record_brings_a_spiky_asset_within_its_budget():
     assert len(asset.episodes) <= 10  # of 58 spikes
 
 
+@pytest.mark.parametrize(("period", "routine"), [(600, True), (1, False)])
+def test_spikes_in_a_history_are_routine_only_if_they_come_day_after_day(period, routine):
+    def machine(rows, seed):
+        values = noise(rows, seed=seed)
+        values[70::144, 2] += 40
+        return values
+
+    asset = Asset(machine(20 * 144, 0), period=period)
+    assert asset.send(machine(3 * 144, 1))["alarm"].any() != routine
+    assert asset.send(shifted(noise(1, seed=2), 1, 40))["alarm"].all()
+
+
 @pytest.mark.parametrize(("size", "hours"), [(30, 1), (10, 3), (5, 12)])
 def test_a_fault_pages_however_many_came_before(size, hours):
     asset = commissioned()

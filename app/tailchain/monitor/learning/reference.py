@@ -7,7 +7,7 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.rounding import decimal_steps
-from tailchain.detection.tuning import Tuning
+from tailchain.detection.tuning import DAY, Tuning
 from tailchain.detection.views.curation import curate, fill_holes
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.training import NO_CHANGES, Changes, fewest_rows
@@ -15,6 +15,7 @@ from tailchain.errors import BadInput
 from tailchain.monitor.learning.accepted import with_ways
 from tailchain.monitor.learning.eligibility import Sorted, best, within
 from tailchain.monitor.learning.window import HISTORY_SPIKE, Window
+from tailchain.monitor.readings import SECOND
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import Current
 
@@ -105,7 +106,10 @@ def choose_reference(
     offered = rows.healthy | taught
     pool = fill_holes(columns.sample(offered, regular))
     kept = np.zeros_like(offered)
-    kept[offered] = curate(pool, settings.k, window.origins[offered] == HISTORY_SPIKE, tuning)
+    # Spikes that come day after day are how the machine works, as a blowdown is.
+    spikes = window.origins == HISTORY_SPIKE
+    spikes &= len(np.unique(window.times[spikes] // int(DAY * SECOND))) < settings.k
+    kept[offered] = curate(pool, settings.k, spikes[offered], tuning)
     rare = best(window.seqs, kept & ~regular, int(_RARE_SHARE * settings.window_rows))
     evenly, extra = kept & regular, rare | taught
 
