@@ -140,6 +140,17 @@ def test_a_suggested_mode_is_accepted(service, page):
     assert machine.get("/episodes")[0]["verdict"] == "normal"
 
 
+def test_history_that_was_left_out_is_shown_and_can_be_learnt(service, page):
+    machine = Machine(service, "suspect")
+    history = machine.next_rows(700) + machine.next_rows(12, flow=60) + machine.next_rows(800)
+    machine.request("POST", "/history", json=history)
+    page.goto(f"{service.url}/#/assets/suspect")
+    expect(section(page, "History that was left out")).to_contain_text("flow high")
+    act(page, "Learn it after all")
+    expect(section(page, "History that was left out")).to_have_count(0)
+    assert machine.get("/actions")[0]["action"] == "include"
+
+
 def test_settings_are_changed_inherited_and_refused_with_a_reason(service, page):
     machine = Machine(service, "set-1")
     machine.run(1)

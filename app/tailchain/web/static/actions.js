@@ -92,6 +92,10 @@ export const ACTIONS = {
     details: ({ start, end, zone }) => ({ start: zoned(start, zone), end: zoned(end, zone) }),
     foretell: (summary) => summary.replace("Excluded", "This will exclude"),
   },
+  include: {
+    label: "Learn it after all",
+    text: "These readings join the reference, and such behaviour will not alarm. You can undo it.",
+  },
   overhaul: {
     label: "Mark an overhaul",
     text: "Closes episodes, waits out the run-in, relearns, and says how the new baseline differs from the old.",
@@ -110,7 +114,7 @@ export function actionButton(
   visit,
   asset,
   action,
-  { target, about, subject, warning, kind, label = ACTIONS[action].label } = {},
+  { target, about = asset, subject, warning, kind, label = ACTIONS[action].label } = {},
 ) {
   const { text, fields, details, foretell } = ACTIONS[action];
   const post = (values, options) =>
@@ -141,8 +145,9 @@ function keepForetelling(form, outlook, tryOut) {
   const show = async () => {
     const turn = ++latest;
     const values = Object.fromEntries(new FormData(form));
-    const text = form.checkValidity() ? await tryOut(values).catch((error) => error.message) : "";
-    if (turn === latest) outlook.textContent = text;
+    const refused = (error) => h("span.error", error.message);
+    const told = form.checkValidity() ? await tryOut(values).catch(refused) : "";
+    if (turn === latest) outlook.replaceChildren(told);
   };
   form.addEventListener("change", show);
   show();

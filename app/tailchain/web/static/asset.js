@@ -2,7 +2,7 @@
 
 import { assetPath } from "./api.js";
 import { card, h, hint, tabs, update } from "./dom.js";
-import { assetLink, badge, modeTags, tag } from "./format.js";
+import { assetLink, badge, modeTags, sentence, tag } from "./format.js";
 import { modelTab } from "./model.js";
 import { actionsTab, deleteButton } from "./operate.js";
 import { overviewTab } from "./overview.js";
@@ -24,7 +24,7 @@ export async function assetView(visit, asset, tabName) {
     return visit.show(
       asset,
       h("div.row", h("h1", asset), badge("damaged")),
-      card(first.error, advice, remedy),
+      card(sentence(first.error), advice, remedy),
     );
   }
   const tab = await TABS[tabName][1](visit, asset),

@@ -119,7 +119,7 @@ function timingCard(episode) {
     "When and how far",
     facts(
       ["Lasted", lasted(episode), ["From ", moment(episode.start)]],
-      ["Peak", `${number(episode.peak_level)} × threshold`, ["At ", moment(episode.peak_time)]],
+      ["Peak over threshold", `${number(episode.peak_level)} ×`, ["At ", moment(episode.peak_time)]],
       ["Peak p-value", pValue(episode.peak_p_value), `Distance ${number(episode.peak_distance)}`],
     ),
   );

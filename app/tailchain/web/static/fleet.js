@@ -10,6 +10,7 @@ import {
   modeTags,
   moves,
   pValue,
+  sentence,
   some,
   tag,
   tone,
@@ -111,7 +112,7 @@ function finding(status) {
     return status.unwatched_reason;
   switch (status.concern) {
     case "damaged":
-      return status.error;
+      return sentence(status.error);
     case "drift":
       return moves(status.model.drift_sensors);
     case "silent":
@@ -153,6 +154,6 @@ const COLUMNS = [
     (status) => [status.group, ...Object.values(status.labels ?? {})].filter(Boolean).join(" · "),
     "hint minor",
   ],
-  ["p-value", (status) => pValue(status.p_value), "number"],
-  ["Last reading", (status) => ago(status.last_seen), "number"],
+  ["p-value", (status) => !status.error && pValue(status.p_value), "number"],
+  ["Last reading", (status) => !status.error && ago(status.last_seen), "number"],
 ];

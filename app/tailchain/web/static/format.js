@@ -47,6 +47,7 @@ export const whole = (value) => value?.toLocaleString("en") ?? NONE;
 export const count = (value, noun) => `${whole(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share, places = 0) =>
   share == null ? NONE : `${(100 * share).toFixed(places)}%`;
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const spaced = (name) => name.replaceAll("_", " ");
 
 /** Three significant digits, or as many as it takes to tell it from `other`. */

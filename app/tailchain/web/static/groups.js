@@ -18,7 +18,7 @@ const groupTable = (groups) =>
     groups,
     [
       ["Group", ([name]) => h("a", { href: groupLink(name) }, name)],
-      ["Claims", ([, settings]) => some(settings.assets ?? [])],
+      ["Claims", ([, settings]) => some(settings.assets ?? []), "named"],
       [
         "Sets",
         ([, settings]) =>
@@ -26,7 +26,7 @@ const groupTable = (groups) =>
             .filter((name) => name !== "assets")
             .map(spaced)
             .join(", "),
-        "long",
+        "long named",
       ],
     ],
     true,

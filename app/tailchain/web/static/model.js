@@ -92,7 +92,7 @@ function summary({ model, model_version: version, calibration, fit_due: due }, {
     [
       "Chains",
       whole(model.chains.count),
-      `${count(model.chains.outliers, "reading")} in none, γ = ${number(model.chains.gamma)}`,
+      `${count(model.chains.outliers, "reading")} in none, γ\u00a0=\u00a0${number(model.chains.gamma)}`,
     ],
   );
 }

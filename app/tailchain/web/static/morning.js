@@ -12,7 +12,7 @@ const REASONS = {
   worsening: ["Worsening", "warning"],
   new: ["New", "warning"],
   unanswered: ["Unanswered", "notice"],
-  unwatched: ["Not watched", "notice"],
+  unwatched: ["Data problem", "notice"],
   in_hand: ["In hand", "quiet"],
 };
 
@@ -41,7 +41,8 @@ export async function morningView(visit) {
       summary,
       open.length > 0 &&
         `${whole(open.length)} of ${count(assets, "asset")} ${open.length === 1 ? "needs" : "need"} a person. `,
-      warming > 0 && `${count(warming, "asset")} cannot be judged until warmed up.`,
+      warming > 0 && `${count(warming, "asset")} cannot be judged until warmed up. `,
+      needs.some((need) => need.size) && "Sizes are multiples of the threshold.",
     );
   }
 
@@ -96,7 +97,7 @@ function smallTrend({ asset, trend }) {
 
 function answers(visit, need) {
   const { asset, about, episode: id, reasons } = need;
-  if (about === "drift") return actionButton(visit, asset, "accept_drift", { about: asset });
+  if (about === "drift") return actionButton(visit, asset, "accept_drift");
   const options = { target: { episode: id }, about: `${asset}, episode ${id}` };
   return [
     about === "episode" &&
@@ -111,6 +112,6 @@ const COLUMNS = [
   ["Why", why],
   ["What", what, "long"],
   ["Age", (need) => need.age_seconds !== null && duration(need.age_seconds), "number"],
-  ["× threshold", (need) => need.size !== null && number(need.size), "number"],
+  ["Size", (need) => need.size !== null && `${number(need.size)} ×`, "number"],
   ["Trend", smallTrend],
 ];

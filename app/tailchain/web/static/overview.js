@@ -4,7 +4,7 @@ import { actionButton, reviewButtons } from "./actions.js";
 import { fileAdvice, fileNotes } from "./add.js";
 import { assetPath, pagePath } from "./api.js";
 import { chartCards } from "./charts.js";
-import { button, card, facts, h, hint, update } from "./dom.js";
+import { button, card, facts, h, hint, table, update } from "./dom.js";
 import {
   ago,
   assignment,
@@ -16,7 +16,9 @@ import {
   number,
   percent,
   pValue,
+  sentence,
   some,
+  timeText,
   warmUp,
   whole,
 } from "./format.js";
@@ -30,6 +32,7 @@ import {
 } from "./tables.js";
 
 const EPISODES_AT_FIRST = 8;
+const UNWATCHED = { stopped: "Stopped", delayed: "Not paging yet" };
 const BUDGETS = {
   holding: "Within the budget",
   exceeded: "Over the budget",
@@ -65,6 +68,7 @@ export function overviewTab(visit, asset) {
       bottom,
       card("Episodes", list, more),
       modeCards(visit, status, episodes),
+      suspectsCard(visit, status),
       h("div.pair", driftCard(visit, status), falseAlarmCard(status)),
       overhaulCard(status),
       rejectionsCard(status.rejected_total, status.rejections),
@@ -110,7 +114,7 @@ function notices(status) {
       ),
     status.fit_error && notice("The last fit failed", status.fit_error),
     status.silent && notice("Silent", `The last reading arrived ${ago(status.last_seen)}.`),
-    status.unwatched && notice("Not watched", status.unwatched_reason),
+    status.unwatched && notice(UNWATCHED[status.unwatched] ?? "Not watched", status.unwatched_reason),
     status.clock_fault &&
       notice(
         "Wrong clock",
@@ -171,6 +175,27 @@ function modeCards(visit, { asset, model }, episodes) {
     );
 }
 
+function suspectsCard(visit, { asset, model }) {
+  const include = ({ start, end }) =>
+    actionButton(visit, asset, "include", {
+      target: { start, end },
+      about: `${asset}, ${timeText(start)} to ${timeText(end)}`,
+    });
+  const columns = [
+    ["When", ({ start, end }) => [moment(start), " to ", moment(end)], "long"],
+    ["Sensors", (span) => moves(span.differences), "long"],
+    ["If it was healthy", include],
+  ];
+  return (
+    model?.suspect_spans.length > 0 &&
+    card(
+      "History that was left out",
+      hint("These spans looked like incidents, so they are not learnt."),
+      table(model.suspect_spans, columns, true),
+    )
+  );
+}
+
 function summary(status) {
   const learning = {
     free: "Learns all it sees",
@@ -190,7 +215,7 @@ function summary(status) {
       whole(status.episodes_total),
       status.muted_until && ["Muted until ", moment(status.muted_until)],
     ],
-    ["Learning", status.learning[0].toUpperCase() + status.learning.slice(1), learning],
+    ["Learning", sentence(status.learning), learning],
   );
 }
 
@@ -204,7 +229,7 @@ function driftCard(visit, { asset, model, drift, episode }) {
       ["Level", percent(model.drift_level), "100% is the threshold"],
     ),
     drift && differenceTable(model.drift_sensors, "Now", "Baseline"),
-    drift && !episode && h("div.row", actionButton(visit, asset, "accept_drift", { about: asset })),
+    drift && !episode && h("div.row", actionButton(visit, asset, "accept_drift")),
   );
 }
 

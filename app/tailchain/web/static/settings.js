@@ -2,7 +2,7 @@
 
 import { assetPath, request } from "./api.js";
 import { h, hint, toast } from "./dom.js";
-import { spaced } from "./format.js";
+import { sentence, spaced } from "./format.js";
 import { field, form, noteField } from "./forms.js";
 
 const GROUP = { type: "string", description: "The group whose settings it inherits." };
@@ -53,6 +53,10 @@ function offers(names, control) {
   return h("details", h("summary.hint", "Choose a sensor"), h("div.row", names.map(offer)));
 }
 
+function valuesOf({ additionalProperties: values }) {
+  return values?.enum && `The values are ${values.enum.join(", ")}.`;
+}
+
 function setting(name, schema, own, inherited, sensors) {
   const {
     read,
@@ -71,8 +75,8 @@ function setting(name, schema, own, inherited, sensors) {
       option("", placeholder ? `Inherit (${placeholder})` : "Inherit"),
       choices.map((each) => option(each)),
     );
-  const label = name === "k" ? name : name[0].toUpperCase() + spaced(name).slice(1);
-  const element = field(label, control, [schema.description, rule].filter(Boolean).join(" "));
+  const label = name === "k" ? name : sentence(spaced(name));
+  const element = field(label, control, [schema.description, rule, valuesOf(schema)].filter(Boolean).join(" "));
   if (NAME_SENSORS.includes(name) && sensors.length) element.append(offers(sensors, control));
   return {
     element,

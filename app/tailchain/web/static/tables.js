@@ -18,7 +18,8 @@ export function verdict(episode) {
   if (episode.verdict)
     return episode.verdict === "fault" ? "Confirmed fault" : "Accepted as normal";
   if (episode.standing) return "Standing change";
-  return episode.acknowledged ? "Acknowledged" : "Not reviewed";
+  if (episode.acknowledged) return "Acknowledged";
+  return episode.owner || episode.work_order ? "Assigned" : "Not reviewed";
 }
 
 export const lasted = ({ start, end, resting }) =>
@@ -48,7 +49,7 @@ export function blamed({ contributors, sensors }) {
 
 const review = (episode) => [
   verdict(episode),
-  [episode.note, assignment(episode)].map((text) => text && hint(text)),
+  [episode.past && "Found in a backlog", episode.note, assignment(episode)].map((text) => text && hint(text)),
 ];
 
 export function episodeTable(episodes, withAsset = false) {
@@ -99,7 +100,7 @@ export function rejectionsCard(total, latest) {
 /** `undoButton` makes the button for an entry, where there should be one. */
 export function logTable(asset, log, undoButton) {
   const what = (entry) =>
-    entry.episode
+    entry.episode && location.hash !== episodeLink(asset, entry.episode)
       ? h("a", { href: episodeLink(asset, entry.episode) }, entry.summary)
       : entry.summary;
   return table(
