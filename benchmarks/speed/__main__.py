@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-PARTS = ("knn", "http_rates", "refit", "replay", "listing", "startup", "fleet")
+PARTS = ("gateways", "http_rates", "mqtt", "replay", "knn", "refit", "listing", "startup", "fleet")
 
 
 def main():
@@ -18,7 +18,7 @@ def main():
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part named {min(unknown)}")
     options.scales = (1,) if options.usual else (0.1, 1, 10)
-    for part in options.parts or PARTS:
+    for part in (*(options.parts or PARTS), "summary"):
         importlib.import_module(f"benchmarks.speed.{part}").main(options)
 
 

@@ -4,11 +4,13 @@ It scores against a window of the same size as Tailchain's and makes one synced 
 request. It has no refits, alarms, explanations or resend detection to pay for.
 """
 
+import copy
 import os
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from datetime import datetime
 
+import cramjam
 import faiss
 import numpy as np
 from fastapi import FastAPI, Request
@@ -16,6 +18,8 @@ from line_protocol_parser import parse_line
 from pydantic import BaseModel
 from redis.asyncio import Redis
 from scipy import stats
+
+from tests.ingest.samples import write_request
 
 WINDOW_ROWS = 2048
 K = 5
@@ -42,6 +46,11 @@ class Detector:
         self.index = faiss.IndexFlatL2(len(self.sensors))
         self.index.add((window - self.mean) / self.spread)
         self.tail = stats.lognorm(*stats.lognorm.fit(self.distances(window, K + 1), floc=0))
+
+    def copy(self):
+        twin = copy.copy(self)
+        twin.index = faiss.clone_index(self.index)
+        return twin
 
     def table(self, rows):
         return np.array([[row[name] for name in self.sensors] for row in rows], np.float32)
@@ -79,6 +88,11 @@ async def history(asset: str, readings: list[Reading]) -> None:
     detectors[asset] = Detector([reading.values for reading in readings])
 
 
+@app.post("/copies/{asset}")
+async def copies(asset: str, names: list[str]) -> None:
+    detectors.update((name, detectors[asset].copy()) for name in names)
+
+
 @app.post("/v1/assets/{asset}/readings")
 async def readings(asset: str, body: Reading | list[Reading]) -> Result | list[Result]:
     batch = body if isinstance(body, list) else [body]
@@ -98,6 +112,23 @@ async def write(request: Request) -> None:
     by_asset = defaultdict(list)
     for line in map(parse_line, (await request.body()).splitlines()):
         by_asset[line["tags"]["asset"]].append(line["fields"])
+    await score_all(by_asset)
+
+
+@app.post("/api/v1/write", status_code=204)
+async def remote_write(request: Request) -> None:
+    """It takes each reading to be whole within its request."""
+    message = bytes(cramjam.snappy.decompress_raw(await request.body()))
+    by_asset = defaultdict(lambda: defaultdict(dict))
+    for series in write_request().FromString(message).timeseries:
+        labels = {label.name: label.value for label in series.labels}
+        by_time, sensor = by_asset[labels[b"asset"].decode()], labels[b"__name__"].decode()
+        for sample in series.samples:
+            by_time[sample.timestamp][sensor] = sample.value
+    await score_all({asset: list(by_time.values()) for asset, by_time in by_asset.items()})
+
+
+async def score_all(by_asset):
     writes = app.state.redis.pipeline(transaction=False)
     for asset, rows in by_asset.items():
         score(writes, asset, rows)

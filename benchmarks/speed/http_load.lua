@@ -1,6 +1,5 @@
 -- For wrk: posts fresh readings to each asset in turn, and counts the scored replies.
--- Arguments: a file of value rows, a format, rows a request, assets, first timestamp.
--- The format is "json", "lines", or "mixed": lines of every asset in each request.
+-- Arguments: a file of value rows, "json" or "lines", rows a request, assets, first timestamp.
 local pool, format, rows, assets, first = {}, nil, nil, nil, nil
 local requests, threads = 0, {}
 scored = 0
@@ -18,10 +17,6 @@ function request()
   local parts = {}
   for row = 1, rows do
     local time = first + sent + row
-    if format == "mixed" then
-      local line = (requests - 1) * rows + row - 1
-      asset, time = line % assets, first + 1 + math.floor(line / assets)
-    end
     local values = pool[(time + 997 * asset) % #pool + 1]
     parts[row] = format == "json" and '{"timestamp":' .. time .. ',"values":' .. values .. "}"
       or "m,asset=a" .. asset .. " " .. values .. " " .. time .. "000000000"

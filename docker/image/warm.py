@@ -5,7 +5,7 @@ import pkgutil
 
 import tailchain
 import tailchain_workers
-from tailchain.ingest.formats.rest_json import compile_decoding
+from tailchain.ingest.formats.warm import compile_decoding
 from tailchain.monitor.warm import compile_scoring
 
 for package in (tailchain, tailchain_workers):

@@ -7,6 +7,7 @@ import numpy as np
 from tailchain.ingest.assembly.assembler import assemble, expire
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import Pieces
+from tailchain.ingest.assembly.timeline import Pending
 from tailchain.monitor.readings import SECOND, Readings
 
 EPOCH = 1_700_000_000 * SECOND
@@ -20,7 +21,7 @@ def piece(second, timed=True, **values):
 class Asset:
     def __init__(self, patient=False, **mapping):
         self.mapping, self.patient = Mapping(**mapping), patient
-        self.pending, self.now, self.watched = b"", EPOCH, {}
+        self.pending, self.now, self.watched = Pending(), EPOCH, {}
 
     def send(self, *pieces):
         self.pending, readings, self.deadline, self.refusals = assemble(
@@ -30,7 +31,7 @@ class Asset:
 
     def wait(self, seconds):
         self.now += seconds * SECOND
-        self.pending, readings, self.deadline = expire(
+        self.pending, readings, self.deadline, _ = expire(
             self.pending, self.now, tuple(self.watched), self.mapping
         )
         return self._rows(readings)

@@ -18,13 +18,12 @@ from tests.service import clean_env, eventually, free_port, listens, tailchain
 
 
 class Broker:
-    def __init__(self, folder, settings=""):
+    def __init__(self, folder, settings="", logged="log_type all"):
         self.port, self._folder = free_port(), folder
         self.url = f"mqtt://127.0.0.1:{self.port}"
         # Started as root, it would become a user who cannot read the test's files.
         (folder / "mosquitto.conf").write_text(
-            "user root\nlog_type all\n"
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{settings}"
+            f"user root\n{logged}\nlistener {self.port} 127.0.0.1\nallow_anonymous true\n{settings}"
         )
 
     def __enter__(self):

@@ -3,11 +3,13 @@
 import os
 import shutil
 import struct
+from functools import cache
 
 import cramjam
 import numpy as np
 import pytest
 
+from tailchain.ingest.formats.protobuf import message_class
 from tailchain.monitor.readings import MAX_MAGNITUDE
 from tests.service import eventually
 
@@ -25,6 +27,18 @@ def recent(service, asset, count):
     eventually(lambda: service.http.get(path).json().get("readings_total", 0) >= count)
     assert service.status(asset)["readings_total"] == count
     return service.http.get(f"{path}/recent").json()
+
+
+@cache
+def write_request():
+    """Remote write 1.0, as the protobuf library writes and reads it."""
+    messages = {
+        "Request": {"timeseries": (1, "repeated Series")},
+        "Series": {"labels": (1, "repeated Label"), "samples": (2, "repeated Sample")},
+        "Label": {"name": (1, "optional bytes"), "value": (2, "optional bytes")},
+        "Sample": {"value": (1, "optional double"), "timestamp": (2, "optional int64")},
+    }
+    return message_class("Request", messages)
 
 
 def version_2(symbols, *series):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tailchain.errors import Unreadable
 from tailchain.ingest.assembly.assembler import MAX_OPEN_VALUES, expire, held_ages
 from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.assembly.timeline import Pending
 from tailchain.monitor.readings import SECOND
 from tests.ingest.assembling import EPOCH, Asset, known, piece
 
@@ -29,7 +30,7 @@ def test_a_deadline_closes_a_vector_with_held_values():
     assert asset.deadline == asset.now + 12 * SECOND
     assert asset.wait(11) == []
     assert asset.wait(1) == [(5, {"a": 1, "b": 0})]
-    assert held_ages(asset.pending, asset.mapping) == {"b": 5}
+    assert held_ages(asset.pending.timeline, asset.mapping) == {"b": 5}
 
 
 def test_a_hold_ends_at_its_limit_or_at_a_null():
@@ -37,7 +38,7 @@ def test_a_hold_ends_at_its_limit_or_at_a_null():
     rows = asset.send(piece(10, a=1), piece(11, a=2), piece(12, a=3))
     assert rows == [(10, {"a": 1, "b": 0}), (11, {"a": 2})]
     assert asset.send(piece(13, a=4)) == [(12, {"a": 3}), (13, {"a": 4})]
-    assert held_ages(asset.pending, asset.mapping) == {}
+    assert held_ages(asset.pending.timeline, asset.mapping) == {}
     assert known().send(piece(1, b=math.nan), piece(2, a=1), piece(3, a=2))[-1] == (2, {"a": 1})
 
 
@@ -109,7 +110,8 @@ def test_what_the_first_release_stored_carries_on():
     held = {"a": [EPOCH, 1.0, False], "b": [EPOCH, 2.0, False]}
     waiting = [[EPOCH + SECOND, EPOCH + SECOND, EPOCH, {"a": 3.0}]]
     asset = Asset()
-    asset.pending = b"\x01" + msgspec.msgpack.encode([held, waiting, EPOCH, -1, EPOCH, None])
+    stored = b"\x01" + msgspec.msgpack.encode([held, waiting, EPOCH, -1, EPOCH, None])
+    asset.pending = Pending(stored)
     assert asset.wait(1) == [(1, {"a": 3, "b": 2})]
     assert asset.send(piece(3601, a=4)) + asset.wait(12) == [(3601, {"a": 4})]
 
@@ -117,7 +119,7 @@ def test_what_the_first_release_stored_carries_on():
 @pytest.mark.parametrize("stored", [b"\x02later", b"\x01\xc1", b"\x01\x91\x01"])
 def test_a_damaged_or_newer_state_is_refused(stored):
     with pytest.raises(Unreadable):
-        expire(stored, 0, (), Mapping())
+        expire(Pending(stored), 0, (), Mapping())
 
 
 @settings(max_examples=200)

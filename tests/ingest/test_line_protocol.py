@@ -1,9 +1,14 @@
+import re
+
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from line_protocol_parser import LineFormatError, parse_line
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.assembly.mapping import Mapping
+from tailchain.ingest.assembly.pieces import measurement_names
 from tailchain.ingest.formats.line_protocol import decode_lines
 from tests.ingest.samples import assert_sound, flat
 
@@ -136,13 +141,66 @@ def test_any_bytes_decode_soundly(tokens, precision):
     assert_sound(decode_lines(b"".join(tokens), precision, Mapping(), NOW))
 
 
-@settings(max_examples=500)
+def by_the_reference_parser(line):
+    try:
+        point = parse_line(line)
+    except (LineFormatError, ValueError):
+        return []
+    if point is None or not 0 < (point["time"] or 1) < 7e9:
+        return []
+    numbers = {name: v for name, v in point["fields"].items() if not isinstance(v, str)}
+    asset, sensors = measurement_names(point["measurement"], point["tags"], [*numbers], Mapping())
+    time = NOW + 1 if point["time"] is None else point["time"] * 10**6
+    return sorted(
+        (asset, s, time, float(v)) for s, v in zip(sensors, numbers.values(), strict=True)
+    )
+
+
+EDITS = [
+    b"",
+    *(bytes([byte]) for byte in b'0-+.eiutF, ="'),
+    b"\\ ",
+    b"\\,",
+    b"1e5",
+    b"true",
+    b"x=1",
+]
+
+
+@settings(max_examples=1000)
 @given(
-    st.integers(0, 400), st.integers(0, 3), st.sampled_from([b"", b"0", b"-", b"e", b"\t", *TOKENS])
+    st.lists(st.tuples(st.integers(0, 70), st.integers(0, 2), st.sampled_from(EDITS)), max_size=2)
 )
-def test_the_fast_way_agrees_with_the_parser(position, cut, token):
-    body = b"\n".join(b"m,asset=p a=%d.5,b=-1e%d %d" % (i, i, 1_700_000_000 + i) for i in range(12))
-    body = body[:position] + token + body[position + cut :]
-    fast, parsed = (decode_lines(body + end, "s", Mapping(), NOW) for end in (b"", b"\n# slow"))
-    assert sorted(map(str, flat(fast))) == sorted(map(str, flat(parsed)))
-    assert fast.rejected == parsed.rejected
+def test_a_line_is_read_as_another_parser_reads_it(edits):
+    line = b'm,asset=p,id=7 a=12.5,b=-1e3,c=4i,s="x y",d=t,g=0.25 1700000000'
+    for position, cut, token in edits:
+        line = line[:position] + token + line[position + cut :]
+    decoded = decode_lines(line, "s", Mapping(), NOW)
+    if not re.search(
+        "beyond|years|sensor name|asset name", str(decoded.reasons)
+    ):  # past the grammar
+        assert flat(decoded) == by_the_reference_parser(line)
+
+
+def test_text_in_another_encoding_costs_only_a_line_that_is_named_in_it():
+    body = b'm a=1,unit="\xb0C" 1700000000\nm,site=K\xf6ln a=2 1700000001'
+    decoded = decode_lines(body, "s", Mapping(), NOW)
+    assert flat(decoded) == [("m", "a", T, 1)]
+    assert decoded.reasons == {None: ["line 2: A name is not UTF-8."]}
+
+
+@pytest.mark.kernel
+def test_numbers_are_read_to_the_last_bit():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=3000) * 10.0 ** random.integers(-8, 17, 3000)
+    cells = [f"{x:.{places}f}" for x, places in zip(numbers, np.arange(3000) % 19, strict=True)]
+    for odd in ([], ["007", "-.5e1", "00000000000000001.5"]):
+        [pieces] = decode(*(f"m x={cell} 1700000000" for cell in cells + odd)).by_asset["m"]
+        assert pieces.readings.values.tobytes() == np.array([*map(float, cells + odd)]).tobytes()
+
+
+def test_the_lines_of_many_assets_are_sorted_out():
+    lines = [f"m,asset={n % 7} a={n},b={-n}i {1_700_000_000 + n}" for n in range(1, 70)]
+    decoded = decode(*lines)
+    assert {len(pieces) for pieces in decoded.by_asset.values()} == {1}
+    assert flat(decoded) == sorted(value for line in lines for value in flat(decode(line)))

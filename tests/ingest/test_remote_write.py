@@ -1,15 +1,17 @@
 import struct
 from contextlib import suppress
+from itertools import product
 
 import cramjam
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.formats.remote_write import VERSION_2, decode_remote_write, write_request
-from tests.ingest.samples import assert_sound, flat, version_2
+from tailchain.ingest.formats.remote_write import VERSION_2, decode_remote_write
+from tests.ingest.samples import assert_sound, flat, version_2, write_request
 
 STALE = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))[0]
 
@@ -50,6 +52,23 @@ def test_histograms_and_the_monitoring_itself_are_not_sensors():
     assert decoded.reasons == {
         "p": ["'lag_sum' is a counter that [mapping] counters refuses; send a rate or a mean"]
     }
+
+
+@pytest.mark.kernel
+def test_series_of_one_scrape_share_a_table_and_no_sample_is_lost():
+    random, every, expected = np.random.default_rng(0), [], []
+    for second in (-5, 1_700_000_000, 1_700_000_001):
+        for asset, metric, job in product("pq", ("heat", "load", "up", "late"), "ab"):
+            if job == "a" or (asset, metric) == ("q", "load"):  # which gives its sensor twice
+                every.append(series(metric, value := random.normal(), asset=asset, job=job))
+                every[-1]["samples"][0]["timestamp"] = time = 1000 * second + (metric == "late")
+                expected += [(asset, metric, 1000 * time, value)] * (metric != "up")
+    decoded = decode(encode(*every))
+    assert (flat(decoded), decoded.rejected) == (sorted(expected), {})
+    assert [each.readings.sensors for each in decoded.by_asset["p"]] == [
+        ("heat", "load"),
+        ("late",),
+    ]
 
 
 def test_a_body_is_measured_before_it_is_unpacked():

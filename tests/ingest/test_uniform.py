@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailchain.errors import BadInput
-from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.formats import line_protocol, rest_json
+from tailchain.ingest.formats import rest_json
 from tailchain.ingest.formats.uniform import read_uniform
 
 FLOATS = msgspec.json.Decoder(list[float]).decode
@@ -36,12 +35,6 @@ def outcome(body):
 @pytest.mark.parametrize("body", BODIES)
 def test_usual_json_takes_the_fast_way(body):
     assert len(rest_json._decode_uniform(body.encode())) == len(ROWS)
-
-
-@pytest.mark.kernel
-def test_usual_lines_take_the_fast_way():
-    body = b"m,asset=p a=1.5,b=2.7100000381469727 1700000000\n" * 12
-    assert line_protocol._decode_uniform(body, 10**9, Mapping()).by_asset.keys() == {"p"}
 
 
 @settings(max_examples=1500)

@@ -12,7 +12,7 @@ import uvicorn
 from tailchain.api.application import create_app
 from tailchain.api.http.protocol import Protocol
 from tailchain.errors import TailchainError
-from tailchain.ingest.formats.rest_json import compile_decoding
+from tailchain.ingest.formats.warm import compile_decoding
 from tailchain.monitor.warm import compile_scoring
 from tailchain.runtime import prepare_process
 from tailchain.settings.config import Config, load_config

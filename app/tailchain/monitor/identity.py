@@ -11,6 +11,7 @@ from tailchain.monitor.readings import Readings
 
 ALWAYS_NEW = 0  # the identity of a reading with neither an id nor a timestamp
 
+_FEW = 12  # rows, for which a plain search is quicker than a table
 _NONE_KNOWN = np.empty(0, np.uint64)
 
 
@@ -31,6 +32,25 @@ def first_occurrences(identities: Ints, known: Ints = _NONE_KNOWN) -> Ints:
     A match among the `known` identities, which came earlier, is a negative index into them.
     """
     return _first_occurrences(identities, known)
+
+
+@kernel
+def are_new(identities: Ints, known: Ints) -> bool:
+    """Whether each row is its own first occurrence."""
+    matches = 0
+    if len(identities) > _FEW:
+        first = _first_occurrences(identities, known)
+        for row in range(len(first)):
+            matches += first[row] != row
+        return matches == 0
+    for row in range(len(identities)):
+        identity = identities[row]
+        if identity != ALWAYS_NEW:
+            for earlier in range(row):
+                matches += identities[earlier] == identity
+            for earlier in range(len(known)):
+                matches += known[earlier] == identity
+    return matches == 0
 
 
 def without_reused_ids(

@@ -78,7 +78,7 @@ async def _write(fleet: Fleet, name: str, stored: StoredAsset, replace: bool) ->
     await fleet.registry.add(name)
     written = await write_whole(fleet.link, name, stored, over="anything" if replace else "nothing")
     await fleet.registry.add(name)  # in case a sweep came in between
-    await fleet.registry.set_deadline(name, 0)  # for any pieces of readings that were waiting
+    await fleet.registry.set_deadlines({name: 0})  # for any pieces of readings that were waiting
     with suppress(Unreadable):  # it was saved damaged, and its status says so
         await fleet.migrator.migrate(name)
     if written:

@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
-import numpy as np
-
 from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput, NotFound, TryAgain, UnfitStore
+from tailchain.ingest.assembly.assembler import Assembled
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.results import Results
@@ -24,14 +23,14 @@ from tailchain.store.registry import Registry
 from tailchain.store.schema.formats import FORMAT, check_store
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, no_such_asset
+from tailchain.store.write.jobs import Job
 from tailchain.store.write.migrator import Migrator
 from tailchain.store.write.parking import Parking
 from tailchain.store.write.transaction import Assemble, Transaction
-from tailchain.store.write.writer import HEAVY_VALUES, AssetWriter, clock
+from tailchain.store.write.writer import AssetWriter, clock
 
 _SWEEP_CLAIM_SECONDS = 10
 _AT_ONCE = 100
-_FEW_ROWS = 100
 
 # Gives the format that it found. It may write, so a Redis that takes no writes refuses it.
 _RAISE_FORMAT = Script(
@@ -96,7 +95,7 @@ class Fleet:
     async def mend_index(self) -> None:
         """A crash can leave a name with no asset, and a failover an asset with no name."""
         listed = set(await self.registry.names())
-        names = list(listed | self._writer.cached_names())
+        names = list(listed | self._writer.cache.names())
         for start in range(0, len(names), _AT_ONCE):
             some = names[start : start + _AT_ONCE]
             found = await asyncio.gather(*(self.bulk.call("EXISTS", *keys.of(n)[:2]) for n in some))
@@ -105,16 +104,11 @@ class Fleet:
                     await self.registry.mend(name)
 
     def take(self, asset: str, readings: Readings, identities: Ints) -> Awaitable[Results]:
-        values = readings.values.size
-        # Each lasting pattern of missing sensors may need a detector fitted for it.
-        if len(readings) > _FEW_ROWS and np.isnan(readings.values).any():
-            values += HEAVY_VALUES
         return self.run(
             asset,
             lambda transaction: transaction.take(readings, identities),
             creates=True,
-            values=values,
-            needs_recent=lambda horizon: horizon.holds_any(identities),  # for their first results
+            values=readings.values.size,
         )
 
     async def recent(self, asset: str) -> tuple[Model | None, State, ScoredRows]:
@@ -122,35 +116,37 @@ class Fleet:
         return await self.run(
             asset,
             lambda transaction: (transaction.asset.model, transaction.state, transaction.recent()),
-            needs_recent=lambda _: True,
         )
 
-    async def assemble(
-        self, asset: str, work: Assemble, *, values: int = 0, creates: bool = True
-    ) -> None:
-        """Store an asset's pending pieces together with the readings they complete."""
-        deadline = await self.run(
-            asset, lambda transaction: transaction.assemble(work), creates=creates, values=values
-        )
-        if deadline is not None:
-            await self.registry.set_deadline(asset, deadline / SECOND)
+    async def assemble(self, jobs: Sequence[Job]) -> None:
+        """Run jobs that answer `Assembled`, and note when each asset's open readings are due."""
+        await self._writer.run_all(jobs)
+        waiting = [job for job in jobs if isinstance(job.answer, Assembled) and job.answer.deadline]
+        if waiting:
+            try:
+                await self.registry.set_deadlines(
+                    {job.asset: job.answer.deadline / SECOND for job in waiting}
+                )
+            except TryAgain as error:
+                for job in waiting:
+                    job.answer = error
 
     async def overdue(self, work: Assemble) -> None:
         """Assemble each asset whose deadline has passed."""
 
-        async def close(asset: str, until: float) -> None:
-            try:
-                await self.assemble(asset, work, creates=False)
-            except NotFound:
-                pass
-            except BadInput as error:
-                await self.reject(asset, "assembly", [str(error)])
-            await self.registry.release(keys.DEADLINES, asset, until)
+        async def release(job: Job, until: float) -> None:
+            if isinstance(job.answer, BadInput) and not isinstance(job.answer, NotFound):
+                await self.reject(job.asset, "assembly", [str(job.answer)])
+            elif not isinstance(job.answer, Assembled | NotFound):
+                raise job.answer
+            await self.registry.release(keys.DEADLINES, job.asset, until)
 
         while True:
             until = time.time() + _SWEEP_CLAIM_SECONDS
             assets = await self.registry.claim(keys.DEADLINES, until, _AT_ONCE)
-            await asyncio.gather(*(close(asset, until) for asset in assets))
+            jobs = [Job(asset, lambda transaction: transaction.assemble(work)) for asset in assets]
+            await self.assemble(jobs)
+            await asyncio.gather(*(release(job, until) for job in jobs))
             if len(assets) < _AT_ONCE:
                 return
 

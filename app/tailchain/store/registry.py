@@ -55,8 +55,9 @@ class Registry:
         when = time.time() + delay - urgent * _HEAD_START
         await self._link.call("ZADD", keys.DUE, "LT" if urgent else "NX", when, name)
 
-    async def set_deadline(self, name: str, when: float) -> None:
-        await self._link.call("ZADD", keys.DEADLINES, when, name)
+    async def set_deadlines(self, deadlines: dict[str, float]) -> None:
+        pairs = (part for name, when in deadlines.items() for part in (when, name))
+        await self._link.call("ZADD", keys.DEADLINES, *pairs)
 
     async def claim(self, queue: str, until: float, most: int) -> list[str]:
         names = await self._link.run(_CLAIM, [queue], time.time(), until, most)

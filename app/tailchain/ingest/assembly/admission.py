@@ -12,7 +12,7 @@ from tailchain.ingest.assembly.timeline import Owner, Timeline
 from tailchain.limits import EARLIEST_TIME
 from tailchain.monitor.readings import MAX_SENSORS, SECOND, Readings
 
-_OWNED_FOR = 3600 * SECOND
+OWNED_FOR = 3600 * SECOND
 
 
 class Refusal(NamedTuple):
@@ -64,7 +64,7 @@ def from_owners(
     A tag such as a batch number may change, and the new series then takes over. It is a rival if it
     comes from another host or runs alongside the owner.
     """
-    owners = {name: each for name, each in timeline.owners.items() if now - each.heard < _OWNED_FOR}
+    owners = {name: each for name, each in timeline.owners.items() if now - each.heard < OWNED_FOR}
     timeline.owners = owners
     # The decoder has checked these against each other, value by value.
     present = {batch.series.tags for batch in batches if batch.series}

@@ -14,32 +14,31 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.errors import TooLarge
+from tailchain.ingest.assembly import streak
 from tailchain.ingest.assembly.admission import Refusal, from_owners, not_yet_stored, within_limit
 from tailchain.ingest.assembly.grouping import Piece, group, in_time_order
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import Pieces
-from tailchain.ingest.assembly.timeline import Timeline, Vector, dump, load
-from tailchain.ingest.holds import KNOWN_AFTER
+from tailchain.ingest.assembly.timeline import Pending, Timeline, Vector, dump, load
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.stream.arrival import PATIENCE, corrects, keeps_pace
 
 MAX_OPEN_VALUES = 16_384  # past this, the oldest vectors close early
-_HOLE = 1.5  # times the step before it
 _FORGET = 60 * 86400 * SECOND
 
 Row = tuple[int, dict[str, float]]
 
 
 class Assembled(NamedTuple):
-    pending: bytes
+    pending: Pending
     readings: Readings | None
     deadline: int | None
     refusals: list[Refusal]
 
 
 def assemble(
-    pending: bytes,
+    pending: Pending,
     batches: Sequence[Pieces],
     now: int,
     watched: Sequence[str],
@@ -51,7 +50,10 @@ def assemble(
 
     With `patient`, for senders whose requests overtake each other, a later time closes nothing.
     """
-    timeline, refusals = load(pending), list[Refusal]()
+    if len(batches) == 1 and (longer := streak.continued(pending.streak, batches[0], now, patient)):
+        return Assembled(Pending(pending.timeline, longer), batches[0].readings, None, [])
+    timeline, refusals = load(pending.timeline), list[Refusal]()
+    streak.take_in(timeline, pending.streak)
     oldest = timeline.before - _FORGET
     timeline.latest = {name: s for name, s in timeline.latest.items() if s.time >= oldest}
     batches = within_limit(timeline, watched, batches, refusals)
@@ -65,25 +67,24 @@ def assemble(
         )
         refusals.append(Refusal(reason, dropped.total()))
     deadline = min((vector.deadline for vector in timeline.open), default=None)
-    return Assembled(dump(timeline), readings, deadline, refusals)
+    return Assembled(Pending(dump(timeline), assembler.streak), readings, deadline, refusals)
 
 
-def expire(
-    pending: bytes, now: int, watched: Sequence[str], mapping: Mapping
-) -> tuple[bytes, Readings | None, int | None]:
+def expire(pending: Pending, now: int, watched: Sequence[str], mapping: Mapping) -> Assembled:
     """Close what is past its deadline."""
-    return assemble(pending, [], now, watched, mapping, patient=True)[:3]
+    return assemble(pending, [], now, watched, mapping, patient=True)
 
 
-def held_ages(pending: bytes, mapping: Mapping) -> dict[str, float]:
+def held_ages(timeline: bytes, mapping: Mapping) -> dict[str, float]:
     """How old each held value was in the newest assembled reading, in seconds."""
-    return {name: age / SECOND for name, age in load(pending).ages(mapping.hold).items()}
+    return {name: age / SECOND for name, age in load(timeline).ages(mapping.hold).items()}
 
 
 class _Assembler:
     def __init__(self, timeline: Timeline, mapping: Mapping, now: int, patient: bool) -> None:
         self.timeline = timeline
         self.dropped = Counter[str]()  # values that came after their vector had closed
+        self.streak = b""
         self._now = now
         self._patient = patient
         self._hold = mapping.hold
@@ -97,8 +98,10 @@ class _Assembler:
         timeline = self.timeline
         past = in_time_order([batch for batch in batches if batch.past], 0)
         batches = [batch for batch in batches if not batch.past]
-        if len(batches) == 1 and not past and self._is_whole_and_new(batches[0].readings):
-            return self._pass_through(batches[0].readings)
+        if len(batches) == 1 and not past and self._is_whole(batches[0].readings):
+            self.streak = streak.begun(timeline, batches[0], self._now, self._patient) or b""
+            if self.streak:
+                return batches[0].readings
 
         pieces = in_time_order(batches, max([timeline.closed, *(v.end for v in timeline.open)]))
         if pieces and self._clock_stepped_back(pieces[0][0], pieces[-1][0]):
@@ -117,28 +120,12 @@ class _Assembler:
             if time - sensor.time <= self._together or time - sensor.time <= sensor.hold(self._hold)
         }
 
-    def _is_whole_and_new(self, readings: Readings) -> bool:
-        timeline, times = self.timeline, readings.times
-        return bool(
-            not (timeline.open or self._patient)
-            and (timeline.latest or len(times) > 1)
-            and times[0] > timeline.closed
-            and self._expected(timeline.closed).issubset(readings.sensors)
-            and (times[1:] > times[:-1]).all()
-            and not np.isnan(readings.values).all(axis=1).any()
-        )
-
-    def _pass_through(self, readings: Readings) -> Readings:
-        """The fast way, for rows that need nothing done to them."""
-        for row in sorted({0, max(len(readings) - 2, 0), len(readings) - 1}):
-            time = int(readings.times[row])
-            values = dict(zip(readings.sensors, readings.values[row].tolist(), strict=True))
-            self._remember(Vector(time, time, 0, values))
-        for name in readings.sensors if len(readings) > 3 else ():
-            sensor = self.timeline.latest[name]
-            sensor.count = min(sensor.count + len(readings) - 3, KNOWN_AFTER)
-        self.timeline.stall = None
-        return readings
+    def _is_whole(self, readings: Readings) -> bool:
+        if self.timeline.open:
+            return False
+        expected = self._expected(self.timeline.closed)
+        known = expected if self._patient else self.timeline.latest or len(readings) > 1
+        return bool(known) and expected.issubset(readings.sensors)
 
     def _clock_stepped_back(self, oldest: int, newest: int) -> bool:
         """Whether old pieces are the start of new data, rather than resends."""
@@ -202,8 +189,7 @@ class _Assembler:
         timeline = self.timeline
         ends = [timeline.before, timeline.closed, *(vector.end for vector in timeline.open)]
         for at in range(start, len(timeline.open)):
-            before, last, this = ends[at : at + 3]
-            if this - last > _HOLE * (last - before) or names - timeline.open[at].values.keys():
+            if streak.leaves_a_hole(*ends[at : at + 3]) or names - timeline.open[at].values.keys():
                 return at
         return len(timeline.open)
 
@@ -219,16 +205,10 @@ class _Assembler:
                 self._rows.append(
                     (vector.time, timeline.held(vector.end, self._hold) | vector.values)
                 )
-            self._remember(vector)
+            for name, value in vector.values.items():
+                timeline.remember(name, vector.end, value)
+            timeline.advance(vector.time, vector.end)
         del timeline.open[:count]
-
-    def _remember(self, vector: Vector) -> None:
-        timeline = self.timeline
-        for name, value in vector.values.items():
-            timeline.remember(name, vector.end, value)
-        if timeline.since < 0:
-            timeline.since = vector.time
-        timeline.before, timeline.closed = timeline.closed, max(timeline.closed, vector.end)
 
 
 def _as_readings(rows: list[Row]) -> Readings | None:

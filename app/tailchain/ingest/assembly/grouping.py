@@ -19,18 +19,20 @@ _TIME = attrgetter("time")
 
 def in_time_order(batches: Sequence[Pieces], after: int) -> list[Piece]:
     """Times of arrival are moved past `after`, since replicas' clocks differ a little."""
-    arrivals = [int(batch.readings.times.min()) for batch in batches if not batch.timed]
+    arrivals = [min(batch.readings.times.tolist()) for batch in batches if not batch.timed]
     shift = after + 1 - min(arrivals, default=after + 1)
     shift = shift if 0 < shift < 60 * SECOND else 0
-    pieces = [
-        (time, batch.timed, dict(zip(batch.readings.sensors, row, strict=True)))
-        for batch in batches
+    pieces: list[Piece] = []
+    for batch in batches:
+        sensors, timed = batch.readings.sensors, batch.timed
         for time, row in zip(
-            (batch.readings.times + (0 if batch.timed else shift)).tolist(),
-            batch.readings.values.tolist(),
-            strict=True,
-        )
-    ]
+            batch.readings.times.tolist(), batch.readings.values.tolist(), strict=True
+        ):
+            moved, values = time if timed else time + shift, zip(sensors, row, strict=True)
+            if batch.apart:
+                pieces += [(moved, timed, {name: value}) for name, value in values]
+            else:
+                pieces.append((moved, timed, dict(values)))
     return sorted(pieces, key=itemgetter(0))
 
 

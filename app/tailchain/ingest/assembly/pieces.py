@@ -3,12 +3,12 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats
+from tailchain.detection.arrays import Floats, Ints, kernel
 from tailchain.errors import BadInput
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.quality import QUALITY_KEYS, DoubtfulQuality, is_good
@@ -31,13 +31,19 @@ class SourceSeries(NamedTuple):
     host: int  # a hash of the sender's name where nothing else names the machine, or else 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Pieces:
     readings: Readings  # NaN says that a sensor has no value now, which ends its hold
     timed: bool = True  # false where the times are those of arrival
     series: SourceSeries | None = None
     resent: bool = False  # they may have been stored before
     past: bool = False  # whole readings that the sender calls history: they change no held value
+    apart: bool = False  # each value came by itself, and they only share a table
+
+    @property
+    def count(self) -> int:
+        """As the sender would count them."""
+        return self.readings.values.size if self.apart else len(self.readings)
 
 
 @dataclass
@@ -68,7 +74,7 @@ class Decoded:
         asset: str,
         sensors: tuple[str, ...],
         times: Sequence[int],
-        columns: Sequence[Sequence[float | None]] | Floats,
+        columns: Sequence[Sequence[float | None]],
         *,
         timed: bool = True,
         series: SourceSeries | None = None,
@@ -76,33 +82,71 @@ class Decoded:
         past: bool = False,
     ) -> None:
         """Check a column of numbers for each sensor, and keep what is good."""
+        bounded = [min(max(time, EARLIEST_TIME - 1), LATEST_TIME) for time in times]
+        values = np.ascontiguousarray(np.array(columns, float).T)
+        self.add_table(
+            asset, sensors, np.array(bounded, np.int64), values, timed, series, resent, past
+        )
+
+    def add_table(
+        self, asset: str, sensors: tuple[str, ...], times: Ints, values: Floats, timed: bool = True,
+        series: SourceSeries | None = None, resent: bool = False, past: bool = False,
+        apart: bool = False,
+    ) -> None:  # fmt: skip
+        """The same, of arrays that become its own."""
+        each_row = len(sensors) if apart else 1
         try:
             check_name("asset", asset)
         except BadInput as error:
-            return self.reject(None, str(error), len(times))
-        try:
-            if len({check_name("sensor", sensor) for sensor in sensors}) < len(sensors):
-                raise BadInput("two fields give the same sensor name")
-        except BadInput as error:
-            return self.reject(asset, str(error), len(times))
-
-        values = np.ascontiguousarray(np.array(columns, float).T)
-        if min(times) < EARLIEST_TIME or max(times) >= LATEST_TIME:
-            good = [EARLIEST_TIME <= time < LATEST_TIME for time in times]
+            return self.reject(None, str(error), each_row * len(times))
+        if fault := fault_in(sensors):
+            return self.reject(asset, fault, each_row * len(times))
+        untimely, huge = _count_faults(times, values)
+        if untimely:
             reason = f"a timestamp is not {VALID_YEARS}; check its precision"
-            self.reject(asset, reason, good.count(False))
-            times, values = list(compress(times, good)), values[good]
-        huge = np.abs(values) > MAX_MAGNITUDE
-        if huge.any():
-            sensor = sensors[huge.any(axis=0).argmax()]
+            self.reject(asset, reason, each_row * untimely)
+            good = (times >= EARLIEST_TIME) & (times < LATEST_TIME)
+            times, values = times[good], values[good]
+        if huge:
+            beyond = np.abs(values) > MAX_MAGNITUDE
+            sensor = sensors[beyond.any(axis=0).argmax()]
             reason = f"{sensor!r} is beyond ±{MAX_MAGNITUDE:g}, so it counts as missing"
-            self.reject(asset, reason, int(huge.sum()))
-            values[huge] = np.nan
+            self.reject(asset, reason, huge)
+            values[beyond] = np.nan
         if len(times):
-            readings = Readings(sensors, np.array(times, np.int64), values)
-            self.by_asset.setdefault(asset, []).append(
-                Pieces(readings, timed, series, resent, past)
-            )
+            pieces = Pieces(Readings(sensors, times, values), timed, series, resent, past, apart)
+            self.by_asset.setdefault(asset, []).append(pieces)
+
+
+@lru_cache(maxsize=1024)
+def fault_in(sensors: tuple[str, ...]) -> str | None:
+    try:
+        distinct = len({check_name("sensor", sensor) for sensor in sensors}) == len(sensors)
+    except BadInput as error:
+        return str(error)
+    return None if distinct else "two fields give the same sensor name"
+
+
+@kernel
+def _count_faults(times: Ints, values: Floats) -> tuple[int, int]:
+    """The times that are out of range, and the values that are so in the other rows."""
+    untimely = huge = 0
+    for row in range(len(times)):
+        if EARLIEST_TIME <= times[row] < LATEST_TIME:
+            for column in range(values.shape[1]):
+                huge += abs(values[row, column]) > MAX_MAGNITUDE
+        else:
+            untimely += 1
+    return untimely, huge
+
+
+def in_microseconds(stamps: Ints, nanoseconds: int) -> Ints:
+    """From a unit of so many nanoseconds. What is out of range stays so, and does not overflow."""
+    if nanoseconds < 1000:
+        return stamps // (1000 // nanoseconds)
+    unit = nanoseconds // 1000
+    times: Ints = stamps.clip(EARLIEST_TIME // unit - 1, LATEST_TIME // unit + 1) * unit
+    return times
 
 
 def sensor_name(prefix: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """What is remembered of one asset between requests, so that its pieces can be put together."""
 
 import math
+from typing import NamedTuple
 
 import msgspec
 
@@ -63,6 +64,8 @@ class Timeline(msgspec.Struct, array_like=True):
     # While only old pieces come: when the first of them arrived, and the newest time they held.
     stall: tuple[int, int] | None = None
     owners: dict[str, Owner] = {}
+    streak: tuple[str, ...] = ()  # the sensors of one that it has yet to take in
+    streak_is_owned: bool = False  # by a series
 
     def held(self, time: int, hold: int | None) -> dict[str, float]:
         return {n: s.value for n, s in self.latest.items() if 0 <= time - s.time <= s.hold(hold)}
@@ -81,6 +84,12 @@ class Timeline(msgspec.Struct, array_like=True):
             sensor = self.latest[name] = Latest(time, value, count=1)
         return sensor
 
+    def advance(self, time: int, end: int) -> None:
+        """Past a vector that has closed."""
+        if self.since < 0:
+            self.since = time
+        self.before, self.closed = self.closed, max(self.closed, end)
+
     def rewind(self, time: int) -> None:
         """Follow a clock that has stepped back to `time`."""
         for sensor in self.latest.values():
@@ -90,6 +99,13 @@ class Timeline(msgspec.Struct, array_like=True):
         self.since = min(self.since, time)
         self.before = self.closed = time - 1
         self.stall = None
+
+
+class Pending(NamedTuple):
+    """As it is stored. Each part is written only when it has changed."""
+
+    timeline: bytes = b""
+    streak: bytes = b""
 
 
 _DECODER = msgspec.msgpack.Decoder(Timeline)

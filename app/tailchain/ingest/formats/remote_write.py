@@ -1,32 +1,35 @@
 """Prometheus remote write 1.0 and 2.0, packed with snappy or, as vmagent prefers, zstd."""
 
 import re
-from collections.abc import Sequence
+import sys
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import cramjam
 import numpy as np
-from google.protobuf.message import DecodeError
 
+from tailchain.detection.arrays import Bools, Ints, kernel
 from tailchain.errors import BadInput, TooLarge
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.assembly.pieces import MAX_PIECES, Decoded, sensor_name
-from tailchain.ingest.formats.protobuf import message_class, text
+from tailchain.ingest.assembly.pieces import Decoded, fault_in, in_microseconds, sensor_name
+from tailchain.ingest.formats.remote_scanner import SEPARATOR, Samples, scan
+from tailchain.ingest.formats.series import Namer, shared
 
 VERSION_1, VERSION_2 = "prometheus.WriteRequest", "io.prometheus.write.v2.Request"
 
-# Parsed, an empty series takes some thirty times its two bytes, so this is below the body limit.
 MAX_UNPACKED_BYTES = 8 << 20
-_MAX_LABELS = 100
-_MAX_LABEL_BYTES = 1000  # of a symbol, which any number of series may share
 
 # These describe the monitoring, not a machine, yet carry its labels. Ours would feed back.
 _PLUMBING = re.compile(r"up|ALERTS(_FOR_STATE)?|(scrape|tailchain|go|promhttp|python)_.*")
 _PROCESS = re.compile(r"process_((cpu|start_time)_seconds|.*_memory_.*bytes|.*_fds|network_.*).*")
 
-_Labels = tuple[tuple[bytes, bytes], ...]
+
+class _Names(NamedTuple):
+    asset: str
+    sensor: str | None  # None for what is no sensor
+    refusal: str = ""
 
 
 @dataclass
@@ -39,31 +42,60 @@ def decode_remote_write(
     body: bytes, mapping: Mapping, version: str = VERSION_1, encoding: str = "snappy"
 ) -> Written:
     try:
-        request = write_request(version).FromString(_unpack(body, encoding))
-    except (cramjam.DecompressionError, DecodeError) as error:
+        samples = scan(_unpack(body, encoding), version == VERSION_2)
+    except (cramjam.DecompressionError, ValueError) as error:
         raise BadInput(f"the body is not a {encoding}-compressed {version}: {error}") from None
-    every, decoded = request.timeseries, Written()
-    if len(every) > MAX_PIECES or sum(len(series.samples) for series in every) > MAX_PIECES:
-        raise TooLarge(f"a request holds at most {MAX_PIECES:,} samples")
-    symbols = [each[:_MAX_LABEL_BYTES] for each in request.symbols] if version == VERSION_2 else []
-
-    # Prometheus repeats a series' labels for each of its samples.
-    samples: dict[_Labels, list[Any]] = {}
-    for series in every:
-        decoded.histograms += len(series.histograms)
-        if series.samples:
-            decoded.samples += len(series.samples)
-            key = (
-                _referred(series.references[: 2 * _MAX_LABELS], symbols)
-                if version == VERSION_2
-                else tuple((label.name, label.value) for label in series.labels[:_MAX_LABELS])
-            )
-            samples.setdefault(key, []).extend(series.samples)
+    decoded = Written(samples=len(samples.stamps), histograms=samples.histograms)
     if decoded.histograms:
         decoded.reject(None, "a native histogram is not a sensor's value", decoded.histograms)
-    for key, found in samples.items():
-        _add(decoded, {text(name): text(value) for name, value in key}, found, mapping)
+    if samples.keys:
+        _add(decoded, samples, mapping)
     return decoded
+
+
+def _add(decoded: Decoded, samples: Samples, mapping: Mapping) -> None:
+    """An asset's series that have the same times, as those of one scrape do, share a table.
+
+    The marker for a series that has ended is a NaN, so it ends the sensor's hold.
+    """
+    assets, sensors, refusals = zip(*map(_namer(mapping).__getitem__, samples.keys), strict=True)
+    counts = np.bincount(samples.key_numbers)
+    if any(refusals):
+        for asset, refusal, count in zip(assets, refusals, counts.tolist(), strict=True):
+            if refusal:
+                decoded.reject(asset, refusal, count)
+    numbers = {asset: number for number, asset in enumerate(dict.fromkeys(assets))}
+    owners = np.array([numbers[asset] for asset in assets])
+    owners[np.array([sensor is None for sensor in sensors])] = len(numbers)  # which sorts last
+    order = np.argsort(owners, kind="stable")
+    by_series = np.argsort(np.argsort(order)[samples.key_numbers], kind="stable")
+    times, values = in_microseconds(samples.stamps[by_series], 10**6), samples.values[by_series]
+    order = order[owners[order] < len(numbers)]
+    starts, listed = np.append(0, counts[order].cumsum()), order.tolist()
+    firsts = np.flatnonzero(_start_tables(owners[order], starts, times)).tolist()
+    named, edges = [sensors[series] for series in listed], starts.tolist()
+    for table in pairwise([*firsts, len(listed)]):
+        sound = not fault_in(tuple(named[slice(*table)]))
+        for first, end in [table] if sound else pairwise(range(table[0], table[1] + 1)):
+            columns = values[edges[first] : edges[end]].reshape(end - first, -1)
+            decoded.add_table(
+                assets[listed[first]], shared(tuple(named[first:end])),
+                times[edges[first] : edges[first + 1]], columns.T.copy(), apart=True,
+            )  # fmt: skip
+
+
+@kernel
+def _start_tables(owners: Ints, starts: Ints, times: Ints) -> Bools:
+    """Whether each series differs from the one before in its asset or its times."""
+    differs = np.empty(len(owners), np.bool_)
+    for series in range(len(owners)):
+        start, count = starts[series], starts[series + 1] - starts[series]
+        same = series > 0 and owners[series] == owners[series - 1]
+        same = same and count == start - starts[series - 1]
+        for at in range(start, start + count * same):
+            same &= times[at] == times[at - count]
+        differs[series] = not same
+    return differs
 
 
 def _unpack(body: bytes, encoding: str) -> bytes:
@@ -82,28 +114,24 @@ def _unpack(body: bytes, encoding: str) -> bytes:
         raise
 
 
-def _referred(references: Sequence[int], symbols: list[bytes]) -> _Labels:
-    try:
-        texts = [symbols[at] for at in references]
-        return tuple(zip(texts[::2], texts[1::2], strict=True))
-    except (IndexError, ValueError):
-        raise BadInput("a series' labels are not pairs from the request's symbols") from None
+@lru_cache(maxsize=2)
+def _namer(mapping: Mapping) -> Namer[_Names]:
+    return Namer(_names_of, mapping)
 
 
-def _add(decoded: Decoded, labels: dict[str, str], found: list[Any], mapping: Mapping) -> None:
+def _names_of(key: bytes, mapping: Mapping) -> _Names:
+    parts = [part.decode(errors="replace") for part in key.split(bytes([SEPARATOR]))[:-1]]
+    labels = dict(zip(parts[::2], parts[1::2], strict=True))
     metric = labels.get("__name__", "")
+    asset = sys.intern(mapping.asset_of(labels) or labels.get("instance", metric))
     if _PLUMBING.fullmatch(metric) or _PROCESS.fullmatch(metric):
-        return
-    asset = mapping.asset_of(labels) or labels.get("instance", metric)
-    # The marker for a series that has ended is a NaN, so it ends the sensor's hold.
-    times, values = [s.timestamp * 1000 for s in found], [s.value for s in found]
+        return _Names(asset, None)
     if mapping.counters.fullmatch(metric):
         reason = (
             f"{metric[:100]!r} is a counter that [mapping] counters refuses; send a rate or a mean"
         )
-        decoded.reject(asset, reason, len(times))
-    else:
-        decoded.add(asset, (_sensor(metric, labels, mapping),), times, [values])
+        return _Names(asset, None, reason)
+    return _Names(asset, sys.intern(_sensor(metric, labels, mapping)))
 
 
 def _sensor(metric: str, labels: dict[str, str], mapping: Mapping) -> str:
@@ -112,20 +140,3 @@ def _sensor(metric: str, labels: dict[str, str], mapping: Mapping) -> str:
     spent = {"__name__", "job", "instance", *mapping.asset}
     rest = ",".join(f"{name}={labels[name]}" for name in sorted(labels) if name not in spent)
     return f"{metric}{{{rest}}}" if rest else metric
-
-
-@cache
-def write_request(version: str = VERSION_1) -> Any:
-    if version == VERSION_2:
-        request = {"symbols": (4, "repeated bytes"), "timeseries": (5, "repeated Series")}
-        series = {"references": (1, "repeated uint32"), "histograms": (3, "repeated bytes")}
-    else:
-        request = {"timeseries": (1, "repeated Series")}
-        series = {"labels": (1, "repeated Label"), "histograms": (4, "repeated bytes")}
-    messages = {
-        "Request": request,
-        "Series": series | {"samples": (2, "repeated Sample")},
-        "Label": {"name": (1, "optional bytes"), "value": (2, "optional bytes")},
-        "Sample": {"value": (1, "optional double"), "timestamp": (2, "optional int64")},
-    }
-    return message_class("Request", messages)

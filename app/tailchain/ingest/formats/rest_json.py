@@ -23,7 +23,7 @@ from tailchain.limits import (
     VALID_YEARS,
     check_name,
 )
-from tailchain.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
+from tailchain.monitor.identity import ALWAYS_NEW, identify, identify_text
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, Readings, from_datetime
 
 _Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
@@ -94,12 +94,6 @@ def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
         elif reading.timestamp is None:
             identities[row] = ALWAYS_NEW
     return Batch(readings, identities, errors, single)
-
-
-def compile_decoding() -> None:
-    """So that no request waits for a kernel. Line protocol uses the same ones."""
-    body = b",".join([b'{"timestamp":0,"values":{"a":1}}'] * 2 * FEWEST_RECORDS)
-    first_occurrences(decode_batch(b"[%b]" % body, 0, 2 * FEWEST_RECORDS).identities)
 
 
 def _check_values(values: int) -> None:

@@ -1,5 +1,8 @@
 """A fitted model of one asset. It is immutable, and stored as plain arrays."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import _lru_cache_wrapper, cached_property, lru_cache
 
@@ -26,6 +29,22 @@ _RARE = 0.025
 _PARTIAL_ROWS = 768
 _PARTIAL_DETECTORS = 4
 
+_may_train = ContextVar("may_train", default=True)
+
+
+class Untrained(Exception):
+    """A detector is wanted that would have to be trained first."""
+
+
+@contextmanager
+def without_training() -> Iterator[None]:
+    """For a caller that must not be held up. It gets `Untrained`, and tries again elsewhere."""
+    token = _may_train.set(False)
+    try:
+        yield
+    finally:
+        _may_train.reset(token)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -45,8 +64,7 @@ class Model:
 
     def prepare(self) -> "Model":
         """Build the search indexes now, rather than with the first reading."""
-        conditions = self.detector_for(self.context).views[:1] if self.has_context else ()
-        for view in (*self.detector.views, *conditions):
+        for view in self.detector.views:
             _ = view.index
         return self
 
@@ -83,6 +101,8 @@ class Model:
 
         @lru_cache(maxsize=_PARTIAL_DETECTORS)
         def fitted(mask: bytes) -> Detector:
+            if not _may_train.get():
+                raise Untrained
             # A reading is waiting, so this takes fewer rows: a few milliseconds.
             present, whole = np.frombuffer(mask, np.bool_), detector.sample()
             share = _PARTIAL_ROWS / whole.regular.sum()

@@ -73,6 +73,11 @@ class Link:
         self._failing = False
         self._quiet_until = 0.0
 
+    @property
+    def clustered(self) -> bool:
+        """Known once any command has been answered."""
+        return self._cluster is not None
+
     def call(self, *command: Argument) -> asyncio.Future[Any]:
         reply = asyncio.get_running_loop().create_future()
         self._waiting.append((command, reply))

@@ -1,4 +1,4 @@
-"""The atomic calls on one asset. KEYS are always its `AssetKeys`."""
+"""The atomic calls on an asset. KEYS are its `AssetKeys`."""
 
 from tailchain.store.redis.link import Script
 
@@ -7,25 +7,39 @@ _KEYS = "local record, recent, turns, window, lease, parked = unpack(KEYS)\n"
 # A writer that dies with the turn holds the others up for this long.
 _TURN_MILLISECONDS = 3000
 
-# ARGV: the marker and fit token the writer worked from, its ticket or '', then its commands, each
-# as an argument count, a name, an index into KEYS and the arguments. Returns 0 for a conflict.
-_COMMIT = f"""{_KEYS}
-local turn = redis.call('LINDEX', turns, 0)
-local fresh = (redis.call('LINDEX', recent, -1) or '') == ARGV[1]
-    and (redis.call('HGET', record, 'fit_token') or '') == ARGV[2]
-if not fresh or (turn and turn ~= ARGV[3] and #ARGV > 3) then return 0 end
-redis.call('LLEN', window) -- fails now, not halfway, if the key has another type
-local at = 4
-while at <= #ARGV do
-    local last = at + 2 + tonumber(ARGV[at])
-    redis.call(ARGV[at + 1], KEYS[tonumber(ARGV[at + 2])], unpack(ARGV, at + 3, last))
-    at = last + 1
+COMMIT_KEYS = 4  # the first so many of each asset's
+
+# For any number of assets. ARGV, for each: the marker and fit token the writer worked from, its
+# ticket or '', the recent list's new entry and marker or '', and how many arguments its other
+# commands take. Each of those is an argument count, a name, an index into the asset's keys and the
+# arguments. Returns 1 or 0 for each. A key of the wrong type counts as a conflict, so that it
+# stops no other asset, and the load that follows reports it.
+_COMMIT = f"""
+local call, try, stored, at = redis.call, redis.pcall, {{}}, 1
+for first = 0, #KEYS - 1, {COMMIT_KEYS} do
+    local record, recent, turns, window = unpack(KEYS, first + 1, first + {COMMIT_KEYS})
+    local held, token, ticket, entry, marker, length = unpack(ARGV, at, at + 5)
+    local after, turn = at + 6 + length, try('LINDEX', turns, '0')
+    local fresh = (not turn or turn == ticket or marker == '')
+        and (try('LINDEX', recent, '-1') or '') == held
+        and (try('HGET', record, 'fit_token') or '') == token
+        and type(try('LLEN', window)) == 'number'
+    if fresh then
+        if marker ~= '' then call('RPUSH', recent, entry, marker) end
+        at = at + 6
+        while at < after do
+            local last = at + 2 + ARGV[at]
+            call(ARGV[at + 1], KEYS[first + ARGV[at + 2]], unpack(ARGV, at + 3, last))
+            at = last + 1
+        end
+        if turn == ticket then
+            call('LPOP', turns)
+            call('PEXPIRE', turns, {_TURN_MILLISECONDS})
+        end
+    end
+    stored[#stored + 1], at = fresh and 1 or 0, after
 end
-if turn == ARGV[3] then
-    redis.call('LPOP', turns)
-    redis.call('PEXPIRE', turns, {_TURN_MILLISECONDS})
-end
-return 1
+return stored
 """
 COMMIT = Script(_COMMIT)
 VERIFY = Script(_COMMIT, "allow-oom")  # a commit of nothing, which a full Redis can still do

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from functools import cache
 from typing import Any, TypeVar
 
@@ -36,6 +37,19 @@ def unseal(stored: bytes) -> memoryview:
 
 def encode(value: object) -> bytes:
     return seal(_encoder.encode(value))
+
+
+def encode_changed(value: Any) -> bytes:
+    """A dataclass without the fields that hold their defaults, which decoding puts back."""
+    kind: type = type(value)
+    return encode(
+        {n: part for n, default in _defaults(kind) if (part := getattr(value, n)) is not default}
+    )
+
+
+@cache
+def _defaults(kind: type) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in fields(kind)]
 
 
 def decode(stored: bytes, kind: type[Value]) -> Value:

@@ -14,12 +14,12 @@ import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, Records
 from tailchain.limits import MAX_BATCH_ROWS, MAX_VALUES
-from tailchain.monitor.identity import first_occurrences
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results, contributions_of
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.step import catch_up
+from tailchain.monitor.stream.tracking import columns_of
 from tailchain.store.schema.codec import seal, unseal
 
 # A commit stays while fewer than HORIZON_ROWS readings follow it. For senders of batches, it also
@@ -27,12 +27,13 @@ from tailchain.store.schema.codec import seal, unseal
 HORIZON_ROWS = 1500
 HORIZON_COMMITS = 32
 _MOST_COMMITS = 4096  # pieces of readings make commits with no rows
+_SPARE_ROOM = np.zeros(256, np.uint64)
 
 _Part = tuple[int, bytes, bytes, bytes, bytes]
 _decode_parts = msgspec.msgpack.Decoder(list[_Part]).decode
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ScoredRows:
     identities: Ints
     results: Records
@@ -43,9 +44,9 @@ class ScoredRows:
     def of(identities: Ints, readings: Readings, results: Results) -> "ScoredRows":
         values = readings.values
         if readings.sensors != results.sensors:
-            column = {name: index for index, name in enumerate(readings.sensors)}
-            padded = np.column_stack([values, np.full(len(values), np.nan)])
-            values = padded[:, [column.get(name, -1) for name in results.sensors]]
+            values = values.take(columns := columns_of(results.sensors, readings.sensors), 1)
+            if len(readings.sensors) < len(columns):
+                values[:, columns < 0] = np.nan
         return ScoredRows(identities, results.rows, values, results.contributions)
 
     @staticmethod
@@ -129,28 +130,35 @@ def _joined(parts: list[_Part]) -> ScoredRows:
 class ResendHorizon:
     """All that a process keeps of a recent list: its identities, and each commit's row count."""
 
-    __slots__ = ("identities", "sizes")
+    __slots__ = ("_room", "identities", "sizes")
 
     def __init__(self) -> None:
-        self.identities: Ints = np.empty(0, np.uint64)
+        self._room: Ints = np.empty(0, np.uint64)
+        self.identities: Ints = self._room  # its start, so that a commit need not copy the others
         self.sizes = array("i")
 
     def extend(self, entries: Sequence[bytes]) -> None:
         by_commit = [b"".join(part[1] for part in _decode_entry(entry)) for entry in entries]
         self.sizes.extend(len(identities) // 8 for identities in by_commit)
-        added = np.frombuffer(b"".join(by_commit), np.uint64)
-        self.identities = np.concatenate([self.identities, added])
+        self.append(np.frombuffer(b"".join(by_commit), np.uint64))
 
-    def holds_any(self, identities: Ints) -> bool:
-        return bool(first_occurrences(identities, self.identities).min(initial=0) < 0)
+    def append(self, identities: Ints) -> None:
+        held = len(self.identities)
+        end = held + len(identities)
+        if end > len(self._room):
+            self._room = np.concatenate([self.identities, identities, _SPARE_ROOM])
+        else:
+            self._room[held:end] = identities
+        self.identities = self._room[:end]
 
     def commits_to_keep(self, added_rows: int, sensors: int) -> int:
         """How many commits the horizon spans once one more is added."""
-        rows_after = np.cumsum([0, added_rows, *reversed(self.sizes)])[:-1]
+        rows_after = np.concatenate([(0, added_rows), np.array(self.sizes)[::-1]]).cumsum()[:-1]
         largest_batch = min(MAX_BATCH_ROWS, MAX_VALUES // max(sensors, 1))
         for_batches = min(HORIZON_COMMITS, int(np.sum(rows_after < 2 * largest_batch)))
         return min(max(int(np.sum(rows_after < HORIZON_ROWS)), for_batches), _MOST_COMMITS)
 
     def keep(self, commits: int) -> None:
-        self.identities = self.identities[sum(self.sizes[:-commits]) :]
+        dropped = sum(self.sizes[:-commits])
+        self._room, self.identities = self._room[dropped:], self.identities[dropped:]
         del self.sizes[:-commits]

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from tailchain.errors import NotFound
+from tailchain.ingest.assembly.timeline import Pending
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.state import State
+from tailchain.monitor.stream.step import Stepper
 from tailchain.store import damage
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Link
@@ -13,7 +15,7 @@ from tailchain.store.schema.marker import CommitMarker
 from tailchain.store.schema.recent import ResendHorizon, ScoredRows, caught_up, decode_rows
 from tailchain.store.schema.record import STATE_FIELDS, AssetRecord, Configuration, LostModel
 
-_FIELDS = (*STATE_FIELDS, "assembly", "receipts", damage.STATE, damage.MODEL)
+_FIELDS = (*STATE_FIELDS, "assembly", "streak", "receipts", damage.STATE, damage.MODEL)
 _BYTES_OF_STATE = 2**15
 
 
@@ -27,14 +29,16 @@ class CachedAsset:
     configuration: Configuration = field(default_factory=Configuration)
     model: Model | None = None
     lost_model: str = ""  # why there is none, if it is damaged
-    assembly: bytes = b""
+    pending: Pending = field(default_factory=Pending)
     receipts: tuple[int, ...] = ()  # identities of the latest history loads and keyed actions
     horizon: ResendHorizon = field(default_factory=ResendHorizon)
     recent: ScoredRows | None = None  # read only when a job needs it
     checkpointed: int = 0  # the version of the last checkpoint
     consumed: int = 0
     queued_at: int = 0  # when this process last asked for a refit
+    until_due: int = 0  # no fewer readings than this can make one due
     model_bytes: int = 0
+    stepper: Stepper = field(default_factory=Stepper)
 
     @property
     def size(self) -> int:
@@ -42,7 +46,7 @@ class CachedAsset:
         recent_bytes = 0 if self.recent is None else self.recent.nbytes
         model_bytes = 0 if self.model is None else 2 * self.model_bytes * self.model.held_detectors
         arrays = self.horizon.identities, self.state.trends, self.state.averages
-        small_parts = sum(each.nbytes for each in arrays) + len(self.assembly)
+        small_parts = sum(each.nbytes for each in arrays) + sum(map(len, self.pending))
         return _BYTES_OF_STATE + model_bytes + recent_bytes + small_parts
 
 
@@ -69,13 +73,14 @@ async def refreshed(link: Link, old: CachedAsset, ticket: bytes) -> CachedAsset 
         record = AssetRecord(old.name, stored_marker, _FIELDS, values)
     except NotFound:
         return CachedAsset(old.name)
-    asset = replace(old, stored_marker=stored_marker or b"", marker=record.marker, recent=None)
+    asset = replace(old, stored_marker=stored_marker or b"", marker=record.marker)
+    asset.recent, asset.until_due = None, 0
     with record.reading():
         if not continues:
             asset.horizon = ResendHorizon()
         asset.horizon.extend(elements[::2])
         asset.horizon.keep(length // 2)
-        asset.assembly = record.fields["assembly"] or b""
+        asset.pending = Pending(record.fields["assembly"] or b"", record.fields["streak"] or b"")
         edited = not continues or record.marker.checkpoint_version != old.marker.checkpoint_version
         _restore_state(asset, record, elements[::2], old.marker.version if continues else 0, edited)
         if record.fields["fit_token"] != old.fit_token:
@@ -101,7 +106,7 @@ def _restore_state(
 def _restore_model(asset: CachedAsset, record: AssetRecord, stored: bytes | None) -> None:
     asset.fit_token, asset.consumed = bytes(record.fields["fit_token"]), record.fitting().consumed
     asset.model, asset.lost_model, asset.queued_at = None, "", 0
-    asset.model_bytes = len(stored or b"")
+    asset.model_bytes, asset.stepper = len(stored or b""), Stepper()
     try:
         asset.model = record.model(stored)
     except LostModel as error:

@@ -1,6 +1,8 @@
-"""Turns a transaction into one atomic call that writes as little as it can."""
+"""Turns transactions into one call that writes as little as it can, and each asset atomically."""
 
+import asyncio
 import random
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tailchain.errors import Unreadable
@@ -10,7 +12,7 @@ from tailchain.store import retired
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Argument, Link
 from tailchain.store.schema import snapshots
-from tailchain.store.schema.codec import encode, reading
+from tailchain.store.schema.codec import encode, encode_changed, reading
 from tailchain.store.schema.formats import STAMP
 from tailchain.store.schema.marker import CommitMarker
 from tailchain.store.schema.recent import HORIZON_ROWS, ScoredRows, decode_rows, encode_rows
@@ -18,79 +20,108 @@ from tailchain.store.schema.record import Checkpoint, Fitting, fit_guard, new_to
 from tailchain.store.write.transaction import Transaction
 
 _RECORD, _RECENT, _WINDOW = (
-    keys.AssetKeys._fields.index(part) + 1 for part in ("record", "recent", "window")
+    b"%d" % (keys.AssetKeys._fields.index(part) + 1) for part in ("record", "recent", "window")
 )
 _CHECKPOINT_COMMITS = 160
 _CHECKPOINT_ROWS = 256
 _SNAPSHOT_ROWS = HORIZON_ROWS // 2  # an open episode is sampled while its rows are recent
 
 
-async def commit(
-    link: Link, transaction: Transaction, ticket: bytes, sampled: list[Episode]
-) -> bool:
-    """Write the transaction and fold it into its cached asset, or return False for a conflict.
+class Commit:
+    """One with no change is checked too, as its answers may have come from a stale copy."""
 
-    A transaction with no change is checked too, as its answers may have come from a stale copy.
-    """
-    retiring = {}
-    if transaction.state.archive.retired:
-        retiring = retired.fields_for(transaction.state)
-        transaction.state = with_retired(transaction.state, ())
-    asset, state = transaction.asset, transaction.state
-    guard = (asset.stored_marker, asset.fit_token, ticket)
-    if not transaction.changed:
-        return bool(await link.run(scripts.VERIFY, keys.of(asset.name), *guard))
+    __slots__ = ("_fields", "_keep", "_marker", "_stored", "arguments", "checkpoint", "transaction")
 
-    added = transaction.added
-    version = asset.marker.version + 1
-    fields = _changed_fields(transaction) | retiring
-    checkpoint = bool(fields) or transaction.edited or _checkpoint_is_due(transaction)
-    marker = CommitMarker(
-        version,
-        random.getrandbits(32),
-        version % 2**32 if checkpoint else asset.marker.checkpoint_version,
-        (asset.marker.appended + sum(len(each) or 1 for each in transaction.windows)) % 2**32,
-        transaction.now if added else asset.marker.last_seen,
-    )
-    stored_marker = marker.pack(state.live)
-    commands: list[Argument] = [2, "RPUSH", _RECENT, encode_rows(transaction.rows), stored_marker]
-    if checkpoint:
-        fields["checkpoint"] = encode(Checkpoint.of(version, state))
-        keep = asset.horizon.commits_to_keep(added, len(state.current.sensors))
-        commands += [2, "LTRIM", _RECENT, -2 * keep, -1]
-    if transaction.assembly != asset.assembly:
-        fields["assembly"] = transaction.assembly
-    if sampled:
-        fields |= await _snapshots(link, transaction, sampled)
-    if state.archive is not asset.state.archive:
-        for number in snapshots.kept(asset.state) - snapshots.kept(state):
-            commands += [1, "HDEL", _RECORD, snapshots.field_of(number)]
-    if fields:
-        commands += [
-            2 * len(fields),
-            "HSET",
-            _RECORD,
-            *(x for pair in fields.items() for x in pair),
-        ]
-    for window in transaction.windows:
-        commands += [1, "RPUSH", _WINDOW, encode(window)]
-    if not await link.run(scripts.COMMIT, keys.of(asset.name), *guard, *commands):
-        return False
+    def __init__(
+        self, transaction: Transaction, ticket: bytes = b"", samples: dict[str, bytes] | None = None
+    ) -> None:
+        asset, self.transaction = transaction.asset, transaction
+        self._stored, self.checkpoint = b"", False
+        entry, commands = self._changes(samples) if transaction.changed else (b"", [])
+        self.arguments: list[Argument] = [
+            asset.stored_marker, asset.fit_token, ticket, entry, self._stored, len(commands),
+            *commands,
+        ]  # fmt: skip
 
-    asset.stored_marker, asset.marker, asset.state, asset.recent = (
-        stored_marker,
-        marker,
-        state,
-        None,
-    )
-    asset.fit_token = fields.get("fit_token", asset.fit_token)
-    asset.configuration, asset.assembly = transaction.configuration, transaction.assembly
-    asset.receipts, asset.horizon.identities = transaction.receipts, transaction.known
-    asset.horizon.sizes.append(added)
-    if checkpoint:
-        asset.checkpointed = version
-        asset.horizon.keep(keep)
-    return True
+    @property
+    def writes(self) -> bool:
+        return bool(self._stored)
+
+    def _changes(self, samples: dict[str, bytes] | None) -> tuple[bytes, list[Argument]]:
+        """The entry for the recent list, and the other commands."""
+        transaction = self.transaction
+        retiring = {}
+        if transaction.state.archive.retired:
+            retiring = retired.fields_for(transaction.state)
+            transaction.state = with_retired(transaction.state, ())
+        asset, state, added = transaction.asset, transaction.state, transaction.added
+        version, _, checkpointed, appended, last_seen = asset.marker
+        version += 1
+        fields = self._fields = _changed_fields(transaction) | retiring
+        commands: list[Argument] = []
+        if fields or transaction.edited or _checkpoint_is_due(transaction):
+            self.checkpoint, checkpointed = True, version % 2**32
+            fields["checkpoint"] = encode(Checkpoint.of(version, state))
+            self._keep = asset.horizon.commits_to_keep(added, len(state.current.sensors))
+            commands += (2, b"LTRIM", _RECENT, -2 * self._keep, -1)
+        if transaction.pending.timeline != asset.pending.timeline:
+            fields["assembly"] = transaction.pending.timeline
+        if transaction.pending.streak != asset.pending.streak:
+            fields["streak"] = transaction.pending.streak
+        if samples:
+            fields |= samples
+        if state.archive is not asset.state.archive:
+            for number in snapshots.kept(asset.state) - snapshots.kept(state):
+                commands += (1, b"HDEL", _RECORD, snapshots.field_of(number))
+        if fields:
+            commands += (2 * len(fields), b"HSET", _RECORD)
+            for pair in fields.items():
+                commands += pair
+        for window in transaction.windows:
+            commands += (1, b"RPUSH", _WINDOW, encode_changed(window))
+            appended = (appended + (len(window.seqs) or 1)) % 2**32
+        seen = transaction.now if added else last_seen
+        self._marker = CommitMarker(version, random.getrandbits(32), checkpointed, appended, seen)
+        self._stored = self._marker.pack(state.live)
+        return encode_rows(transaction.rows), commands
+
+    def fold_in(self) -> None:
+        """Bring the cached asset up to date with what Redis now holds."""
+        transaction, asset = self.transaction, self.transaction.asset
+        asset.stored_marker, asset.marker = self._stored, self._marker
+        asset.state, asset.recent = transaction.state, None
+        asset.configuration, asset.pending = transaction.configuration, transaction.pending
+        asset.receipts, asset.until_due = transaction.receipts, asset.until_due - transaction.added
+        for rows in transaction.rows:
+            asset.horizon.append(rows.identities)
+        asset.horizon.sizes.append(transaction.added)
+        if self.checkpoint:
+            asset.fit_token = self._fields.get("fit_token", asset.fit_token)
+            asset.checkpointed, asset.until_due = self._marker.version, 0
+            asset.horizon.keep(self._keep)
+
+
+async def send(link: Link, commits: Sequence[Commit]) -> Sequence[bool | Exception]:
+    """For each: whether it was stored or met a conflict, or else why that is not known."""
+    if not commits:
+        return []
+    writes = commits[0].writes
+    # A Cluster keeps a script to one asset, and a full Redis still takes one that writes nothing.
+    if len(commits) > 1 and (link.clustered or any(each.writes != writes for each in commits)):
+        return [alone[0] for alone in await asyncio.gather(*(send(link, [e]) for e in commits))]
+    names: list[str] = []
+    arguments: list[Argument] = []
+    for commit in commits:
+        names += keys.of(commit.transaction.asset.name)[: scripts.COMMIT_KEYS]
+        arguments += commit.arguments
+    try:
+        outcomes = await link.run(scripts.COMMIT if writes else scripts.VERIFY, names, *arguments)
+    except Exception as error:
+        return [error] * len(commits)
+    for commit, stored in zip(commits, outcomes, strict=True):
+        if stored and writes:
+            commit.fold_in()
+    return list(map(bool, outcomes))
 
 
 def _changed_fields(transaction: Transaction) -> dict[str, bytes]:
@@ -122,16 +153,16 @@ def _checkpoint_is_due(transaction: Transaction) -> bool:
 
 
 def _passes_multiple(transaction: Transaction, rows: int) -> bool:
-    return int(transaction.state.live["readings"][0]) % rows < transaction.added
+    return int(transaction.state.live["readings"].item()) % rows < transaction.added
 
 
 def episodes_to_sample(transaction: Transaction) -> list[Episode]:
     """Those whose alarm comes on or goes off, or that close. Now and then, every open one."""
     before, after = transaction.asset.state, transaction.state
     refresh = bool(after.current.open_episodes) and _passes_multiple(transaction, _SNAPSHOT_ROWS)
-    if not transaction.asset.horizon.sizes and not transaction.added:
-        return []
     if not refresh and after.current is before.current:
+        return []
+    if not transaction.asset.horizon.sizes and not transaction.added:
         return []
     ends = {episode.id: (episode.quiet_since, episode.end) for episode in before.episodes()}
     kept = snapshots.kept(after)
@@ -146,7 +177,7 @@ def episodes_to_sample(transaction: Transaction) -> list[Episode]:
     ]
 
 
-async def _snapshots(
+async def take_snapshots(
     link: Link, transaction: Transaction, episodes: list[Episode]
 ) -> dict[str, bytes]:
     recent = transaction.recent()

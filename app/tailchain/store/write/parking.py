@@ -58,7 +58,7 @@ class Delivery:
 
     @property
     def rows(self) -> int:
-        return sum(len(each.readings) for each in self.pieces)
+        return sum(each.count for each in self.pieces)
 
 
 def unpack_delivery(entry: bytes) -> Delivery:

@@ -2,17 +2,19 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tailchain.errors import BadInput, Unreadable
 from tailchain.ingest.assembly.admission import Refusal
-from tailchain.ingest.assembly.assembler import assemble
+from tailchain.ingest.assembly.assembler import Assembled, assemble
 from tailchain.ingest.assembly.mapping import Mapping
-from tailchain.ingest.assembly.pieces import Decoded
-from tailchain.monitor.readings import Readings
+from tailchain.ingest.assembly.pieces import Decoded, Pieces
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
+from tailchain.store.write.jobs import Job
 from tailchain.store.write.parking import MOST_ASSETS, NO_ROOM, Delivery, unpack_delivery
+from tailchain.store.write.transaction import Transaction
 
 _AT_ONCE = 500
 _PARKED_AT_ONCE = 100
@@ -29,25 +31,32 @@ async def store_pieces(
     """
     parked, lost = await fleet.parking.names(), []
 
-    async def store(asset: str) -> None:
+    async def park(asset: str) -> None:
         delivery = Delivery(source, decoded.by_asset[asset], patient)
-        refusals = None
-        if not (asset in parked and await fleet.parking.holds(asset)):  # or these would overtake
-            with suppress(Unreadable):
-                refusals = await _deliver(fleet, asset, delivery, mapping)
-        if refusals is None and not await fleet.parking.add(asset, delivery):
-            refusals = [Refusal(NO_ROOM, delivery.rows)]
+        if not await fleet.parking.add(asset, delivery):
+            decoded.reject(asset, NO_ROOM, delivery.rows)
             lost.append(asset)
-        for refusal in refusals or ():
-            decoded.reject(asset, *refusal)
         del decoded.by_asset[asset]
 
     assets = list(decoded.by_asset)
     for start in range(0, len(assets), _AT_ONCE):
-        jobs = map(store, assets[start : start + _AT_ONCE])
-        for outcome in await asyncio.gather(*jobs, return_exceptions=True):
-            if outcome is not None:
-                raise outcome
+        some, failures = assets[start : start + _AT_ONCE], []
+        # These must not overtake what is parked for them.
+        aside = [each for each in some if each in parked and await fleet.parking.holds(each)]
+        jobs = [_job(e, decoded.by_asset[e], mapping, patient) for e in some if e not in aside]
+        await fleet.assemble(jobs)
+        for job in jobs:
+            try:
+                for refusal in _refusals(job, decoded.by_asset[job.asset]):
+                    decoded.reject(job.asset, *refusal)
+                del decoded.by_asset[job.asset]
+            except Unreadable:
+                aside.append(job.asset)
+            except Exception as error:
+                failures.append(error)
+        outcomes = await asyncio.gather(*map(park, aside), return_exceptions=True)
+        if failure := next(filter(None, (*failures, *outcomes)), None):
+            raise failure
     await asyncio.gather(
         *(
             fleet.reject(asset, source, decoded.reasons[asset], count)
@@ -75,7 +84,9 @@ async def _unpark(fleet: Fleet, asset: str, mapping: Mapping, stop_at: float) ->
             delivery = unpack_delivery(entry)
         except Unreadable as error:
             return await fleet.reject(asset, "parking", [str(error)])
-        for reason, count in await _deliver(fleet, asset, delivery, mapping):
+        job = _job(asset, delivery.pieces, mapping, delivery.patient)
+        await fleet.assemble([job])
+        for reason, count in _refusals(job, delivery.pieces):
             await fleet.reject(asset, delivery.source, [reason], count)
 
     while time.time() < stop_at and (entries := await fleet.parking.oldest(asset, _PARKED_AT_ONCE)):
@@ -89,23 +100,24 @@ async def _unpark(fleet: Fleet, asset: str, mapping: Mapping, stop_at: float) ->
             raise failure
 
 
-async def _deliver(fleet: Fleet, asset: str, delivery: Delivery, mapping: Mapping) -> list[Refusal]:
-    refusals: list[Refusal] = []
-
-    def work(
-        pending: bytes, now: int, watched: tuple[str, ...]
-    ) -> tuple[bytes, Readings | None, int | None]:
-        assembled = assemble(
-            pending, delivery.pieces, now, watched, mapping, patient=delivery.patient
+def _job(asset: str, pieces: Sequence[Pieces], mapping: Mapping, patient: bool) -> Job:
+    def work(transaction: Transaction) -> Assembled:
+        return transaction.assemble(
+            lambda pending, now, watched: assemble(
+                pending, pieces, now, watched, mapping, patient=patient
+            )
         )
-        refusals[:] = assembled.refusals
-        return assembled[:3]
 
-    try:
-        size = sum(pieces.readings.values.size for pieces in delivery.pieces)
-        await fleet.assemble(asset, work, values=size)
-    except Unreadable:
-        raise
-    except BadInput as error:
-        return [Refusal(str(error), delivery.rows)]
-    return refusals
+    size = 0
+    for each in pieces:
+        size += each.readings.values.size
+    return Job(asset, work, True, size)
+
+
+def _refusals(job: Job, pieces: Sequence[Pieces]) -> list[Refusal]:
+    """Raises the job's error, unless the pieces themselves are at fault."""
+    if isinstance(job.answer, Assembled):
+        return job.answer.refusals
+    if isinstance(job.answer, BadInput) and not isinstance(job.answer, Unreadable):
+        return [Refusal(str(job.answer), sum(each.count for each in pieces))]
+    raise job.answer

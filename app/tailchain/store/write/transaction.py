@@ -11,11 +11,13 @@ import numpy as np
 
 from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput, TooLarge, TryAgain
+from tailchain.ingest.assembly.assembler import Assembled
+from tailchain.ingest.assembly.timeline import Pending
 from tailchain.limits import MAX_VALUES
 from tailchain.monitor import actions
 from tailchain.monitor.apply import FROZEN, apply
 from tailchain.monitor.episodes import Episode
-from tailchain.monitor.identity import first_occurrences, identify, without_reused_ids
+from tailchain.monitor.identity import are_new, first_occurrences, identify, without_reused_ids
 from tailchain.monitor.learning.history import load_history, with_load_logged
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.learning.window import Window, with_hours
@@ -29,8 +31,7 @@ from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.schema.record import Configuration, unfitted_cap
 from tailchain.store.write.cached import CachedAsset
 
-# (pending bytes, now, the asset's sensors) -> (pending bytes, finished readings, next deadline)
-Assemble = Callable[[bytes, int, tuple[str, ...]], tuple[bytes, Readings | None, int | None]]
+Assemble = Callable[[Pending, int, tuple[str, ...]], Assembled]  # with now, and its sensors
 
 _RECEIPTS = 256
 _MOST_HOURS = 1000  # chunks of them that may still wait for the worker, once rows no longer may
@@ -45,40 +46,40 @@ def _digests(readings: Readings) -> list[int]:
     return [int(identify(each).sum()) for each in forms]
 
 
+class RecentWanted(Exception):
+    """The stored recent readings are long, so they are loaded only for a job that asks."""
+
+
 class Transaction:
     def __init__(self, asset: CachedAsset, now: int) -> None:
         self.asset = asset
         self.now = now
         self.state = asset.state
         self.configuration = asset.configuration
-        self.assembly = asset.assembly
+        self.pending = asset.pending
         self.receipts = asset.receipts
-        self.known = asset.horizon.identities
+        self.added = 0  # new readings
         self.rows: list[ScoredRows] = []
         self.windows: list[Window] = []
         self.edited = False  # by something that `catch_up` could not repeat
 
     @property
     def changed(self) -> bool:
-        return bool(self.rows) or self.edited or self.assembly != self.asset.assembly
-
-    @property
-    def added(self) -> int:
-        """How many new readings it holds."""
-        return len(self.known) - len(self.asset.horizon.identities)
+        return bool(self.rows) or self.edited or self.pending != self.asset.pending
 
     def recent(self) -> ScoredRows:
-        """This transaction's rows, after the stored ones if a job asked for those to be loaded."""
+        """The stored rows, and then this transaction's."""
+        if self.asset.recent is None and self.asset.stored_marker:
+            raise RecentWanted
         parts = self.rows if self.asset.recent is None else [self.asset.recent, *self.rows]
         return parts[0] if len(parts) == 1 else ScoredRows.join(parts)
 
     def take(self, readings: Readings, identities: Ints) -> Results:
         """Step through the new readings. Each of the others gets its first result back."""
-        first = first_occurrences(identities, self.known)
-        new = first == np.arange(len(first))
-        if new.all():
+        known = self._known()
+        if are_new(identities, known):
             return self._step(readings, identities)
-        earlier = self.recent()
+        earlier, first = self.recent(), first_occurrences(identities, known)
         stored = earlier.readings(self.state.current.sensors)
         first = without_reused_ids(first, readings, identities, stored, earlier.identities)
         new = first == np.arange(len(first))
@@ -94,16 +95,18 @@ class Transaction:
     def score(self, readings: Readings) -> Results:
         return step(self.asset.model, self.state, readings, self.configuration.effective)[0]
 
-    def assemble(self, work: Assemble) -> int | None:
-        assembly, readings, deadline = work(self.assembly, self.now, self.state.current.sensors)
-        if readings is not None and len(readings):
-            identities = identify(readings)
-            first = first_occurrences(identities, self.known)
-            fresh = np.flatnonzero(first == np.arange(len(first)))
-            if len(fresh):
-                self._step(readings[fresh], identities[fresh])
-        self.assembly = assembly
-        return deadline
+    def assemble(self, work: Assemble) -> Assembled:
+        assembled = work(self.pending, self.now, self.state.current.sensors)
+        if (readings := assembled.readings) is not None:
+            identities, known = identify(readings), self._known()
+            if not are_new(identities, known):
+                first = first_occurrences(identities, known)
+                fresh = np.flatnonzero(first == np.arange(len(first)))
+                readings, identities = readings[fresh], identities[fresh]
+            if len(identities):
+                self._step(readings, identities)
+        self.pending = assembled.pending
+        return assembled
 
     def load_history(
         self, readings: Readings, upload: int | None = None, note: str = ""
@@ -202,19 +205,23 @@ class Transaction:
         if new:
             self.receipts = (*self.receipts, *new)[-_RECEIPTS:]
 
+    def _known(self) -> Ints:
+        stored = self.asset.horizon.identities
+        return np.concatenate([stored, *(e.identities for e in self.rows)]) if self.rows else stored
+
     def _step(self, readings: Readings, identities: Ints) -> Results:
         width = len(self.state.current.sensors)
-        if len(readings) * width > _MOST_CELLS:
+        if len(identities) * width > _MOST_CELLS:
             raise TooLarge(
                 f"an asset with {width} sensors takes {_MOST_CELLS // width} readings at a time"
             )
-        overruled = self.state.clock["overruled"][0]
-        results, self.state, window = step(
+        overruled = self.state.clock["overruled"].item()
+        results, self.state, window = self.asset.stepper.step(
             self.asset.model, self.state, readings, self.configuration.effective, self.now
         )
-        self.edited |= bool(self.state.clock["overruled"][0] != overruled)
+        self.edited |= self.state.clock["overruled"].item() != overruled
         self.rows.append(ScoredRows.of(identities, readings, results))
-        self.known = np.concatenate([self.known, identities])
+        self.added += len(identities)
         # What a lost model could not judge may be a fault, so it is not learnt.
         if window is not None and (self._window_is_full() or self.asset.lost_model):
             window = None if self._window_is_full(_MOST_HOURS) else with_hours(None, window.hours)

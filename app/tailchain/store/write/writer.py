@@ -1,30 +1,38 @@
-"""Runs jobs against assets: in order for each asset, and again after a conflict."""
+"""Runs jobs against assets: in order for each asset, and again after a conflict.
+
+The assets that are ready are stepped one after another, and committed in one call. One that has
+to wait for anything, such as a load or a thread, goes on by itself and holds up no other.
+"""
 
 import asyncio
 import time
-from collections import OrderedDict, deque
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextvars import Context
 from typing import Any, TypeVar, cast
 
-from tailchain.errors import TailchainError, TryAgain, Unreadable
+from tailchain.errors import BadInput, TryAgain, Unreadable
 from tailchain.limits import MAX_VALUES_IN_FLIGHT, check_name
-from tailchain.monitor.learning.schedule import due
+from tailchain.monitor.learning.model import Untrained, without_training
+from tailchain.monitor.learning.schedule import readings_until_due
 from tailchain.monitor.readings import SECOND
 from tailchain.store import damage
 from tailchain.store.redis.link import Link
 from tailchain.store.registry import Registry
-from tailchain.store.schema.recent import ResendHorizon
-from tailchain.store.schema.record import Configuration, new_token, no_such_asset
+from tailchain.store.schema.record import Configuration, new_token
+from tailchain.store.write.cache import Cache
 from tailchain.store.write.cached import CachedAsset, load_recent, refreshed
-from tailchain.store.write.commit import commit, episodes_to_sample
+from tailchain.store.write.commit import Commit, episodes_to_sample, send, take_snapshots
+from tailchain.store.write.jobs import Caller, Job, run_jobs
 from tailchain.store.write.migrator import Migrator
-from tailchain.store.write.transaction import Transaction
+from tailchain.store.write.transaction import RecentWanted, Transaction
 
 Answer = TypeVar("Answer")
 
 _JOBS_IN_A_COMMIT = 256
-HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
+_HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
+# After so much, the event loop gets a turn, and Redis can work while the next are stepped.
+_ASSETS_IN_A_CALL, _VALUES_IN_A_CALL = 64, 4096
 _LONG_READS = 8
 _PATIENCE_SECONDS = 10
 _TURN_POLL_SECONDS = 0.002
@@ -35,15 +43,26 @@ def clock() -> int:
     return time.time_ns() // 1000
 
 
-@dataclass(slots=True)
-class _Job:
-    work: Callable[[Transaction], Any]
-    creates: bool
-    values: int
-    needs_recent: Callable[[ResendHorizon], bool]
+class _Queue:
+    """An asset's jobs. The first few are under way, and those that came since share the next."""
 
+    __slots__ = ("callers", "jobs", "name", "under_way")
 
-_Waiting = tuple[_Job, asyncio.Future[Any]]
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.jobs: list[Job] = []
+        self.callers: list[Caller] = []
+        self.under_way: list[Job] = []
+
+    def start(self) -> int:
+        """Gives the size of the jobs that are now under way."""
+        count, values = 1, self.jobs[0].values
+        for job in self.jobs[1:_JOBS_IN_A_COMMIT]:
+            if values + job.values > _HEAVY_VALUES:
+                break
+            count, values = count + 1, values + job.values
+        self.under_way = self.jobs[:count]
+        return values
 
 
 class AssetWriter:
@@ -57,9 +76,10 @@ class AssetWriter:
     ) -> None:
         self._link, self._registry, self._first_configuration = link, registry, first_configuration
         self._migrator = migrator
-        self._cache: OrderedDict[str, tuple[CachedAsset, int]] = OrderedDict()  # and its size
-        self._spare_bytes, self._values = cache_bytes, 0
-        self._queues: dict[str, deque[_Waiting]] = {}
+        self.cache, self._values = Cache(cache_bytes), 0
+        self._queues: dict[str, _Queue] = {}
+        self._ready: deque[_Queue] = deque()
+        self._scheduled = False
         # After a restart the whole fleet is wanted at once, which no one round trip could carry.
         self._long_reads = asyncio.Semaphore(_LONG_READS)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -71,100 +91,150 @@ class AssetWriter:
         *,
         creates: bool = False,
         values: int = 0,
-        needs_recent: Callable[[ResendHorizon], bool] = lambda _: False,
     ) -> Answer:
-        """The work's answer, once what it did is stored. `values` is its size.
+        """The work's answer, once what it did is stored. `values` is its size."""
+        job = Job(name, work, creates, values)
+        await self.run_all([job])
+        if isinstance(job.answer, Exception):
+            raise job.answer
+        return cast(Answer, job.answer)
 
-        The stored recent readings are long, so they are loaded only if `needs_recent` says so.
-        """
-        # A small body can decode to a large table, so a limit on bytes in flight is not enough.
-        if self._values and self._values + values > MAX_VALUES_IN_FLIGHT:
-            raise TryAgain("too many readings are in flight")
-        job = _Job(work, creates, values, needs_recent)
-        self._values += values
-        try:
-            answer = await self._answer(name, job)
-        finally:
-            self._values -= values
-        if isinstance(answer, Exception):
-            raise answer
-        return cast(Answer, answer)
-
-    async def _answer(self, name: str, job: _Job) -> Any:
-        if name in self._queues:
-            answered = asyncio.get_running_loop().create_future()
-            self._queues[name].append((job, answered))
-            return await answered
-        self._queues[check_name("asset", name)] = deque()
-        try:
-            return (await self._settle(name, [job]))[0]
-        except Unreadable as error:
-            await damage.note(self._link, name, damage.STATE, str(error))
-            raise
-        finally:
-            self._hand_over(name)
-
-    def cached_names(self) -> set[str]:
-        return set(self._cache)
+    async def run_all(self, jobs: Sequence[Job]) -> None:
+        """Give each job its answer. Each succeeds or fails by itself."""
+        caller = Caller(len(jobs))
+        for job in jobs:
+            try:
+                self._enqueue(job, caller)
+            except (BadInput, TryAgain) as error:
+                job.answer = error
+                caller.count_one()
+        if jobs:
+            await caller.served
 
     async def finish(self) -> None:
-        await asyncio.gather(*self._tasks)
+        while self._queues:
+            await asyncio.gather(asyncio.sleep(0), *self._tasks)
 
-    def _hand_over(self, name: str) -> None:
-        """Jobs that came during a commit share the next one."""
-        if self._queues[name]:
-            task = asyncio.create_task(self._drain(name, self._queues[name]))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+    def _enqueue(self, job: Job, caller: Caller) -> None:
+        # A small body can decode to a large table, so a limit on bytes in flight is not enough.
+        if self._values and self._values + job.values > MAX_VALUES_IN_FLIGHT:
+            raise TryAgain("too many readings are in flight")
+        if (queue := self._queues.get(job.asset)) is None:
+            queue = self._queues[job.asset] = _Queue(check_name("asset", job.asset))
+            self._make_ready(queue)
+        self._values += job.values
+        queue.jobs.append(job)
+        queue.callers.append(caller)
+
+    def _make_ready(self, queue: _Queue) -> None:
+        self._ready.append(queue)
+        if not self._scheduled:
+            self._scheduled = True
+            self._spawn(self._commit_ready())
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work, context=Context())  # or it may inherit `without_training`
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _answer(self, queue: _Queue, error: Exception | None = None) -> None:
+        # After `TryAgain`, the rest would only wait as long again.
+        count = len(queue.jobs if isinstance(error, TryAgain) else queue.under_way)
+        for at in range(count):
+            job = queue.jobs[at]
+            if error is not None:
+                job.answer = error
+            self._values -= job.values
+            queue.callers[at].count_one()
+        if count < len(queue.jobs):
+            del queue.jobs[:count], queue.callers[:count]
+            self._make_ready(queue)
         else:
-            del self._queues[name]
+            del self._queues[queue.name]
 
-    async def _drain(self, name: str, queue: deque[_Waiting]) -> None:
-        while queue:
-            taken = [queue.popleft()]
-            values = taken[0][0].values
-            while queue and len(taken) < _JOBS_IN_A_COMMIT:
-                values += queue[0][0].values
-                if values > HEAVY_VALUES:
-                    break
-                taken.append(queue.popleft())
+    def _step_ready(self) -> tuple[list[_Queue], list[Commit]]:
+        queues, commits, values, now = list[_Queue](), list[Commit](), 0, clock()
+        while self._ready and len(commits) < _ASSETS_IN_A_CALL and values < _VALUES_IN_A_CALL:
+            queue = self._ready.popleft()
+            size, asset = queue.start(), self.cache.get(queue.name)
             try:
-                answers = await self._settle(name, [job for job, _ in taken])
-            except TryAgain as error:  # the rest would only wait as long again
-                taken += queue
-                queue.clear()
-                answers = [error] * len(taken)
+                if asset is not None and size <= _HEAVY_VALUES:
+                    transaction = run_jobs(queue.under_way, Transaction(asset, now))
+                    if not episodes_to_sample(transaction):
+                        commits.append(Commit(transaction))
+                        queues.append(queue)
+                        values += size
+                        continue
+            except (RecentWanted, Untrained):
+                pass
             except Exception as error:
-                answers = [error] * len(taken)
-            for (_, answered), answer in zip(taken, answers, strict=True):
-                if not answered.cancelled():
-                    answered.set_result(answer)
-        del self._queues[name]
+                self._answer(queue, error)
+                continue
+            self._spawn(self._commit_alone(queue, conflicts=0))
+        return queues, commits
 
-    def _settle(self, name: str, jobs: list[_Job]) -> Awaitable[list[Any]]:
-        return self._migrator.current(name, lambda: self._run_until_committed(name, jobs))
+    async def _commit_ready(self) -> None:
+        with without_training():
+            queues, commits = self._step_ready()
+        self._scheduled = bool(self._ready)
+        if self._scheduled:
+            self._spawn(self._commit_ready())
+        stored, outcomes = [], await send(self._link, commits)
+        for queue, commit, outcome in zip(queues, commits, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                self._answer(queue, outcome)
+            elif outcome:
+                stored.append(commit)
+            else:
+                self._spawn(self._commit_alone(queue, conflicts=1))
+        try:
+            for commit in stored:
+                if commit.checkpoint:  # Between those, it grows little.
+                    self.cache.put(commit.transaction.asset)
+            if due := [each.transaction for each in stored if _wants_refit(each.transaction)]:
+                await asyncio.gather(*map(self._ask_for_refit, due))
+        finally:
+            for commit in stored:
+                self._answer(self._queues[commit.transaction.asset.name])
 
-    async def _run_until_committed(self, name: str, jobs: list[_Job]) -> list[Any]:
-        heavy = jobs[0].values > HEAVY_VALUES
+    async def _commit_alone(self, queue: _Queue, conflicts: int) -> None:
+        name, jobs, failure = queue.name, queue.under_way, None
+        try:
+            try:
+                await self._migrator.current(name, lambda: self._persist(name, jobs, conflicts))
+            except Unreadable as error:
+                await damage.note(self._link, name, damage.STATE, str(error))
+                raise
+        except Exception as error:
+            failure = error
+        self._answer(queue, failure)
+
+    async def _persist(self, name: str, jobs: list[Job], conflicts: int) -> None:
+        give_up, ticket = time.monotonic() + _PATIENCE_SECONDS, b""
+        heavy = jobs[0].values > _HEAVY_VALUES
         # The copy stays out of the cache until it is known to match Redis again.
-        asset, size = self._cache.pop(name, (None, 0))
-        self._spare_bytes += size
-        give_up = time.monotonic() + _PATIENCE_SECONDS
-        if asset is None:
+        if (asset := self.cache.pop(name)) is None:
             async with self._long_reads:
-                asset = await self._refresh(CachedAsset(name), b"", give_up)
-        ticket, conflicts = b"", 0
+                asset = await self._refresh(CachedAsset(name), ticket, give_up)
+        elif conflicts:
+            asset = await self._refresh(asset, ticket, give_up)
         while True:
             if not asset.stored_marker:
                 asset.configuration = await self._first_configuration(name)
-            needs_recent = any(job.needs_recent(asset.horizon) for job in jobs)
-            if not needs_recent or await self._load_recent(asset, give_up):
-                transaction, started = Transaction(asset, clock()), time.monotonic()
-                answers = (
-                    await asyncio.to_thread(_run, jobs, transaction)
-                    if heavy
-                    else _run(jobs, transaction)
-                )
+            transaction, started = Transaction(asset, clock()), time.monotonic()
+            try:
+                if heavy:
+                    await asyncio.to_thread(run_jobs, jobs, transaction)
+                else:
+                    with without_training():
+                        run_jobs(jobs, transaction)
+            except Untrained:
+                heavy = True
+                continue
+            except RecentWanted:
+                if await self._load_recent(asset, give_up):
+                    continue
+            else:
                 if not ticket:  # Only waiting uses up patience, or a long job could never rerun.
                     give_up += time.monotonic() - started
                 if await self._commit(transaction, ticket, give_up):
@@ -175,21 +245,25 @@ class AssetWriter:
                 ticket = new_token()
             asset = await self._refresh(asset, ticket, give_up)
         if asset.stored_marker:
-            await self._ask_for_refit(transaction)
-            self._remember(asset)
-        return answers
+            if _wants_refit(transaction):
+                await self._ask_for_refit(transaction)
+            self.cache.put(asset)
 
     async def _commit(self, transaction: Transaction, ticket: bytes, give_up: float) -> bool:
-        sampled = episodes_to_sample(transaction)
-        if sampled and not await self._load_recent(transaction.asset, give_up):
-            return False
+        snapshots = None
+        if sampled := episodes_to_sample(transaction):
+            if not await self._load_recent(transaction.asset, give_up):
+                return False
+            snapshots = await take_snapshots(self._link, transaction, sampled)
         creates = not transaction.asset.stored_marker and transaction.changed
         if creates:
             await self._registry.add(transaction.asset.name)
-        committed = await commit(self._link, transaction, ticket, sampled)
-        if creates and committed:
+        [outcome] = await send(self._link, [Commit(transaction, ticket, snapshots)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        if creates and outcome:
             await self._registry.add(transaction.asset.name)  # in case a delete came in between
-        return committed
+        return outcome
 
     async def _refresh(self, asset: CachedAsset, ticket: bytes, give_up: float) -> CachedAsset:
         while True:
@@ -207,36 +281,25 @@ class AssetWriter:
 
     async def _ask_for_refit(self, transaction: Transaction) -> None:
         asset = transaction.asset
-        summary = asset.model.summary if asset.model else None
-        asked = not transaction.edited and transaction.now - asset.queued_at < _REQUEUE_AFTER
-        if not asked and due(summary, asset.state, asset.configuration.effective):
-            asset.queued_at = transaction.now
-            try:
-                await self._registry.queue_refit(
-                    asset.name, urgent=transaction.edited or summary is None
-                )
-            except TryAgain:
-                asset.queued_at = 0  # the commit stands, so its answers must go out
+        asset.queued_at = transaction.now
+        try:
+            urgent = transaction.edited or asset.model is None
+            await self._registry.queue_refit(asset.name, urgent=urgent)
+        except TryAgain:
+            asset.queued_at = 0  # the commit stands, so its answers must go out
 
-    def _remember(self, asset: CachedAsset) -> None:
-        self._cache[asset.name] = asset, (size := asset.size)
-        self._spare_bytes -= size
-        while self._spare_bytes < 0 and len(self._cache) > 1:
-            self._spare_bytes += self._cache.popitem(last=False)[1][1]
+
+def _wants_refit(transaction: Transaction) -> bool:
+    """Once it is committed."""
+    asset = transaction.asset
+    asked = not transaction.edited and transaction.now - asset.queued_at < _REQUEUE_AFTER
+    if asked or (asset.until_due > 0 and not asset.state.current.open_episodes):
+        return False
+    summary = asset.model.summary if asset.model else None
+    asset.until_due = readings_until_due(summary, asset.state, asset.configuration.effective)
+    return asset.until_due <= 0
 
 
 def _check_patience(name: str, give_up: float) -> None:
     if time.monotonic() > give_up:
         raise TryAgain(f"the service is too busy to reach asset {name!r}")
-
-
-def _run(jobs: list[_Job], transaction: Transaction) -> list[Any]:
-    answers = []
-    for job in jobs:
-        try:
-            if not (job.creates or transaction.asset.stored_marker):
-                raise no_such_asset(transaction.asset.name)
-            answers.append(job.work(transaction))
-        except TailchainError as error:
-            answers.append(error)
-    return answers
