@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check bench bench-detection bench-papers secrets dashboards fixture pins
+.PHONY: demo test check bench bench-detection bench-papers secrets dashboards fixture pictures pins
 
 demo: .venv/installed
 	$(BIN)/tailchain demo
@@ -33,6 +33,9 @@ dashboards: .venv/installed-test
 
 fixture: .venv/installed-test
 	$(BIN)/python -m tests.stored.make
+
+pictures: .venv/installed-test
+	$(BIN)/python -m tests.docs.pictures
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 \
