@@ -36,7 +36,12 @@ def main():
 
         page.goto(f"{reader.service.url}/#/assets/pump-1/episodes/1")
         drawn(page, "vibration_mms")
-        take(page, "episode", page.locator("h1"), section(page, "Responsible sensors"))
+        take(
+            page,
+            "episode",
+            page.get_by_role("link", name="pump-1"),
+            section(page, "Responsible sensors"),
+        )
 
 
 if __name__ == "__main__":
