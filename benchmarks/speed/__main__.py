@@ -11,9 +11,9 @@ def main():
     option = parser.add_argument
     option("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     option("--usual", action="store_true", help="leave out a tenth and ten times the usual size")
-    option("--assets", type=int, default=2000, help="in the fleet")
+    option("--assets", type=int, default=5000, help="in the fleet")
     option("--seconds", type=int, default=600, help="for which the fleet is held")
-    option("--young", type=float, default=0.02, help="the share of the fleet that is an hour old")
+    option("--young", type=float, nargs="+", default=[0.02, 1], help="each fleet's hour-old share")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part named {min(unknown)}")

@@ -1,22 +1,23 @@
-"""A fleet that posts single readings at 1 Hz, held across a rewrite of Redis's log.
+"""A fleet whose gateways post line protocol every second, held across a rewrite of Redis's log.
 
-Most assets have days of readings behind them, as in a plant that has been running. Their next
-refit is hours away, so a few that are an hour old supply as many refits as a plant would have.
-All have a full recent list.
+Settled assets have days of readings behind them. Their next refit is hours away, so a few young
+ones, an hour old, supply as many refits as a plant would have. All have a full recent list.
 """
 
 import os
-import resource
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.client import HTTPConnection
 
 import numpy as np
 import psutil
 
 from benchmarks.speed import plant
-from benchmarks.speed.fleet_load import Sender, hold
+from benchmarks.speed.gateway_load import Lines, post, warm_up
+from benchmarks.speed.sides import totals
 from benchmarks.tables import print_table
 from tailchain.store.redis import keys
 from tailchain.store.schema.recent import HORIZON_ROWS
@@ -24,12 +25,12 @@ from tests.service import eventually, running_service
 
 SETTLED_ROWS, YOUNG_ROWS = 3 * 86400, 2048
 STAGGER = 512  # copies are taken over this many readings, so that they do not act in step
-POOL_ROWS, SCRAPE_SECONDS, LOOK_SECONDS = 100_000, 15, 0.25
+GATEWAY_ASSETS, SCRAPE_SECONDS, LOOK_SECONDS = 500, 15, 0.25
 ROLES = ("API", "Redis", "worker")
 
 
 def populate(service, redis, kind, history_rows, count):
-    """Gives each new asset's name and the time of its next reading."""
+    """Gives each new asset's name."""
     values, start = plant.json_values(plant.healthy(HORIZON_ROWS + STAGGER, 7)), int(time.time())
     start -= len(values)
     plant.commission(service, kind, history_rows, start)
@@ -37,7 +38,7 @@ def populate(service, redis, kind, history_rows, count):
         plant.post_reading(service, kind, start + row, each)
         names = [f"{kind}-{n}" for n in range(count) if HORIZON_ROWS + n * STAGGER // count == row]
         plant.copy_asset(redis, kind, names)
-        yield from ((name, start + row + 1) for name in names)
+        yield from names
     service.http.delete(f"/v1/assets/{kind}").raise_for_status()
 
 
@@ -78,11 +79,15 @@ class Watch:
             self._service.http.get("/metrics").raise_for_status()
 
 
-def total(service, metric):
-    lines = service.http.get("/metrics").text.splitlines()
-    return sum(
-        float(line.split()[-1]) for line in lines if line.startswith(f"tailchain_{metric}{{")
-    )
+def hold(connection, gateway, start, seconds):
+    """When each request was due, and its wait from then, however late the last made it."""
+    due, waits = start + np.arange(seconds), []
+    for moment in due:
+        body = gateway.next_body()
+        time.sleep(max(moment - time.monotonic(), 0))
+        eventually(partial(post, connection, gateway, body))
+        waits.append(time.monotonic() - moment)
+    return due, np.array(waits)
 
 
 def percentiles(waits):
@@ -90,48 +95,51 @@ def percentiles(waits):
     return ", ".join(f"{wait:,.0f}" for wait in found)
 
 
-def measure(service, redis, options):
-    young, assets = round(options.assets * options.young), {}
+def measure(service, redis, options, share):
+    young, assets = round(options.assets * share), []
     for kind in ("settled", SETTLED_ROWS, options.assets - young), ("young", YOUNG_ROWS, young):
-        assets.update(populate(service, redis, *kind) if kind[-1] else ())
+        assets += populate(service, redis, *kind) if kind[-1] else ()
     plant.rewrite_log(redis)
-    pool = [values.encode() for values in plant.json_values(plant.healthy(POOL_ROWS, 8))]
     processes = [*(psutil.Process(service.pids(role)[0]) for role in ROLES), psutil.Process()]
-    empty = processes[0].memory_info().rss
-    loads = [
-        plant.post_reading(service, name, second, pool[second % POOL_ROWS].decode())
-        for name, second in assets.items()
-    ]
+    empty, started, now = processes[0].memory_info().rss, time.monotonic(), int(time.time())
+    assets, senders = np.random.default_rng(0).permutation(assets).tolist(), []
+    for first in range(0, len(assets), GATEWAY_ASSETS):
+        gateway = Lines(assets[first : first + GATEWAY_ASSETS], 1, now, first)
+        senders.append((HTTPConnection("127.0.0.1", service.port), gateway))
+        warm_up(*senders[-1])
+    loading = time.monotonic() - started
     eventually(lambda: not redis.zcard(keys.DUE), 600)
-    senders = [
-        Sender(service.port, name, assets[name] + 1, pool, 997 * number)
-        for number, name in enumerate(np.random.default_rng(0).permutation(list(assets)).tolist())
-    ]
+    for connection, _ in senders:
+        connection.close()  # it is opened again, and may have been idle for too long
 
     def cpu_seconds():
         return np.array([sum(process.cpu_times()[:4]) for process in processes])
 
-    watch, refits, cpu = Watch(service, redis), total(service, "refits_total"), cpu_seconds()
-    with ThreadPoolExecutor(2) as threads:
+    counted = "refits_total", "scored_readings_total"
+    watch, before, cpu = Watch(service, redis), totals(service, *counted), cpu_seconds()
+    with ThreadPoolExecutor(2 + len(senders)) as threads:
         watching = threads.submit(watch.follow, options.seconds), threads.submit(watch.scrape)
+        starts = time.monotonic() + np.arange(len(senders)) / len(senders)
+        holding = [
+            threads.submit(hold, *sender, start, options.seconds)
+            for sender, start in zip(senders, starts, strict=True)
+        ]
         try:
-            due, waits = hold(senders, options.seconds)
+            due, waits = np.hstack([each.result() for each in holding])
         finally:
             watch.over.set()
     for each in watching:
         each.result()
-    cpu = (cpu_seconds() - cpu) / options.seconds
-    refits, queued = total(service, "refits_total") - refits, redis.zcard(keys.DUE)
+    cpu, queued = (cpu_seconds() - cpu) / options.seconds, redis.zcard(keys.DUE)
+    refits, scored = np.subtract(totals(service, *counted), before)
     in_rewrite = np.isin(due.astype(int), np.array(watch.rewriting).astype(int))
+    sent = len(assets) * options.seconds
 
     yield "Assets × sensors, at 1 Hz", f"{len(assets):,} × {plant.SENSORS}, {young:,} of them young"
-    yield (
-        "Readings scored",
-        f"{np.isfinite(waits).sum():,} of {len(waits):,}, in {options.seconds} s",
-    )
+    yield "Readings scored", f"{scored:,.0f} of {sent:,}, in {options.seconds} s"
     yield "Reply, ms: median, p99, longest", percentiles(waits)
     yield (
-        f"The same in the {in_rewrite.sum() / len(assets):.0f} s of log rewrite",
+        f"The same in the {in_rewrite.sum() / len(senders):.0f} s of log rewrite",
         percentiles(waits[in_rewrite]),
     )
     yield "Refits: done, queued at the end", f"{refits:,.0f}, {queued:,}"
@@ -139,16 +147,15 @@ def measure(service, redis, options):
     yield "Cores used: API, Redis, worker, sender", ", ".join(f"{cores:.2f}" for cores in cpu)
     memory = redis.info("memory")["used_memory"], processes[0].memory_info().rss - empty
     yield "MB an asset: Redis, API", ", ".join(f"{size / len(assets) / 1e6:.2f}" for size in memory)
-    yield "Bytes logged a reading, refits included", f"{watch.logged / len(waits):,.0f}"
-    yield "An asset's first reply, which loads it, ms", f"{1000 * np.median(loads):.0f}"
+    yield "Bytes logged a reading, refits included", f"{watch.logged / sent:,.0f}"
+    yield "Loading the fleet into the API, s", f"{loading:.0f}"
 
 
 def main(options):
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        running_service(folder) as service,
-        service.redis() as redis,
-    ):
-        print_table("A fleet", ["Measure", "Result"], measure(service, redis, options))
+    for share in options.young:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            running_service(folder) as service,
+            service.redis() as redis,
+        ):
+            print_table("A fleet", ["Measure", "Result"], measure(service, redis, options, share))

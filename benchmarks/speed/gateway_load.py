@@ -4,24 +4,31 @@ Every request is one template with new times and values written in, which keeps 
 """
 
 import struct
+from functools import cache, partial
 
 import cramjam
 import numpy as np
 
 from benchmarks.speed.plant import NAMES, SENSORS, healthy
 from tests.ingest.samples import write_request
+from tests.service import eventually
 
-_POOL_ROWS = 100_000
+_POOL_ROWS, _WARM_UP_REQUESTS = 100_000, 3
 
 
 def asset_names(count, prefix="unit"):
     return [f"{prefix}-{number}" for number in range(count)]
 
 
+@cache
+def _pool(spell):
+    return spell(healthy(_POOL_ROWS, 2))
+
+
 class _Gateway:
     def __init__(self, assets, rows, first_second, offset=0):
         self.readings, self._rows, self._second = len(assets) * rows, rows, first_second
-        self._pool = self._spell(healthy(_POOL_ROWS, 2))
+        self._pool = _pool(self._spell)
         self._positions = 997 * (offset + np.arange(len(assets)))
         self._body, self._value_at, self._time_at = self._template(assets)
 
@@ -51,7 +58,8 @@ class Lines(_Gateway):
 
     title, path, headers = "line protocol", "/write", {}
 
-    def _spell(self, table):
+    @staticmethod
+    def _spell(table):
         thousandths = (table * 1000).round().astype(np.int64)[..., None]
         digits = (thousandths // 10 ** np.arange(4, -1, -1) % 10 + ord("0")).astype(np.uint8)
         return np.insert(digits, 2, ord("."), axis=2)
@@ -77,7 +85,8 @@ class RemoteWrite(_Gateway):
     headers = {"content-encoding": "snappy", "content-type": "application/x-protobuf"}  # noqa: RUF012
     _MARK_SECOND = 4_000_000_000
 
-    def _spell(self, table):
+    @staticmethod
+    def _spell(table):
         return table.view(np.uint8).reshape(len(table), SENSORS, 8)
 
     def _stamp(self, second):
@@ -101,3 +110,17 @@ class RemoteWrite(_Gateway):
 
     def _packed(self, body):
         return bytes(cramjam.snappy.compress_raw(body))
+
+
+def post(connection, gateway, body):
+    connection.request("POST", gateway.path, body, gateway.headers)
+    with connection.getresponse() as reply:
+        problem = reply.read()
+    assert reply.status in (204, 503), problem
+    return reply.status == 204
+
+
+def warm_up(connection, gateway):
+    """Loading thousands of assets takes longer than one request may wait."""
+    for _ in range(_WARM_UP_REQUESTS):
+        eventually(partial(post, connection, gateway, gateway.next_body()), 600)

@@ -1,13 +1,12 @@
 """A gateway's traffic, beside the baseline: many assets in a request, on one connection."""
 
 import time
-from functools import partial
 from http.client import HTTPConnection
 
 import httpx
 
 from benchmarks.speed import summary
-from benchmarks.speed.gateway_load import Lines, RemoteWrite, asset_names
+from benchmarks.speed.gateway_load import Lines, RemoteWrite, asset_names, post, warm_up
 from benchmarks.speed.sides import (
     both_sides,
     cpu_seconds,
@@ -16,24 +15,9 @@ from benchmarks.speed.sides import (
     side_of,
 )
 from benchmarks.tables import print_table
-from tests.service import eventually
 
 SHAPES = ((100, 5), (500, 1))  # assets, and readings of each
-WARM_UP_REQUESTS, TURNS, TURN_SECONDS = 3, 5, 1
-
-
-def post(connection, gateway, body):
-    connection.request("POST", gateway.path, body, gateway.headers)
-    with connection.getresponse() as reply:
-        problem = reply.read()
-    assert reply.status in (204, 503), problem
-    return reply.status == 204
-
-
-def warm_up(connection, gateway):
-    """Loading thousands of assets takes longer than one request may wait."""
-    for _ in range(WARM_UP_REQUESTS):
-        eventually(partial(post, connection, gateway, gateway.next_body()), 600)
+TURNS, TURN_SECONDS = 5, 1
 
 
 def timed_post(connection, gateway):

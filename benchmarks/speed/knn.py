@@ -14,6 +14,7 @@ from sklearn.neighbors import KDTree, NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from benchmarks.papers.common import SHARED
+from benchmarks.speed import summary
 from benchmarks.tables import print_table
 from tailchain.detection.search.neighbours import Index
 
@@ -108,5 +109,11 @@ def main(options):
     header = ["Data", "Metric", "Single, µs", *columns, f"In a batch of {BATCH}, µs", *columns]
     print_table("Nearest neighbours", header, rows)
     worst = min(ratios, key=ratios.get)
+    for scale in options.scales:  # Real sets have one size.
+        others = tuple(
+            f"Gaussian {int(USUAL_ROWS * each):,} " for each in {*options.scales} - {scale}
+        )
+        own = [ratio for case, ratio in ratios.items() if not case.startswith(others)]
+        summary.note("k-NN, geometric mean", 4.7, scale, gmean(own))
     print(f"\nGeometric mean of {len(ratios)} cases: {gmean(list(ratios.values())):.1f}x.")
     print(f"Worst: {ratios[worst]:.2f}x ({worst}).")

@@ -1,4 +1,4 @@
-"""`/metrics` and the fleet page's listing, and how long a reading waits meanwhile."""
+"""`/metrics` and what each screen reads, and how long a reading waits meanwhile."""
 
 import itertools
 import tempfile
@@ -7,12 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.speed.plant import commission, copy_asset, healthy, json_values, post_reading
+from benchmarks.speed.plant import commission, copy_asset, frame, healthy, json_values, post_reading
 from benchmarks.tables import print_table
-from tests.service import running_service
+from tests.service import running_service, tailchain
 
 USUAL_ASSETS, ROUNDS = 2000, 3
-HISTORY_ROWS = 100  # neither route reads the window or the model, so these can be small
+HISTORY_ROWS, PERIOD = 60 * 144, 600  # two months
+# A small window, so that ten times the usual fleet fits in memory. No fleet-wide route reads it.
+SETTINGS = '[groups.units]\nassets = ["original", "unit-*"]\nwindow_rows = 256\n'
+PATHS = (
+    *("/metrics", "/v1/assets", "/v1/morning"),
+    *("/v1/groups/units/comparison", "/v1/assets/original/trends"),
+)
 
 
 def fetch(service, path):
@@ -24,14 +30,14 @@ def fetch(service, path):
 def measure(service, sizes):
     now = int(time.time())
     readings = zip(itertools.count(now), itertools.cycle(json_values(healthy(5000, 5))))
-    commission(service, "original", HISTORY_ROWS, now)
+    commission(service, "original", HISTORY_ROWS, now, PERIOD)
     post_reading(service, "original", *next(readings))
     commission(service, "watched", 50_000, now)
     post_reading(service, "watched", *next(readings))
     for made, assets in itertools.pairwise([2, *sizes]):
         with service.redis() as redis:
             copy_asset(redis, "original", [f"unit-{number}" for number in range(made, assets)])
-        for path in ("/metrics", "/v1/assets"):
+        for path in PATHS:
             with ThreadPoolExecutor(1) as thread:
                 fetches, waits = [thread.submit(fetch, service, path) for _ in range(ROUNDS)], []
                 while not fetches[-1].done():
@@ -42,6 +48,15 @@ def measure(service, sizes):
                 *(f"`{path}`", f"{assets:,}", f"{seconds:.2f}", f"{size / 1e6:.1f}"),
                 f"{np.median(waits):.0f}, {max(waits):.0f}",
             )
+    yield "`advise`, one asset's file", 1, f"{advise(service.folder, now):.2f}", "", ""
+
+
+def advise(folder, now):
+    """The seconds that the whole command takes."""
+    frame(healthy(HISTORY_ROWS, 1), now, PERIOD).write_csv(folder / "history.csv")
+    started = time.perf_counter()
+    tailchain("advise", folder / "history.csv").check_returncode()
+    return time.perf_counter() - started
 
 
 def main(options):
@@ -49,6 +64,6 @@ def main(options):
     header = ["Route", "Assets", "Seconds", "MB", "A reading meanwhile, ms: median, longest"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        running_service(folder, env={"TAILCHAIN_MAX_ASSETS": str(max(sizes))}) as service,
+        running_service(folder, toml=f"max_assets = {max(sizes)}\n{SETTINGS}") as service,
     ):
-        print_table("Metrics and the fleet listing", header, measure(service, sizes))
+        print_table("Metrics and screens", header, measure(service, sizes))

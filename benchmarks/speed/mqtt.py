@@ -3,6 +3,7 @@
 Each subscriber is paused while the messages are published, and timed as it clears that backlog.
 """
 
+import logging
 import sys
 import time
 
@@ -12,7 +13,7 @@ from redis import Redis
 from benchmarks.speed import summary
 from benchmarks.speed.gateway_load import asset_names
 from benchmarks.speed.plant import NAMES, SENSORS, healthy
-from benchmarks.speed.sides import both_sides, cpu_seconds, running, settled_fleet
+from benchmarks.speed.sides import FIRST_LINES, both_sides, cpu_seconds, running, settled_fleet
 from benchmarks.tables import print_table
 from tailchain.store.redis import keys
 from tailchain.store.schema.marker import unpack_marker
@@ -58,7 +59,9 @@ def clear_backlog(broker, process, assets, now, stored):
 
 def ours(folder, service, assets, now):
     def stored(asset):
-        return unpack_marker(redis.lindex(keys.of(asset).recent, -1))[1]["readings"][0]
+        return (
+            unpack_marker(redis.lindex(keys.of(asset).recent, -1))[1]["readings"][0] - FIRST_LINES
+        )
 
     with (
         settled_fleet(service, assets, now),
@@ -96,6 +99,7 @@ def measure(folder, service, baseline, scales):
 
 
 def main(options):
+    logging.disable(logging.ERROR)  # paho reports the end of each publisher as one
     header = ["Assets", "Tailchain, messages/s", "Baseline, messages/s", "Ratio"]
     header.append("Subscriber's CPU, µs a message, each")
     with both_sides() as sides:

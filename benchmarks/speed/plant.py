@@ -30,16 +30,16 @@ def json_values(table):
     return [json.dumps(row, separators=",:") for row in by_name(table)]
 
 
-def frame(table, start):
-    """With a column of times, a second apart."""
+def frame(table, start, period=1):
+    """With a column of times."""
     names = [f"sensor_{number}" for number in range(table.shape[1])]
-    times = pl.from_epoch(pl.Series("timestamp", start + np.arange(len(table))))
+    times = pl.from_epoch(pl.Series("timestamp", start + period * np.arange(len(table))))
     return pl.DataFrame(table, names, orient="row").select(times, pl.all())
 
 
-def commission(service, asset, rows, end):
-    """Load a history at 1 Hz that stops just before `end`, and wait for its model."""
-    for part in frame(healthy(rows, 1), end - rows).iter_slices(_ROWS_A_REQUEST):
+def commission(service, asset, rows, end, period=1):
+    """Load a history that stops just before `end`, and wait for its model."""
+    for part in frame(healthy(rows, 1), end - rows * period, period).iter_slices(_ROWS_A_REQUEST):
         csv = {"content": part.write_csv(), "headers": {"content-type": "text/csv"}}
         service.http.post(f"/v1/assets/{asset}/history", **csv).raise_for_status()
         service.wait_for_model(asset)

@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsTransformer, LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from benchmarks.speed import summary
 from benchmarks.speed.plant import NAMES, SENSORS, healthy
 from benchmarks.tables import print_table
 from tailchain.monitor.learning.fit import fit
@@ -44,17 +45,18 @@ def cpu_milliseconds(work, *arguments):
     return 1000 * (time.process_time() - started)
 
 
-def measure(rows):
+def measure(scale):
+    rows = max(int(USUAL.window_rows * scale), SMALLEST_WINDOW)
     settings = AssetSettings(window_rows=rows)
     readings = Readings(NAMES, np.arange(rows) * SECOND, healthy(rows, 3))
     state, window = load_history(State(), readings, settings)
     sides = (fit, window, state, settings), (peer_fit, window.values)
     ours, theirs = np.min([[cpu_milliseconds(*side) for side in sides] for _ in range(ROUNDS)], 0)
-    return f"{len(window):,} × {SENSORS}", f"{ours:,.0f}", f"{theirs:,.0f}", f"{theirs / ours:.1f}x"
+    ratio = summary.note("One full refit", 2, scale, theirs / ours)
+    return f"{len(window):,} × {SENSORS}", f"{ours:,.0f}", f"{theirs:,.0f}", ratio
 
 
 def main(options):
-    sizes = [max(int(USUAL.window_rows * scale), SMALLEST_WINDOW) for scale in options.scales]
     header = ["Window", "Tailchain, ms", "scikit-learn and SciPy, ms", "Ratio"]
     with threadpool_limits(1):
-        print_table("One full refit", header, map(measure, sizes))
+        print_table("One full refit", header, map(measure, options.scales))

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import httpx
 import psutil
 
+from benchmarks.speed.gateway_load import Lines
 from benchmarks.speed.plant import JSON, by_name, commission, copy_asset, healthy
 from tailchain.store.redis import embedded
 from tests.service import eventually, free_port, running_service
 
 SETTLED_ROWS = 86_400
+FIRST_LINES = 2  # which show the assembler what a whole reading is
 
 
 class Side(NamedTuple):
@@ -88,20 +90,27 @@ def load_histories(url, assets, rows, end):
 def settled_fleet(service, assets, end):
     """Each asset has a day of history. On the way out, every reading must have been scored."""
     if service.http.get("/v1/assets/original").is_error:
-        commission(service, "original", SETTLED_ROWS, end)
+        commission(service, "original", SETTLED_ROWS, end - FIRST_LINES)
+        lines = Lines(["original"], FIRST_LINES, end - FIRST_LINES).next_body()
+        service.http.post("/write", content=lines).raise_for_status()
     with service.redis() as redis:
         copy_asset(redis, "original", assets)
     yield
     check_and_delete(service, assets)
 
 
+def totals(service, *metrics):
+    lines = service.http.get("/metrics").text.splitlines()
+    return [
+        sum(float(line.split()[-1]) for line in lines if line.startswith(f"tailchain_{name}{{"))
+        for name in metrics
+    ]
+
+
 def check_and_delete(service, assets):
     """Not every reply says that its readings were scored. Deleting also ends the refits."""
-    text = service.http.get("/metrics").text.splitlines()
-    taken, scored, rejected = (
-        sum(float(line.split()[-1]) for line in text if line.startswith(f"tailchain_{name}{{"))
-        for name in ("readings_total", "scored_readings_total", "rejected_total")
-    )
+    names = "readings_total", "scored_readings_total", "rejected_total"
+    taken, scored, rejected = totals(service, *names)
     assert (scored, rejected) == (taken, 0)
     assert taken > 0
     for asset in assets:

@@ -86,6 +86,20 @@ def test_a_clock_that_steps_back_for_good_is_followed():
     assert rows[-12:] == [(t, {"a": 1, "b": 2}) for t in range(1080, 1200, 10)]
 
 
+@pytest.mark.parametrize("patient", [False, True])
+def test_a_streak_of_whole_readings_rewrites_no_timeline_and_forgets_nothing(patient):
+    asset = known(patient=patient)
+    for second in (1, 2):
+        asset.send(piece(second, a=second, b=-second))
+    timeline = asset.pending.timeline
+    for second in range(3, 20):
+        values = {"a": second, "b": -second}
+        assert asset.send(piece(second, **values)) == [(second, values)]
+    assert asset.pending.timeline == timeline
+    assert asset.send(piece(20, a=7)) == []
+    assert asset.wait(100) == [(20, {"a": 7, "b": -19})]
+
+
 def test_what_is_pending_is_bounded_and_nothing_is_lost_to_the_bound():
     asset = known(patient=True)
     rows = asset.send(*(piece(t, a=t) for t in range(1, MAX_OPEN_VALUES + 101)))

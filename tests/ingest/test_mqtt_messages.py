@@ -135,7 +135,7 @@ def test_each_wanted_topic_fits_exactly_one_subscription(patterns):
         "/".join(each) for depth in (1, 2, 3, 4) for each in product("abc", repeat=depth)
     ):
         wanted = any(topic_matches_sub(pattern, topic) for pattern in patterns)
-        assert (names_in(topic, patterns) is not None) == wanted
+        assert (names_in(topic, tuple(patterns)) is not None) == wanted
         assert wanted <= sum(topic_matches_sub(each, topic) for each in filters) <= 1
 
 

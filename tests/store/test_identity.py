@@ -3,10 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailchain.monitor.identity import ALWAYS_NEW, first_occurrences, identify, identify_text
+from tailchain.monitor.identity import (
+    ALWAYS_NEW,
+    are_new,
+    first_occurrences,
+    identify,
+    identify_text,
+)
 from tailchain.monitor.readings import Readings
 
-identities = st.lists(st.sampled_from([ALWAYS_NEW, 1, 3, 513, 1025, 2**64 - 1]), max_size=12)
+identities = st.lists(st.sampled_from([ALWAYS_NEW, 1, 3, 513, 1025, 2**64 - 1]), max_size=16)
 
 
 def identity(time=0, **values):
@@ -19,6 +25,8 @@ def identity(time=0, **values):
 @pytest.mark.kernel
 def test_first_occurrences_match_a_plain_search(known, new):
     found = first_occurrences(np.array(new, np.uint64), np.array(known, np.uint64))
+    all_new = are_new(np.array(new, np.uint64), np.array(known, np.uint64))
+    assert all_new == (found.tolist() == list(range(len(new))))
     for row, (each, first) in enumerate(zip(new, found, strict=True)):
         if each != ALWAYS_NEW and each in known:
             assert first < 0

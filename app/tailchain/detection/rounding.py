@@ -60,7 +60,7 @@ def unrounded(view: View, k: int, table: Floats, steps: Floats) -> Floats:
     low, high = table - steps / 2, table + steps / 2
     for _ in range(_SEARCHES):
         near = view.index.search(space.project(table), k)[1]
-        usual = view.rows[view.usable[near]].mean(axis=1, dtype=np.float64)
+        usual = np.add.reduce(view.rows.take(view.usable[near], 0), 1, np.float64) / k
         _approach(table, usual, low, high, space.unit, space.precision)
     return table
 

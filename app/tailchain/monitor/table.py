@@ -18,7 +18,7 @@ class Table:
     """Arrays with a row each for the same things, oldest first. Sensors are the last axis."""
 
     def __len__(self) -> int:
-        return len(next(iter(self._arrays().values())))
+        return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def __getitem__(self, rows: Bools | Ints) -> Self:
         return replace(self, **{name: part[rows] for name, part in self._arrays().items()})
@@ -28,15 +28,15 @@ class Table:
         return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
 
     def _followed_by(self, others: Sequence[Self]) -> Self:
-        joined = {}
+        joined, others = {}, [each for each in others if len(each)]
         for name, own in self._arrays().items():
-            parts = [own, *(getattr(each, name) for each in others if len(each))]
-            shape = np.max([part.shape[1:] for part in parts], axis=0)
+            parts = [own, *(getattr(each, name) for each in others)]
+            shape = tuple(map(max, zip(*{part.shape[1:] for part in parts}, strict=True)))
             blank = np.nan if own.dtype.kind == "f" else 0
             for at, part in enumerate(parts):
-                if (lacking := shape - part.shape[1:]).any():
-                    room = [(0, 0), *((0, each) for each in lacking)]
-                    parts[at] = np.pad(part, room, constant_values=blank)
+                if part.shape[1:] != shape:
+                    parts[at] = np.full((len(part), *shape), blank, part.dtype)
+                    parts[at][tuple(map(slice, part.shape))] = part
             joined[name] = np.concatenate(parts)
         return replace(self, **joined)
 

@@ -44,7 +44,7 @@ class Config(BaseSettings, AssetSettings):
     processes: int = Field(1, ge=1, le=64)
     workers: int = Field(1, ge=0, le=64)
     max_assets: int = Field(10_000, ge=1)
-    cache_megabytes: int = Field(3072, ge=0)
+    cache_megabytes: int = Field(4096, ge=0)
 
     token: Token | None = None
     send_token: Token | None = None

@@ -38,7 +38,7 @@ def explain(
     _blame(
         table, own.rows, own.usable[neighbours[:, : detector.k]], own.space.unit, own.space.reach,
         own.space.matrix, max(2 * own.scale, _BEYOND_DOUBT),
-        np.broadcast_to(blamable, table.shape).copy(), *found,
+        np.full(table.shape, blamable), *found,
     )  # fmt: skip
     return found
 

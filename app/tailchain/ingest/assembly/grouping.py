@@ -42,7 +42,9 @@ def group(vectors: list[Vector], pieces: Iterable[Piece], together: int, deadlin
         stop = bisect_right(vectors, time + together, key=_TIME)
         start = max(bisect_left(vectors, time - together, key=_TIME), stop - _NEARBY)
         if timed:
-            near = sorted(vectors[start:stop], key=lambda vector: abs(vector.time - time))
+            near = vectors[start:stop]
+            if len(near) > 1:
+                near.sort(key=lambda vector: abs(vector.time - time))
             if any(v.time <= time <= v.end and _repeats(values, v.values) for v in near):
                 continue
         else:

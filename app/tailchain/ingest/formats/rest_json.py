@@ -1,6 +1,5 @@
 """The JSON of the REST routes: one reading, or an array of them."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +13,6 @@ from pydantic_core import from_json
 
 from tailchain.detection.arrays import Floats, Ints
 from tailchain.errors import BadInput, TooLarge
-from tailchain.ingest.formats.uniform import FEWEST_RECORDS, read_uniform
 from tailchain.limits import (
     EARLIEST_TIME,
     LATEST_TIME,
@@ -37,15 +35,6 @@ class _Reading(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 _decode_clean = msgspec.json.Decoder(_Reading | list[_Reading]).decode
-_decode_one = msgspec.json.Decoder(_Reading).decode
-_decode_numbers = msgspec.json.Decoder(list[_Number | bool | None]).decode
-_decode_stamps = msgspec.json.Decoder(list[datetime | int | float]).decode
-
-# The start of an array: its first reading, if that has no escapes, and the comma after it.
-_OPENING = re.compile(rb"\[[ \t\r\n]*(\{[^{}\\]*\{[^{}\\]*\}[^{}\\]*\})([ \t\r\n]*,[ \t\r\n]*)")
-_MEMBER = re.compile(rb'"([^"]*)"\s*:\s*([^,{}\s]*)')
-_LONGEST_OPENING = 2**16
-_SPACE = b" \t\r\n"
 
 
 @dataclass(slots=True)
@@ -60,9 +49,6 @@ def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
     """Raises `BadInput` only if the body as a whole is unusable."""
     if len(body) > MAX_VALUES:
         _check_values(body.count(b",") - 3 * most_rows)
-    if (uniform := _decode_uniform(body)) is not None:
-        _check_rows(len(uniform), most_rows)
-        return Batch(uniform, identify(uniform), {}, single=False)
     try:
         parsed = _decode_clean(body)
     except (ValueError, RecursionError):
@@ -104,34 +90,6 @@ def _check_values(values: int) -> None:
 def _check_rows(rows: int, most_rows: int) -> None:
     if rows > most_rows:
         raise TooLarge(f"a request holds at most {most_rows:,} readings, not {rows:,}")
-
-
-def _decode_uniform(body: bytes) -> Readings | None:
-    """The fast way, for many good readings that differ only in their values and timestamps."""
-    opening = _OPENING.match(body, 0, _LONGEST_OPENING)
-    if opening is None or len(body) < FEWEST_RECORDS * opening.end():
-        return None
-    first, comma = opening.groups()
-    inner, bracket, after = body[opening.start(1) :].rpartition(b"]")
-    if not bracket or after.strip(_SPACE):
-        return None
-    try:
-        sensors, members = tuple(_decode_one(first).values), list(_MEMBER.finditer(first))
-        _check_sensors(sensors)
-        keys = [member[1].decode() for member in members]
-        if keys not in (["timestamp", "values", *sensors], ["values", *sensors, "timestamp"]):
-            return None
-        edges = [0, *(edge for member in members if member[2] for edge in member.span(2)), None]
-        pattern = [first[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
-        pattern[-1] += comma
-        time_cell = 0 if keys[0] == "timestamp" else len(sensors)
-        records = inner.rstrip(_SPACE) + comma
-        found = read_uniform(records, pattern, time_cell, _decode_numbers, _decode_stamps)
-        if found is None or found[1].size > MAX_VALUES:
-            return None
-        return Readings(sensors, np.array(list(map(parse_time, found[0])), np.int64), found[1])
-    except (ValueError, RecursionError, BadInput):
-        return None
 
 
 def _parse_loosely(body: bytes) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Ints, Records
+from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import INSTANT
 from tailchain.detection.views.explain import MAX_BLAMED, Explanation, explain
 from tailchain.monitor.learning.comparison import are_few
@@ -15,6 +15,7 @@ from tailchain.monitor.stream.scoring import RESIDUAL, Scored
 
 _ECHO = 0.5  # a sensor's level is its partner's doing if their tie accounts for this share of it
 _EXCUSED_UP_TO = 2.0  # times the accepted peak
+_are_few = kernel(are_few)
 
 
 class Blame(NamedTuple):
@@ -26,49 +27,78 @@ class Blame(NamedTuple):
 def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
     """Also notes in the scores who is to blame, and takes the evidence from what is excused."""
     scores = scored.rows
-    unusual = scores["unusual"]
-    rows = unusual.nonzero()[0]
-    sensors, gains = np.full((len(rows), MAX_BLAMED), -1), np.zeros((len(rows), MAX_BLAMED))
-    for group in scored.groups:
-        views = np.where(unusual[group.rows], scores["view"][group.rows], -1)
-        numbers = np.append(np.arange(len(scored.columns))[group.sensors], -1)
-        for view in set(views.tolist()) - {-1}:
-            own = np.flatnonzero(views == view)
-            members = group.rows[own]
-            slots = np.searchsorted(rows, members)
-            blamable = ~np.isnan(scored.values[members]) & ~model.context
-            if view == RESIDUAL:
-                assert scored.residuals is not None
-                levels = np.where(blamable, scored.residuals.levels[members], -1)
-                sensors[slots], gains[slots] = _by_residuals(model, levels)
-            else:
-                table, near = group.tables[view, own], group.scores.neighbours[view][own]
-                found = explain(group.detector, view, table, near, blamable[:, group.sensors])
-                sensors[slots], gains[slots] = numbers[found.sensors], found.gains
-
-    explanation = Explanation(np.append(scored.columns, -1)[sensors], gains)
-    scores["blamed"][rows] = explanation.sensors[np.arange(len(rows)), gains.argmax(axis=1)]
-    varies = (model.lowest < model.highest)[sensors[np.arange(len(rows)), gains.argmax(axis=1)]]
-    scores["critical"][rows] = varies & (scores["severity"][rows] >= model.tuning.critical_level)
-    scores["few"][rows] = varies & are_few((gains >= 1).sum(axis=1), int((~model.context).sum()))
-    scores["few"][rows] &= _others_as_usual(model, scored.values[rows], sensors, gains)
+    rows = scores["unusual"].nonzero()[0]
+    values = scored.values.take(rows, 0)
+    sensors, gains = _explain(model, scored, rows, values)
+    explanation, doubted = Explanation(np.empty_like(sensors), gains), np.empty(values.shape, bool)
+    _assess(
+        rows, values, sensors, gains, scored.columns, model.lowest, model.highest, model.context,
+        model.usual_range, model.tuning.critical_level, explanation.sensors, doubted, scores,
+    )  # fmt: skip
     for excuse in current.excuses:
         others = np.append(~np.isin(current.sensors, excuse.sensors), False)
         excused = ~(others[explanation.sensors] & (gains >= 1)).any(axis=1)
         excused &= ~others[scores["blamed"][rows]]
         excused &= scores["distance"][rows] <= _EXCUSED_UP_TO * excuse.peak_distance
         scores["evidence"][rows[excused]] = 0
-    contributions = _contributions(model, scored, rows, Explanation(sensors, gains), raw)
-    return Blame(rows, explanation, contributions)
+    expected, values = _as_told(model, values, doubted, raw.take(rows, 0).take(scored.columns, 1))
+    listed = np.empty(MAX_CONTRIBUTORS * len(rows), CONTRIBUTION)
+    found = rows, sensors, gains, explanation.shares(), scored.columns, values, expected
+    return Blame(rows, explanation, listed[: _list_contributions(*found, listed)])
 
 
-def _others_as_usual(model: Model, values: Floats, sensors: Ints, gains: Floats) -> Bools:
-    """A sensor that leaves the others is less surely at fault if they are on new ground too."""
-    others = np.pad(~np.isnan(values), ((0, 0), (0, 1)))
-    others[np.arange(len(values))[:, None], np.where(gains >= 1, sensors, -1)] = False
-    rare = others[:, :-1] & ((values < model.usual_range[0]) | (values > model.usual_range[1]))
-    usual: Bools = 2 * rare.sum(axis=1) <= others.sum(axis=1)
-    return usual
+def _explain(model: Model, scored: Scored, rows: Ints, values: Floats) -> Explanation:
+    """Each row by the view that found it, with sensors as the model numbers them."""
+    sensors, gains = np.empty((len(rows), MAX_BLAMED), np.int64), np.empty((len(rows), MAX_BLAMED))
+    blamable, views = ~(np.isnan(values) | model.context), scored.rows["view"][rows]
+    for group in scored.groups:
+        places = group.rows.searchsorted(rows)
+        own_views = np.where(group.rows.take(places, mode="clip") == rows, views, -1)
+        for view in set(own_views.tolist()) - {-1}:
+            slots = (own_views == view).nonzero()[0]
+            own, suspects = places[slots], blamable.take(slots, 0)
+            if view == RESIDUAL:
+                assert scored.residuals is not None
+                levels = np.where(suspects, scored.residuals.levels[rows[slots]], -1)
+                found = _by_residuals(model, levels)
+            else:
+                table, near = group.tables[view].take(own, 0), group.scores.neighbours[view][own]
+                found = explain(group.detector, view, table, near, suspects[:, group.sensors])
+                if not isinstance(group.sensors, slice):
+                    found.sensors[:] = np.append(group.sensors.nonzero()[0], -1)[found.sensors]
+            sensors[slots], gains[slots] = found
+    return Explanation(sensors, gains)
+
+
+@kernel
+def _assess(
+    rows: Ints, values: Floats, sensors: Ints, gains: Floats, columns: Ints, lowest: Floats,
+    highest: Floats, context: Bools, usual_range: Floats, critical_level: float, numbered: Ints,
+    doubted: Bools, scores: Records,
+) -> None:  # fmt: skip
+    """Fill in the scores, the sensors as the asset has them `numbered`, and those `doubted`."""
+    for slot in range(len(rows)):
+        first = at_fault = blamable = others = rare = 0
+        for sensor in range(len(columns)):
+            doubted[slot, sensor] = False
+        for pick in range(MAX_BLAMED):
+            sensor = sensors[slot, pick]
+            numbered[slot, pick] = columns[sensor] if sensor >= 0 else -1
+            first = pick if gains[slot, pick] > gains[slot, first] else first
+            if gains[slot, pick] >= 1:
+                doubted[slot, sensor], at_fault = True, at_fault + 1
+        for sensor in range(len(columns)):
+            value, blamable = values[slot, sensor], blamable + (not context[sensor])
+            if not (doubted[slot, sensor] or np.isnan(value)):
+                others += 1
+                rare += value < usual_range[0, sensor] or value > usual_range[1, sensor]
+        score, chief = scores[rows[slot]], sensors[slot, first]
+        varies = lowest[chief] < highest[chief]
+        score.blamed = numbered[slot, first]
+        score.critical = varies and score.severity >= critical_level
+        # A sensor that leaves the others is less surely at fault if they are on new ground too.
+        score.few = varies and _are_few(at_fault, blamable) and 2 * rare <= others
+        doubted[slot, chief] |= chief >= 0
 
 
 def _by_residuals(model: Model, levels: Floats) -> Explanation:
@@ -87,30 +117,36 @@ def _by_residuals(model: Model, levels: Floats) -> Explanation:
     return Explanation(sensors, np.pad(gains * listed, room))
 
 
-def _contributions(
-    model: Model,
-    scored: Scored,
-    rows: Ints,
-    explanation: Explanation,
-    raw: Floats,
-) -> Records:
-    values, (sensors, gains) = scored.values[rows], explanation
-    doubted = np.zeros((len(rows), values.shape[1] + 1), np.bool_)
-    everyone = np.arange(len(rows))
-    doubted[everyone[:, None], np.where(gains >= 1, sensors, -1)] = True
-    doubted[everyone, sensors[everyone, gains.argmax(axis=1)]] = True
-    expected = model.mixture.predict(values, doubted[:, :-1]).expected
-    # Values are told as they were sent, except a counter's, which is its rate.
+def _as_told(model: Model, values: Floats, doubted: Bools, sent: Floats) -> tuple[Floats, Floats]:
+    """Expected and actual values as they were sent, except a counter's, which is its rate."""
+    expected = model.mixture.predict(values, doubted).expected
     kinds = {each.sensor: each.kind for each in model.summary.kinds}
-    kind = np.array([kinds.get(name, "") for name in model.summary.sensors])
-    sent = np.where(kind == "counter", values, raw[rows][:, scored.columns])
-    expected, values = expected + (kind == "angle") * (sent - values), sent
+    for column, name in enumerate(model.summary.sensors if kinds else ()):
+        if kinds.get(name) == "counter":
+            sent[:, column] = values[:, column]
+        elif kinds.get(name) == "angle":
+            expected[:, column] += sent[:, column] - values[:, column]
+    return expected, sent
 
-    order = np.argsort(-gains, axis=1, kind="stable")[:, :MAX_CONTRIBUTORS]
-    slots, ranks = np.nonzero(np.take_along_axis(sensors, order, axis=1) >= 0)
-    picks = order[slots, ranks]
-    found, cells = np.empty(len(slots), CONTRIBUTION), (slots, sensors[slots, picks])
-    found["row"], found["sensor"] = rows[slots], scored.columns[cells[1]]
-    found["share"] = explanation.shares()[slots, picks]
-    found["value"], found["expected"] = values[cells], expected[cells]
-    return found
+
+@kernel
+def _list_contributions(
+    rows: Ints, sensors: Ints, gains: Floats, shares: Floats, columns: Ints, values: Floats,
+    expected: Floats, listed: Records,
+) -> int:  # fmt: skip
+    """Each row's largest few, largest first. Gives how many there are."""
+    count = 0
+    for slot in range(len(rows)):
+        taken = 0  # a bit for each pick
+        for _ in range(MAX_CONTRIBUTORS):
+            best = -1
+            for pick in range(MAX_BLAMED):
+                if not taken >> pick & 1 and (best < 0 or gains[slot, pick] > gains[slot, best]):
+                    best = pick
+            taken, sensor = taken | 1 << best, sensors[slot, best]
+            if sensor >= 0:
+                found, count = listed[count], count + 1
+                found.row, found.sensor = rows[slot], columns[sensor]
+                found.share, found.value = shares[slot, best], values[slot, sensor]
+                found.expected = expected[slot, sensor]
+    return count

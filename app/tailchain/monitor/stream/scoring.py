@@ -85,7 +85,7 @@ class Scored:
 
     def __init__(self, count: int, sensors: int, watched: int, k: int) -> None:
         self.rows = UNSCORED.repeat(count)
-        self.values = np.empty((count, watched))  # as they are watched; NaN where unusable
+        self.values: Floats = np.empty((count, watched))  # as they are watched; NaN if unusable
         self.unusable = np.zeros((count, sensors), np.bool_)  # by sensor of the asset
         self.tables: Floats = np.empty((len(VIEWS), count, watched))
         self.roundings = np.empty((count, watched))
@@ -161,11 +161,11 @@ class Scorer:
 
 
 def _undo_rounding(detector: Detector, scored: Scored) -> None:
-    roundings, tables = scored.roundings, scored.tables
-    for view, table in zip(detector.views, tables, strict=False):
-        own = roundings.any(axis=1) & ~np.isnan(table).any(axis=1)
-        table[own] = unrounded(view, detector.k, table[own], roundings[own])
-    np.copyto(scored.values, tables[INSTANT] + detector.centre, where=roundings > 0)
+    rows = np.flatnonzero(scored.roundings.any(axis=1))
+    for view, table in zip(detector.views, scored.tables, strict=False):
+        own = rows[~np.isnan(table.take(rows, 0)).any(axis=1)]
+        table[own] = unrounded(view, detector.k, table.take(own, 0), scored.roundings.take(own, 0))
+    np.add(scored.tables[INSTANT], detector.centre, out=scored.values, where=scored.roundings > 0)
 
 
 def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:

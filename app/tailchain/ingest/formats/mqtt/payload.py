@@ -28,6 +28,7 @@ from tailchain.ingest.quality import QUALITY_KEYS, quality_key
 _MAX_DEPTH = 5
 _TIME_KEYS = ("timestamp", "time", "ts", "datetime")
 _SWITCH = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0}
+_STAMP: Any = datetime | int | float
 
 _Pairs = Iterable[tuple[str, float]]
 _Vouches = Callable[[object], bool]
@@ -157,10 +158,11 @@ def _take_time(item: dict[str, Any]) -> int | None:
     stamps = [item.pop(key) for key in list(item) if key.lower() in _TIME_KEYS]
     if not stamps or stamps[0] is None:
         return None
+    if type(stamps[0]) is int:
+        return parse_time(stamps[0])
     try:
         number = None if isinstance(stamps[0], int) else _number(stamps[0])
-        kind: Any = datetime | int | float
-        return parse_time(msgspec.convert(stamps[0] if number is None else number, kind))
+        return parse_time(msgspec.convert(stamps[0] if number is None else number, _STAMP))
     except msgspec.ValidationError:
         raise BadInput(f"timestamp {stamps[0]!r:.60} is neither RFC 3339 nor a number") from None
 

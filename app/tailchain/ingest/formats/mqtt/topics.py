@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import combinations, zip_longest
 
 SPARKPLUG = "spBv1.0/"
 
+_REMEMBERED_LENGTH = 256
 _LEVEL = r"(\{asset\}|\{sensor\}|\+|[^/{}+#]*)"
 _SHARE = re.compile(r"(\$share/[^/{}+#]+/|\$queue/)?")  # the second is EMQX's
 _WHOLE_NODES = re.compile(r"spBv1\.0/([^/{]+/(\+/([^/{]+/)?)?)?#")
@@ -45,6 +47,10 @@ def subscriptions(patterns: Iterable[str]) -> list[str]:
 
 def names_in(topic: str, patterns: tuple[str, ...]) -> tuple[str, str] | None:
     """The asset and the sensor, by the first pattern that fits. Either may be empty."""
+    return (_remembered if len(topic) <= _REMEMBERED_LENGTH else _names_in)(topic, patterns)
+
+
+def _names_in(topic: str, patterns: tuple[str, ...]) -> tuple[str, str] | None:
     levels = topic.split("/")
     for pattern in patterns:
         wanted = _split_share(pattern)[1].split("/")
@@ -56,6 +62,9 @@ def names_in(topic: str, patterns: tuple[str, ...]) -> tuple[str, str] | None:
             asset = "/".join(level for want, level in pairs if want == "{asset}")
             return asset, ".".join(level for want, level in pairs if want == "{sensor}")
     return None
+
+
+_remembered = lru_cache(maxsize=2**17)(_names_in)
 
 
 def _split_share(pattern: str) -> tuple[str, str]:
