@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 from playwright.sync_api import sync_playwright
 
 from tailchain.monitor.readings import SECOND, Readings
@@ -69,9 +70,15 @@ def measure_page(page, folder):
             Machine(service, f"unit-{number}").request(
                 "POST", "/readings", json=rows(3, 100, flow=50)
             )
+        api = psutil.Process(service.pids("API")[0])
         listed = len(service.http.get("/v1/morning").json()["needs"])
+        cpu = -sum(api.cpu_times()[:2])
         reply = np.median([seconds(asking("/v1/morning", 1)) for _ in range(5)])
-        yield f"The morning's list, with {listed:,} of them on it", f"{reply:.2f} s"
+        cpu = (cpu + sum(api.cpu_times()[:2])) / 5
+        yield (
+            f"The morning's list, with {listed:,} of them on it",
+            f"{reply:.2f} s, {cpu:.2f} s of CPU",
+        )
         yield "Opening that list", f"{seconds(morning):.2f} s"
         yield "Opening an asset, to its first chart", f"{seconds(asset):.2f} s"
         page.goto("about:blank")
