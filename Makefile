@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check bench bench-detection bench-papers secrets dashboards fixture pictures pins
+.PHONY: demo test check bench bench-detection bench-papers bench-trends secrets dashboards fixture pictures pins
 
 demo: .venv/installed
 	$(BIN)/tailchain demo
@@ -24,6 +24,9 @@ bench: .venv/installed-test .venv/installed-bench
 
 bench-detection bench-papers: bench-%: .venv/installed-bench
 	$(BIN)/python -m benchmarks.$*
+
+bench-trends: .venv/installed-test
+	$(BIN)/python -m benchmarks.trends
 
 secrets:
 	sh docker/make-secrets.sh

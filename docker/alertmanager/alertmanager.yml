@@ -13,6 +13,10 @@ route:
   group_interval: 30s # under the minute for which the briefest episode fires
   repeat_interval: 4h
   routes:
+    # One for all the machines that share a cause.
+    - matchers: ['alertname=~"TailchainCommonCause.*"']
+      group_by: [group, sensor]
+
     # A group for each kind of notice, so that a site going silent is one message.
     - matchers: ['severity="info"']
       receiver: notices
@@ -26,11 +30,19 @@ inhibit_rules:
     target_matchers: ['alertname="TailchainAlarm"']
     equal: [asset, episode]
 
+  - source_matchers: ['alertname=~"TailchainCommonCause.*"']
+    target_matchers: ['alertname=~"TailchainAlarm.*"']
+    equal: [asset, episode]
+
+  - source_matchers: ['alertname="TailchainCommonDrift"']
+    target_matchers: ['alertname="TailchainDrift"']
+    equal: [asset]
+
   # An outage hides all that follows from it, but never an alarm.
   - source_matchers: ['alertname=~"TailchainApiDown|TailchainRedisDown"']
     target_matchers:
       - alertname=~"Tailchain.*"
-      - alertname!~"TailchainAlarm.*|TailchainApiDown|TailchainRedisDown"
+      - alertname!~"TailchainAlarm.*|TailchainCommonCause.*|TailchainApiDown|TailchainRedisDown"
 
   - source_matchers: ['alertname="TailchainWorkerDown"']
     target_matchers: ['alertname="TailchainModelStale"']
@@ -43,5 +55,5 @@ inhibit_rules:
     equal: [asset]
 
   - source_matchers: ['alertname="TailchainAlarm"']
-    target_matchers: ['alertname=~"TailchainDrift|TailchainCalibrationNotHolding"']
+    target_matchers: ['alertname=~"TailchainDrift|TailchainCommonDrift|TailchainCalibrationNotHolding"']
     equal: [asset]

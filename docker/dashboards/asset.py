@@ -75,6 +75,21 @@ def _scores(board: Dashboard) -> None:
     )
 
 
+def _trends(board: Dashboard) -> None:
+    deviations = f"max by (sensor) (tailchain_deviation{{{_ASSET}}})"
+    days = f"max by (sensor, estimate) (tailchain_days_to_limit{{{_ASSET}}})"
+    board.with_panel(
+        parts.chart("Deviations", {"{{sensor}}": deviations})
+        .description("Actual less expected over the last week, in each sensor's own units.")
+        .no_value("No trends yet")
+    ).with_panel(
+        parts.chart("Days to a limit", {"{{sensor}}, {{estimate}}": days})
+        .description("Four times in five, the limit comes between the earliest and the latest.")
+        .no_value("No trend towards a limit")
+        .min(0)
+    )
+
+
 def _trust(board: Dashboard) -> None:
     drift = parts.chart("Drift", {"distance from the baseline": _value("drift_level")})
     calibration = parts.chart(
@@ -120,6 +135,7 @@ def dashboard() -> Dashboard:
         )
     )
     _scores(board)
+    _trends(board)
     _trust(board)
     latest = f"topk by (kind, episode) (1, tailchain_episode{{{_ASSET}}})"
     labels = ["kind", "severity", "sensors", "acknowledged"]

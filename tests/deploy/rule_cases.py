@@ -79,8 +79,36 @@ ABNORMAL = "ASSET is behaving abnormally: flow"
 SECOND = "ASSET is behaving abnormally: current"
 WAS_ABNORMAL = "Delayed readings show a past episode on ASSET: flow"
 WAITING = "ASSET has long been waiting for a new model"
+COMMON = {'common_cause{A, sensor="flow", direction="up", episode="7"}': "3x400"}
+COMMON_DRIFT = {'common_cause{A, sensor="flow", direction="up"}': "3x400"}
+SHARED = "flow has moved on most of pumps, so the cause is common: ASSET"
+NEAR = "ASSET is as little as 12 days from its limit for flow"
+EARLIEST = 'days_to_limit{A, sensor="flow", estimate="earliest"}'
 
 CASES = {
+    "TailchainCommonCause": [
+        Case("most of the group", "1m", OPEN | COMMON, SHARED),
+        Case("held in an outage", "30m", OUTAGE | ending(COMMON, 8), SHARED),
+        Case("alone", "1m", OPEN),
+        Case("acknowledged", "1m", COMMON),
+        Case("the others only drift", "1m", OPEN | COMMON_DRIFT),
+        Case("critical", "1m", CRITICAL | COMMON),
+    ],
+    "TailchainCommonCauseCritical": [
+        Case("critical", "1m", CRITICAL | COMMON, SHARED),
+        Case("a warning", "1m", OPEN | COMMON),
+    ],
+    "TailchainCommonDrift": [
+        Case("most of the group", "11m", COMMON_DRIFT, SHARED.replace("moved", "drifted")),
+        Case("told as a page", "11m", COMMON),
+        Case("in shadow mode", "11m", COMMON_DRIFT | SHADOW),
+    ],
+    "TailchainLimitNear": [
+        Case("near", "2m", {EARLIEST: "12x400"}, NEAR),
+        Case("reached", "2m", {EARLIEST: OFF}, "ASSET is at its limit for flow"),
+        Case("far", "2m", {EARLIEST: "45x400"}),
+        Case("muted", "2m", {EARLIEST: "12x400"} | MUTED),
+    ],
     "TailchainAlarm": [
         Case("an open episode", "0m", OPEN, ABNORMAL),
         Case("one of two is assigned", "6m", OPEN | EIGHTH | ASSIGNED, ABNORMAL, SECOND, WORK),

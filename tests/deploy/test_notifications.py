@@ -26,6 +26,17 @@ STORIES = {
         ["AlarmCritical a 1", "Alarm a 1", "Alarm a 2"],
         [("pages", ["Alarm a 2", "AlarmCritical a 1"])],
     ),
+    "most of a group moves, and one has a fault of its own": (
+        [
+            *("Alarm a 1", "Alarm b 4", "AlarmCritical b 4", "Alarm c 2", "Drift d"),
+            *("CommonCause a 1", "CommonCauseCritical b 4", "CommonDrift d"),
+        ],
+        [
+            ("pages", ["CommonCause a 1", "CommonCauseCritical b 4"]),
+            ("pages", ["Alarm c 2"]),
+            ("notices", ["CommonDrift d"]),
+        ],
+    ),
     "a machine is failing": (
         ["AlarmCritical a", "Alarm a", "Drift a", "Alarm b", "PastEpisode c"],
         [("pages", ["AlarmCritical a"]), ("pages", ["Alarm b"]), ("notices", ["PastEpisode c"])],

@@ -44,6 +44,8 @@ def expected_alert(name, summary, episode, assigned):
         labels["episode"] = str(episode)
         notes["page"] += f"/episodes/{episode}"
         notes |= assigned if episode == 7 and assigned else dict.fromkeys(ASSIGNMENT, "")
+    if name.startswith(("TailchainCommonCause", "TailchainLimitNear")):
+        labels["sensor"] = "flow"
     if name == "TailchainRedisNearlyFull":
         labels["node"] = "a"
     return {"exp_labels": labels, "exp_annotations": notes}

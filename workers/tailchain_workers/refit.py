@@ -21,6 +21,7 @@ from tailchain.store.redis import keys
 from tailchain.store.write.cached import CachedAsset, refreshed
 from tailchain.store.write.refits import LEASE_SECONDS, Inputs, Refit
 from tailchain.store.write.writer import clock
+from tailchain_workers.trends import keep_trends
 
 _POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 60
@@ -60,6 +61,8 @@ async def refit_due(fleet: Fleet) -> None:
                 continue
             try:
                 futile = await _refit(asset, refit)
+                if (await fleet.overview(asset)).trends_due:
+                    await keep_trends(asset, refit)
             finally:
                 await refit.hold_lease(0)
             await fleet.registry.release(keys.DUE, asset, until)
@@ -78,14 +81,8 @@ async def _refit(asset: str, refit: Refit) -> bool:
     if not due(summary, inputs.state, inputs.settings):
         return False
     started = time.perf_counter()
-    fitting = asyncio.ensure_future(asyncio.to_thread(_fit, inputs))
-    while not (await asyncio.wait([fitting], timeout=LEASE_SECONDS / 3))[0]:
-        try:
-            await refit.hold_lease()
-        except TryAgain:
-            continue  # publishing checks the lease
     try:
-        model, window = fitting.result()
+        model, window = await refit.under_lease(lambda: _fit(inputs))
     except Exception as error:
         expected = isinstance(error, BadInput)
         reason = str(error) if expected else f"internal error: {error!r}"
@@ -113,6 +110,8 @@ async def sweep(fleet: Fleet) -> None:
     async for overview in fleet.overviews():
         if isinstance(overview, Overview):
             await _queue_if_due(fleet, overview)
+            if overview.trends_due and not overview.fit_due:
+                await fleet.registry.queue_refit(overview.name)
         else:  # a load clears the note of damage that a later commit has written over
             with suppress(Unreadable):
                 await refreshed(fleet.bulk, CachedAsset(overview.name), b"")

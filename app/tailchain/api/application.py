@@ -26,6 +26,7 @@ from tailchain.api.routes import (
     page_data,
     readings,
     sources,
+    trends,
 )
 from tailchain.api.routes.depends import FleetOf
 from tailchain.errors import TailchainError, TryAgain
@@ -72,6 +73,7 @@ _PARTS = (
     morning,
     episodes,
     operate,
+    trends,
     fleet_log,
     collector,
     page_data,

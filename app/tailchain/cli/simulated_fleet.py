@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tailchain.cli.client import Client
+from tailchain.cli.simulated_wear import FANS, WEARING, TowerFans
 
 HISTORY_SECONDS = 3000
 LEAD_IN_SECONDS = 300  # of healthy live readings, so that charts do not start empty
@@ -102,7 +103,9 @@ def run(client: Client) -> None:
     for machine in [each for each in MACHINES if _commission(client, each, commissioned)]:
         _lead_in(client, machine, commissioned)
     started = int(time.time())
-    print(f"Simulating {len(MACHINES)} machines. Watch them at {client.url}", flush=True)
+    print(f"Simulating {len(MACHINES) + len(FANS)} machines. Watch them at {client.url}")
+    print(f"Months of wear: {client.url}/#/assets/{WEARING}/trends", flush=True)
+    fans = TowerFans(client, started)
     in_alarm: set[str] = set()
     sent = commissioned
     while True:
@@ -115,6 +118,7 @@ def run(client: Client) -> None:
             if latest["alarm"] != (machine.name in in_alarm):
                 in_alarm ^= {machine.name}
                 print(_news(machine, latest), flush=True)
+        fans.catch_up(now)
 
 
 def _commission(client: Client, machine: Machine, now: int) -> bool:

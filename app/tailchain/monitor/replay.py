@@ -19,8 +19,11 @@ from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.step import step
 from tailchain.monitor.transitions import with_retired
+from tailchain.monitor.trends.report import Trends, trends_now
+from tailchain.monitor.trends.settling import settle
 
 _LARGEST_BATCH = 20_000
+_MOST_HOURS = 4096
 
 
 class Replay:
@@ -40,12 +43,17 @@ class Replay:
         """All of them, beyond the number that a state remembers."""
         return sorted(self._episodes.values(), key=lambda episode: episode.id)
 
+    def trends(self) -> Trends:
+        self._settle()
+        return trends_now(self.window[0], self.state, self.summary, self.settings)
+
     def load_history(self, readings: Readings) -> None:
         self.state, rows = load_history(self.state, readings, self.settings, self.tuning)
         self.window.append(rows)
 
     def apply(self, action: Action, now: int = 0) -> None:
-        window = Window.concatenate(self.window)
+        self._settle()
+        window = self.window[0]
         wanted = episodes_concerned(self.state, action)
         recalled = [each for each in self.episodes if each.id in wanted]
         self.state = apply(self.state, action, self.summary, self.settings, now, window, recalled)
@@ -58,6 +66,8 @@ class Replay:
             window = Window.concatenate(self.window)
             self.model, window = fit(window, self.state, self.settings, self.model, self.tuning)
             self.window = [window]
+            if len(window.hours) > _MOST_HOURS:
+                self._settle()
 
     def run(self, readings: Readings) -> Iterator[Results]:
         """Results piece by piece, refitting at exactly the rows where a refit falls due."""
@@ -82,6 +92,13 @@ class Replay:
 
     def _step(self, readings: Readings) -> tuple[Results, State, Window | None]:
         return step(self.model, self.state, readings, self.settings, tuning=self.tuning)
+
+    def _settle(self) -> None:
+        """The worker does this daily. Here it can wait until the result could differ."""
+        window = Window.concatenate(self.window)
+        if self.summary is not None:
+            window = settle(window, self.state, self.summary, self.settings)
+        self.window = [window]
 
     def _note_episodes(self) -> None:
         retired = self.state.archive.retired

@@ -14,6 +14,7 @@ from tailchain.monitor.readings import Readings
 from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results, Status, contributions_of
 from tailchain.monitor.stream.scoring import SMALL_P
+from tailchain.monitor.trends.report import Trends
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Run:
     episodes: list[Episode]
     model: Model | None  # the last one
     condition: Condition  # at the end
+    trends: Callable[[], Trends]  # as they stand when it is called
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def run_recording(
         results = Results(results.rows[sources], repeated, results.sensors)
         results.rows["status"][~new] = Status.duplicate
     condition = describe(state.live, state.current, replay.summary, replay.settings, 0)
-    return Run(readings, results, replay.episodes, replay.model, condition)
+    return Run(readings, results, replay.episodes, replay.model, condition, replay.trends)
 
 
 def measure(results: Results, labels: Ints | Bools) -> Figures:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
-from tailchain.monitor.readings import MAX_SENSORS
+from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS
 from tailchain.monitor.running_rule import RunningRule, parse_rule
 
 MONTH_SECONDS = 30 * 86400
@@ -14,6 +14,7 @@ MONTH_SECONDS = 30 * 86400
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Names = Annotated[tuple[Name, ...], Field(max_length=MAX_SENSORS)]
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
+Amount = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Kind = Literal["plain", "counter", "angle", "radians"]
 LabelName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 
@@ -31,6 +32,12 @@ class AssetSettings(BaseModel):
     """Sensors to leave out, such as retired ones. Their place in the window is kept."""
     kinds: dict[Name, Kind] = Field(default_factory=dict, max_length=MAX_SENSORS)
     """What some sensors are, where that should not be concluded from their values."""
+    limits: dict[Name, Amount] = Field(default_factory=dict, max_length=MAX_SENSORS)
+    """For some sensors, the daily mean at which to act. A trend towards it gets a date."""
+    least_deviations: dict[Name, Annotated[Amount, Field(gt=0)]] = Field(
+        default_factory=dict, max_length=MAX_SENSORS
+    )
+    """For some sensors, the least deviation from expected that matters in a trend."""
     running_when: Name | None = None
     """A rule such as 'speed > 100 and load > 5'. While it is false the machine is stopped."""
     settling_seconds: Seconds = 60
@@ -66,7 +73,8 @@ class AssetSettings(BaseModel):
     def unknown_sensors(self, sensors: Collection[str]) -> tuple[str, ...]:
         """Those that it names and that are not among `sensors`, unless there are none yet."""
         ruling = self.running_rule.sensors if self.running_rule else ()
-        named = dict.fromkeys((*ruling, *self.context, *self.ignore, *self.kinds))
+        trended = (*self.limits, *self.least_deviations)
+        named = dict.fromkeys((*ruling, *self.context, *self.ignore, *self.kinds, *trended))
         return tuple(name for name in named if name not in sensors) if sensors else ()
 
     @cached_property

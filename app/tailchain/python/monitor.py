@@ -26,6 +26,10 @@ from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.run import Run
 from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.trends.common import GroupComparison, Member, common_causes
+from tailchain.monitor.trends.report import TrendRow, Trends
+from tailchain.monitor.trends.siblings import compare_siblings
+from tailchain.monitor.trends.summary import SensorTrend
 from tailchain.monitor.wording import listed
 from tailchain.python.episodes import EpisodeView
 from tailchain.python.frames import (
@@ -169,6 +173,25 @@ class Monitor:
         """What the current model says of itself, such as its sensors and any drift."""
         return self._replay.summary
 
+    @property
+    def trends(self) -> Sequence[TrendRow]:
+        """Each sensor's days, actual against expected. pandas and polars make a frame of it."""
+        return self._trends().rows(self.asset)
+
+    @property
+    def outlook(self) -> Sequence[SensorTrend]:
+        """Each sensor's present deviation and its days to a limit, the most pressing first."""
+        return self._trends().outlook
+
+    def compare(self, *siblings: "Monitor") -> GroupComparison:
+        """How this and some like machines differ, and what most of them have in common."""
+        trends = {each.asset: (each._trends(), each._replay.episodes) for each in (self, *siblings)}
+        if len(trends) <= len(siblings):
+            raise BadInput("give each Monitor its own name, with `asset=`")
+        members = [Member.of(name, episodes, own) for name, (own, episodes) in trends.items()]
+        differences = compare_siblings({name: own.profile for name, (own, _) in trends.items()})
+        return GroupComparison(len(trends), differences, common_causes(members))
+
     def acknowledge(self, episode: int, note: str = "") -> None:
         """Mark an episode as seen."""
         self._act("acknowledge", note, episode=episode)
@@ -290,6 +313,10 @@ class Monitor:
         with _explained("action"):
             checked = _ACTION.validate_python({"action": action, "note": note, **details})
         self._replay.apply(checked, self._runs.latest_time or 0)
+
+    def _trends(self) -> Trends:
+        with _threads().limit(limits=1):
+            return self._replay.trends()
 
     def _whole_run(self) -> Run:
         run = self._runs.whole()

@@ -9,6 +9,9 @@ from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.learning.schedule import readings_until_due
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.state import State
+from tailchain.monitor.transitions import serves
+from tailchain.monitor.trends.common import Member
+from tailchain.monitor.trends.report import stamp_of
 from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage, rejections
 from tailchain.store.redis import keys, scripts
@@ -72,6 +75,18 @@ class Overview:
     @property
     def fit_due(self) -> bool:
         return not self.readings_until_due
+
+    @property
+    def trends_due(self) -> bool:
+        summary, settings = self.summary, self.configuration.effective
+        return summary is not None and self.trends.stamp != stamp_of(self.state, summary, settings)
+
+    @property
+    def member(self) -> Member | None:
+        """What its group needs of it, to tell a common cause."""
+        if not serves(self.summary, self.state.current):
+            return None
+        return Member(self.name, self.state.current.open_episodes, self.trends.sensors)
 
 
 @dataclass(frozen=True, slots=True)

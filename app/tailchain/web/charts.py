@@ -20,7 +20,7 @@ _LOG_FROM = 8  # times the alarm distance
 # An expected value costs a pass over the whole reference, so wide assets get fewer of them.
 _REFERENCE_CELLS_A_POINT = 50_000
 _FEWEST_EXPECTED = 40
-_KEY = {
+KEY = {
     "warning": "Warning",
     "critical": "Critical",
     "accepted": "Accepted as normal",
@@ -85,7 +85,7 @@ def draw(
     return Charts(
         _scores(recording, results, shading + strips, points, peak_of),
         _sensors(recording, rows, times, sensors, shading, points, peak_of),
-        {kind.lower(): name for kind, name in _KEY.items() if kind in used},
+        {kind.lower(): name for kind, name in KEY.items() if kind in used},
         caption,
     )
 

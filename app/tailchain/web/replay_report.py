@@ -14,10 +14,12 @@ from tailchain.web.coverage import VERDICTS, Coverage, verdict
 from tailchain.web.panels import Panel
 from tailchain.web.templating import render_report
 from tailchain.web.thinning import drawable
+from tailchain.web.trend_charts import TrendCharts, draw_trends
 
 _MOST_ASSETS = 100  # that get a section; all are in the opening table
 _ASSETS_IN_FULL = 3  # more than this share the same room
 _FEWEST_POINTS = 100
+_FEWEST_DAYS = 7  # for trends to be charted
 _CLOSE_UP_SENSORS = 4  # or as many as are blamed
 _CLOSE_UP_POINTS = 300
 _CLOSE_UP_MARGIN = 40  # readings on each side, at least
@@ -78,6 +80,7 @@ class Section:
     charts: Charts
     episodes: list[Episode]  # as many of the worst as there is room for
     close_ups: dict[int, Charts]  # by episode
+    trends: TrendCharts
 
 
 def render_replay_report(
@@ -104,6 +107,8 @@ def _section(outcome: Outcome, room: Room) -> Section:
     past = np.concatenate([times[:0], *history_times])
     sensors = _sensors_to_chart(outcome, listed, room.sensors)
     points = max(room.points * room.sensors // max(len(sensors), room.sensors), _FEWEST_POINTS)
+    trends = run.trends()
+    trended = trends.charted() if len(trends.days) >= _FEWEST_DAYS else []
     return Section(
         outcome,
         (int(times[0]), int(times[-1])),
@@ -113,6 +118,7 @@ def _section(outcome: Outcome, room: Room) -> Section:
         draw(recording, sensors, points, peak_of=listed[0] if listed else None),
         listed,
         {each.id: _close_up(recording, order, times, each) for each in listed[: room.close_ups]},
+        draw_trends(trends, trended[: max(room.sensors // 4, 1)], run.episodes),
     )
 
 

@@ -36,6 +36,14 @@ groups:
           or on (asset, episode)
           (asset:tailchain_assignment:info unless on () tailchain_redis_up == 1)
 
+      # Those that most of their group shares, on `sensor`. They are held in an outage too.
+      - record: asset:tailchain_common:episode
+        expr: |
+          asset:tailchain_paging:episode * on (asset, episode) group_left (sensor)
+          sgn(topk by (asset, episode) (1, tailchain_common_cause))
+          or on (asset, episode)
+          (asset:tailchain_common:episode unless on () tailchain_redis_up == 1)
+
       # The value is the length of the silence.
       - record: asset:tailchain_silent:seconds
         expr: |
@@ -86,6 +94,26 @@ groups:
             Check the machine and the named sensors now.
             Acknowledge the episode once someone is on it.
 
+      # Alertmanager sends these as one notification for the group, in place of the two above.
+      - alert: TailchainCommonCause
+        expr: asset:tailchain_common:episode{severity!="critical"}
+        labels: { severity: warning, episode: *episode, sensors: "" }
+        annotations: &common
+          summary: >-
+            {{ $labels.sensor }} has moved on most of {{ $labels.group }},
+            so the cause is common: {{ $labels.asset }}
+          dashboard: *dashboard
+          page: *episode_page
+          owner: *owner
+          work_order: *work_order
+          failure_code: *failure_code
+          runbook: Look for what the machines share, such as their supply, a setpoint or the weather.
+
+      - alert: TailchainCommonCauseCritical
+        expr: asset:tailchain_common:episode{severity="critical"}
+        labels: { severity: critical, episode: *episode, sensors: "" }
+        annotations: *common
+
       # An asset that was absent from a working service has had no episode.
       - alert: TailchainPastEpisode
         expr: |
@@ -128,6 +156,40 @@ groups:
           runbook: >-
             Look for wear or fouling behind the named sensors, and plan an inspection.
             After a repair, record an overhaul. If the change is healthy, accept the drift.
+
+      - alert: TailchainCommonDrift
+        expr: |
+          asset:tailchain_unmuted:info * on (asset) group_left (sensors)
+          topk by (asset) (1,
+            label_replace(tailchain_common_cause{episode=""}, "sensors", "$1", "sensor", "(.*)")
+          )
+          unless on (asset) tailchain_shadow == 1
+        for: 10m
+        keep_firing_for: 1h
+        labels: *notice
+        annotations:
+          summary: >-
+            {{ $labels.sensors }} has drifted on most of {{ $labels.group }},
+            so the cause is common: {{ $labels.asset }}
+          dashboard: *dashboard
+          page: *page
+          runbook: Look for what the machines share. If a sensor measures it, add that to their context.
+
+      - alert: TailchainLimitNear
+        expr: |
+          asset:tailchain_unmuted:info * on (asset) group_left (sensor)
+          topk by (asset) (1, tailchain_days_to_limit{estimate="earliest"} <= 30)
+          unless on (asset) tailchain_shadow == 1
+        for: 1m
+        keep_firing_for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: >-
+            {{ $labels.asset }} {{ if eq $value 0.0 }}is at{{ else }}is as little as
+            {{ printf "%.0f" $value }} days from{{ end }} its limit for {{ $labels.sensor }}
+          dashboard: *dashboard
+          page: *page
+          runbook: Read the range on the asset's Trends tab, and plan the work before its early end.
 
       - alert: TailchainAssetSilent
         expr: asset:tailchain_silent:seconds

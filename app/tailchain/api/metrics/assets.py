@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from tailchain.api.metrics.trends import TREND_HELP, Labelled, trend_series
 from tailchain.api.status import CONCERNS, concern_of, condition_of
 from tailchain.monitor.condition import Condition, paging_episodes
 from tailchain.monitor.episodes import Episode
@@ -53,9 +54,8 @@ HELP = {
     "refit_duration_seconds": "How long the latest fit took.",
     "refits_total": "Models published.",
     "refit_failures_total": "Fits that failed.",
+    **TREND_HELP,
 }
-
-Labelled = tuple[str, dict[str, str], float]
 
 
 def _plain_values(overview: Overview, condition: Condition, now: int) -> dict[str, float | None]:
@@ -120,6 +120,7 @@ def _labelled_values(overview: Overview, condition: Condition, now: int) -> Iter
     if condition.drift and overview.summary is not None:
         drifting = [each.sensor for each in overview.summary.drift_sensors]
         yield "drifting_sensors", {"sensors": _named(drifting)}, len(drifting)
+    yield from trend_series(overview.trends)
     if condition.unwatched:
         yield "unwatched", {"cause": condition.unwatched}, 1
     if condition.clock_fault:

@@ -11,10 +11,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from tailchain.api.metrics.assets import HELP, Labelled, series_of
+from tailchain.api.metrics.assets import HELP, series_of
 from tailchain.api.metrics.traffic import BUCKETS, Key, Traffic
+from tailchain.api.metrics.trends import Labelled, common_series
 from tailchain.api.routes.depends import FleetOf
 from tailchain.errors import TryAgain, Unreadable
+from tailchain.monitor.trends.common import Member
 from tailchain.store import heartbeat
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged, Overview
@@ -57,9 +59,16 @@ async def _of_assets(fleet: Fleet) -> list[Metric]:
         for name, text in HELP.items()
     }
     now, assets = clock(), 0
+    groups: dict[str, list[Member]] = {}
     async for overview in fleet.overviews():
         assets += 1
         for name, labels, value in _series(overview, now):
+            families[name].add_sample(f"tailchain_{name}", labels, value)
+        group = overview.configuration.group if isinstance(overview, Overview) else None
+        if group and isinstance(overview, Overview) and (member := overview.member):
+            groups.setdefault(group, []).append(member)
+    for members in groups.values():
+        for name, labels, value in common_series(members):
             families[name].add_sample(f"tailchain_{name}", labels, value)
     return [_gauge("assets", "Assets in the fleet.", assets), *families.values()]
 

@@ -37,6 +37,9 @@ def replay(
     context: ContextOption = None,
     running_when: RunningOption = None,
     false_alarms_per_month: BudgetOption = None,
+    limit: Annotated[
+        list[str] | None, quiet_option("Say when a trend will reach it. Repeatable.", "COL=N")
+    ] = None,
     events: Annotated[
         Path | None, quiet_option("Known failures, in the form of --exclude.", "CSV")
     ] = None,
@@ -50,17 +53,22 @@ def replay(
     ] = None,
     out: Annotated[Path | None, quiet_option("Write a result for every reading.", "CSV")] = None,
     episodes: Annotated[Path | None, quiet_option("Write every episode.", "CSV")] = None,
+    trends: Annotated[
+        Path | None, quiet_option("Write each sensor's days, actual and expected.", "CSV")
+    ] = None,
     report: Annotated[Path | None, quiet_option("Write charts and episodes.", "HTML")] = None,
 ) -> None:
     """Monitor a file as the service would, and print its episodes."""
     import polars as pl
 
     from tailchain.cli.replay_output import budgets_panel, describe_run, failures_panel
+    from tailchain.cli.replay_trends import FleetTrends
     from tailchain.cli.replaying import Tally, Trial
     from tailchain.ingest.csv_output import write_csv
     from tailchain.ingest.files import Needs
     from tailchain.ingest.files.spans import spans_for
     from tailchain.monitor.run import measure
+    from tailchain.monitor.trends.report import trend_columns
     from tailchain.python.episodes import EpisodeView, episode_columns
     from tailchain.python.frames import result_frame
     from tailchain.settings.config import load_config
@@ -68,16 +76,18 @@ def replay(
 
     if sum(map(bool, (history, train_rows, files.options.train_until))) > 1:
         raise BadInput("give only one of --history, --train-rows and --train-until")
-    check_targets([file, history, events, files.exclude], [out, episodes, report])
+    check_targets([file, history, events, files.exclude], [out, episodes, trends, report])
     config = load_config(
         frozen=frozen or None,
         context=context,
+        limits=dict(each.rpartition("=")[::2] for each in limit) if limit else None,
         running_when=running_when,
         false_alarms_per_month=false_alarms_per_month,
     )
     others = _other_budgets(budgets or ("" if events else "none"), config)
     runs, frames, views, problems = [], [], [], []
     tallies: defaultdict[float | None, Tally] = defaultdict(Tally)
+    trended = FleetTrends(keep_rows=trends is not None)
     with ExitStack() as stack:
         healthy = stack.enter_context(files.open(history, companion=True)) if history else {}
         assets = stack.enter_context(files.open(file, Needs()))
@@ -85,7 +95,7 @@ def replay(
         for asset, table in assets.items():
             say([f"Asset {asset}"] if asset else [])
             own = config.assets.get(asset, {})
-            settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
+            group, settings = resolve(asset, config.asset_defaults(), config.groups, own)
             try:
                 past, rest = _split(asset, table, healthy, train_rows, files)
                 learnt = [files.healthy(name, part, excluded) for name, part in past.items()]
@@ -105,6 +115,7 @@ def replay(
             say(describe_run(run, None if marks is None else measure(run.results, marks)))
             known = [failures_panel(trial.failures(run), trial.span)] if events else []
             say(line for panel in known for line in panel.lines())
+            say(line for panel in trended.add(asset, group, run) for line in panel.lines())
             tallies[None] += trial.tally(run)
             for budget in others:
                 changed = settings.model_copy(update={"false_alarms_per_month": budget})
@@ -122,11 +133,14 @@ def replay(
     overall = []
     if tallies and (others or (events and len(assets) > 1)):
         overall = [budgets_panel(tallies, with_failures=events is not None)]
-        say(overall[0].lines())
+    overall += trended.comparisons()
+    say(line for panel in overall for line in panel.lines())
     if frames and out:
         write_csv(pl.concat(frames).to_dict(), out)
     if tallies and episodes:
         write_csv(episode_columns(views), episodes)
+    if tallies and trends:
+        write_csv(trend_columns(trended.rows), trends)
     if runs and report:
         from tailchain.web.replay_report import Replayed, render_replay_report
 

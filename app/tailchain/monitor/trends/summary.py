@@ -43,3 +43,4 @@ class LeadingTrend(SensorTrend):
 class TrendSummary:
     leading: LeadingTrend | None = None
     sensors: tuple[SensorTrend, ...] = ()  # the first `MOST_SENSORS`, from the leading one on
+    stamp: int = 0  # of what it was made from

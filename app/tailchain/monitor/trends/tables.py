@@ -11,6 +11,7 @@ from tailchain.monitor.readings import SECOND
 from tailchain.monitor.table import Table
 
 HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 KEPT_DAYS = 731
 _EPOCH = date(1970, 1, 1)
 _FIRST_DAY, _LAST_DAY = (date.min - _EPOCH).days, (date.max - _EPOCH).days

@@ -1,16 +1,21 @@
 """What the worker reads before a fit and writes after it."""
 
+import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from tailchain.errors import TryAgain
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.window import Window
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
+from tailchain.monitor.trends.siblings import Profile
+from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Argument, Link, Script
-from tailchain.store.schema.codec import decode, encode, reading
+from tailchain.store.schema.codec import Value, decode, encode, reading
 from tailchain.store.schema.record import (
     STATE_FIELDS,
     AssetRecord,
@@ -50,6 +55,14 @@ class Refit:
         """Take or renew the lease. Zero seconds gives it up."""
         return await self._run(scripts.HOLD_LEASE, self._holder, int(seconds * 1000))
 
+    async def under_lease(self, work: Callable[[], Value]) -> Value:
+        """Do some work in a thread, renewing the lease meanwhile."""
+        working = asyncio.ensure_future(asyncio.to_thread(work))
+        while not (await asyncio.wait([working], timeout=LEASE_SECONDS / 3))[0]:
+            with suppress(TryAgain):  # publishing checks the lease
+                await self.hold_lease()
+        return working.result()
+
     async def read(self) -> Inputs:
         its = keys.of(self._asset)
         marker, values, chunks = await self._link.run(scripts.READ_WHOLE, its, *_FIELDS)
@@ -83,6 +96,19 @@ class Refit:
             summary=encode(model.summary),
             **{damage.MODEL: b""},
         )
+
+    async def publish_trends(
+        self, inputs: Inputs, summary: TrendSummary, profile: Profile, settled: Window | None
+    ) -> bool:
+        """With no `settled` window, the stored one stays as it is."""
+        fields = {"trends": encode(summary), "profile": encode(profile)}
+        if settled is None:
+            return await self._write(inputs, b"", **fields)
+        # A chunk of hours alone counts as one row that waits, and no fit need come for it.
+        hours_alone = sum(not len(decode(chunk, Window)) for chunk in inputs.chunks[1:])
+        consumed = (inputs.fitting.consumed + hours_alone) % 2**32
+        fitting = encode(replace(inputs.fitting, consumed=consumed))
+        return await self._write(inputs, encode(settled), fitting=fitting, **fields)
 
     async def record_failure(self, inputs: Inputs, error: str) -> None:
         old, window = inputs.fitting, b""

@@ -7,10 +7,12 @@ import { modelTab } from "./model.js";
 import { actionsTab, deleteButton } from "./operate.js";
 import { overviewTab } from "./overview.js";
 import { settingsTab } from "./settings.js";
+import { trendsTab } from "./trends.js";
 
 // A tab gives its elements, and may give `load`, `draw` and `pause` to stay live.
 const TABS = {
   "": ["Overview", overviewTab],
+  trends: ["Trends", trendsTab],
   model: ["Model", modelTab],
   actions: ["Actions and log", actionsTab],
   settings: ["Settings", settingsTab],

@@ -17,8 +17,8 @@ function loadPlotly() {
   }));
 }
 
-export function plotsFor(visit) {
-  const plots = new Plots("local");
+export function plotsFor(visit, zone = "local") {
+  const plots = new Plots(zone);
   visit.signal.addEventListener("abort", () => setTimeout(() => plots.close(), 1000));
   return plots;
 }
@@ -41,15 +41,13 @@ export function placeCharts(grid, charts, plots) {
   return grid;
 }
 
-const key = (kinds) =>
+export const key = (kinds) =>
   Object.entries(kinds).map(([kind, name]) => h("span", { class: kind }, name));
 
-/** Gives the elements at once, with `load` and `draw` for the view's one poll. */
-export function chartCards(visit, path, emptyText) {
-  const plots = plotsFor(visit),
-    query = { search: "", page: 0 };
-  const [scores, sensors] = [h("div.charts"), h("div.charts.sensors")];
-  const [shading, caption, pager] = [h("div.key"), hint(), h("div.row")];
+/** A search box and a pager, which keep `query` up to date. */
+export function sensorFinder(visit) {
+  const query = { search: "", page: 0 },
+    pager = h("div.row");
   const turn = (change) => {
     Object.assign(query, change);
     visit.refresh();
@@ -57,7 +55,26 @@ export function chartCards(visit, path, emptyText) {
   const search = searchBox("Find a sensor", "Find a sensor", "", (text) =>
     turn({ search: text, page: 0 }),
   );
-  const finder = h("div.row.spread", search, pager);
+  const element = h("div.row.spread", search, pager);
+
+  function draw(found, pages) {
+    element.hidden = pages === 1 && !query.search;
+    const step = (by) => () => turn({ page: (query.page + by + pages) % pages });
+    const where = hint(
+      `${count(found, "sensor")}, page ${Math.min(query.page + 1, pages)} of ${pages}`,
+    );
+    update(pager, where, pages > 1 && [button("Previous", step(-1)), button("Next", step(1))]);
+  }
+
+  return { query, element, draw };
+}
+
+/** Gives the elements at once, with `load` and `draw` for the view's one poll. */
+export function chartCards(visit, path, emptyText) {
+  const plots = plotsFor(visit),
+    finder = sensorFinder(visit);
+  const [scores, sensors] = [h("div.charts"), h("div.charts.sensors")];
+  const [shading, caption] = [h("div.key"), hint()];
   const scoreCard = h(
     "section.card",
     h("div.row.spread", h("h2", "Over time"), shading),
@@ -72,7 +89,7 @@ export function chartCards(visit, path, emptyText) {
       h("h2", "Sensors"),
       h("div.key", key({ measured: "Measured", expected: "Expected from the other sensors" })),
     ),
-    finder,
+    finder.element,
     sensors,
   );
 
@@ -82,17 +99,12 @@ export function chartCards(visit, path, emptyText) {
     const zooming = h("span.with-mouse", " Drag to zoom, double-click to go back.");
     update(caption, drawn ? [`${charts.caption} Times are in ${zone}.`, zooming] : emptyText);
     update(shading, key(charts.key));
-    sensorCard.hidden = !charts.sensors.length && !query.search;
-    finder.hidden = pages === 1 && !query.search;
-    const step = (by) => () => turn({ page: (query.page + by + pages) % pages });
-    const where = hint(
-      `${count(found, "sensor")}, page ${Math.min(query.page + 1, pages)} of ${pages}`,
-    );
-    update(pager, where, pages > 1 && [button("Previous", step(-1)), button("Next", step(1))]);
+    sensorCard.hidden = !charts.sensors.length && !finder.query.search;
+    finder.draw(found, pages);
     placeCharts(scores, charts.scores, plots);
     placeCharts(sensors, charts.sensors, plots);
     if (visit.shown) plots.prune(); // until then, none is in the document
   }
 
-  return { elements: [scoreCard, sensorCard], load: () => visit.get(path, query), draw };
+  return { elements: [scoreCard, sensorCard], load: () => visit.get(path, finder.query), draw };
 }

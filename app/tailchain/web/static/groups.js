@@ -5,6 +5,7 @@ import { h, hint, table, toast, update } from "./dom.js";
 import { some, spaced } from "./format.js";
 import { ask, field, noteField, operatorButton } from "./forms.js";
 import { settingsCard } from "./settings.js";
+import { siblingsCard } from "./siblings.js";
 
 const PATTERNS = {
   type: "array",
@@ -74,6 +75,7 @@ export async function groupView(visit, name) {
   visit.show(
     name,
     h("div.row.spread", h("h1", `Group ${name}`), operatorButton("Delete", remove, ".danger")),
+    await siblingsCard(visit, groupPath(name)),
     settings,
   );
 }

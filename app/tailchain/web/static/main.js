@@ -21,7 +21,7 @@ const ROUTES = [
   [/^#\/log$/, logView],
   [/^#\/groups$/, groupsView],
   [/^#\/groups\/([^/]+)$/, groupView],
-  [/^#\/assets\/([^/]+)(?:\/(model|actions|settings))?$/, assetView],
+  [/^#\/assets\/([^/]+)(?:\/(trends|model|actions|settings))?$/, assetView],
   [/^#\/assets\/([^/]+)\/episodes\/(\d+)$/, episodeView],
 ];
 const RETRY_PAUSE = 3000;

@@ -6,7 +6,7 @@ import { sentence, spaced } from "./format.js";
 import { field, form, noteField } from "./forms.js";
 
 const GROUP = { type: "string", description: "The group whose settings it inherits." };
-const NAME_SENSORS = ["context", "ignore", "kinds", "running_when"];
+const NAME_SENSORS = ["context", "ignore", "kinds", "limits", "least_deviations", "running_when"];
 const lines = (text) =>
   text
     .split("\n")

@@ -1,0 +1,35 @@
+"""The trends of all the assets in a replay: their rows, and each group's comparison."""
+
+from collections import defaultdict
+
+from tailchain.monitor.run import Run
+from tailchain.monitor.trends.common import Member, common_causes
+from tailchain.monitor.trends.report import TrendRow
+from tailchain.monitor.trends.siblings import Profile, compare_siblings
+from tailchain.web.panels import Panel
+from tailchain.web.trend_sentences import comparison_panel, trend_panels
+
+
+class FleetTrends:
+    def __init__(self, *, keep_rows: bool) -> None:
+        self.rows: list[TrendRow] = []
+        self._keep_rows = keep_rows
+        self._groups: defaultdict[str | None, list[tuple[Member, Profile]]] = defaultdict(list)
+
+    def add(self, asset: str, group: str | None, run: Run) -> list[Panel]:
+        """Gives what there is to say of this asset alone."""
+        trends = run.trends()
+        if self._keep_rows:
+            self.rows += trends.rows(asset)
+        if run.model:
+            self._groups[group].append((Member.of(asset, run.episodes, trends), trends.profile))
+        return trend_panels(trends.outlook)
+
+    def comparisons(self) -> list[Panel]:
+        """The assets that are in no group are taken as one."""
+        panels = []
+        for group, own in self._groups.items():
+            if differences := compare_siblings({member.asset: each for member, each in own}):
+                causes = common_causes([member for member, _ in own])
+                panels.append(comparison_panel(group, differences, causes))
+        return panels
