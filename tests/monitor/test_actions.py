@@ -39,14 +39,16 @@ def test_a_lasting_change_is_offered_as_a_mode():
     assert not asset.send(noise(500, seed=3))["alarm"].any()
 
 
-@pytest.mark.parametrize(("warmer", "offered"), [(1.5, False), (8, True)])
+@pytest.mark.parametrize(
+    ("warmer", "least", "offered"), [(1.5, {}, False), (8, {}, True), (1.5, {"s0": 1}, True)]
+)
 def test_a_mode_is_offered_only_if_it_differs_by_more_than_a_sensors_everyday_swing(
-    warmer, offered
+    warmer, least, offered
 ):
     def temperatures(rows, seed):
         return 11 + 3 * noise(rows, 1, seed + 50) + 0.1 * noise(rows, seed=seed)
 
-    asset = Asset(temperatures(2000, 0))
+    asset = Asset(temperatures(2000, 0), least_deviations=least)
     assert asset.send(shifted(temperatures(2000, 1), 0, warmer))["alarm"].all()
     assert bool(asset.summary.suggested_modes) == offered
 

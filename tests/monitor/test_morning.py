@@ -7,12 +7,13 @@ from datetime import date
 import numpy as np
 import pytest
 
+from tailchain import Monitor
 from tailchain.monitor import actions
 from tailchain.monitor.condition import describe
 from tailchain.monitor.morning import need_of
 from tailchain.monitor.trends.summary import DaysToLimit, LeadingTrend
-from tests.monitor.machines import shifted
-from tests.monitor.test_months import commissioned, plant
+from tests.monitor.machines import Asset, shifted
+from tests.monitor.test_months import DAY, commissioned, plant
 
 WEARING = LeadingTrend(
     "s4", 13, 10, 3, 3, True, 0.1, None, False, date(2027, 1, 1), (0.1, 0.4, 1.2, None, 2, 3)
@@ -73,6 +74,25 @@ def test_what_is_in_hand_comes_back_when_it_turns_critical_or_nears_a_limit(asse
     assert need(asset).reasons == ("critical", "worsening", "unanswered")
     asset.apply(actions.Acknowledge(episode=1))
     assert need(asset).reasons == ("in_hand",)
+
+
+def test_a_monitor_and_its_report_tell_of_wear_that_nears_a_limit():
+    asset = Asset(period=3600)
+    monitor = Monitor(asset="fan", window_rows=512, limits={"s3": 5}, false_alarms_per_month=0.001)
+    monitor.fit_readings(asset.stamp(plant(30, 0)))
+    monitor.run_readings(asset.stamp(plant(5, 1)))
+    assert monitor.need is None
+    assert "Nothing is new" in monitor.report()
+    monitor.run_readings(asset.stamp(shifted(plant(50, 2), 3, np.linspace(0, 4, 50 * DAY))))
+    found = monitor.need
+    assert (found.asset, found.reasons[0], found.sensor) == ("fan", "near_limit", "s3")
+    assert 20 < found.age_seconds / 86400 < 50
+    assert "Near a limit" in monitor.report()
+
+    monitor.run_readings(asset.stamp(shifted(plant(15, 3), 3, 5.5)))
+    monitor.accept_drift()
+    monitor.run_readings(asset.stamp(shifted(plant(3, 4), 3, 5.5)))
+    assert monitor.need is None
 
 
 def test_limits_go_by_how_soon_and_trends_by_size(asset):

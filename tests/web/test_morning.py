@@ -54,6 +54,7 @@ def test_the_list_ranks_what_needs_a_person_and_takes_their_answers(service, pag
     expect(row(page, "failing")).to_contain_text("CriticalNewflow")
     expect(row(page, "drifting")).to_contain_text("Unansweredflow high")
     expect(row(page, "drifting")).to_contain_text("12 d")
+    expect(row(page, "drifting").locator(".sparkline polyline")).to_be_visible()
     expect(row(page, "broken")).to_contain_text("damaged")
     assert "failing" in service.cli("morning").stdout.splitlines()[1]
 

@@ -6,6 +6,7 @@ from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.actions import Action, Freeze, Resume
 from tailchain.monitor.apply import apply, episodes_concerned
+from tailchain.monitor.condition import describe
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.fit import fit
 from tailchain.monitor.learning.history import load_history
@@ -13,6 +14,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.schedule import due, readings_until_due
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.learning.window import Window
+from tailchain.monitor.morning import Need, need_of
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import Results
 from tailchain.monitor.settings import AssetSettings
@@ -46,6 +48,12 @@ class Replay:
     def trends(self) -> Trends:
         self._settle()
         return trends_now(self.window[0], self.state, self.summary, self.settings)
+
+    def need(self, asset: str) -> Need | None:
+        """Its row of the morning's list, as of its latest reading."""
+        state, trend = self.state, self.trends().summary(stamp=0).leading
+        condition = describe(state.live, state.current, self.summary, self.settings, 0)
+        return need_of(asset, state, condition, self.summary, trend)
 
     def load_history(self, readings: Readings) -> None:
         self.state, rows = load_history(self.state, readings, self.settings, self.tuning)

@@ -10,6 +10,7 @@ from tailchain.monitor.condition import Condition, describe
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.identity import first_occurrences, identify
 from tailchain.monitor.learning.model import Model
+from tailchain.monitor.morning import Need
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results, Status, contributions_of
@@ -25,6 +26,7 @@ class Run:
     model: Model | None  # the last one
     condition: Condition  # at the end
     trends: Callable[[], Trends]  # as they stand when it is called
+    need: Callable[[str], Need | None]  # the same, given the asset's name
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ def run_recording(
         results = Results(results.rows[sources], repeated, results.sensors)
         results.rows["status"][~new] = Status.duplicate
     condition = describe(state.live, state.current, replay.summary, replay.settings, 0)
-    return Run(readings, results, replay.episodes, replay.model, condition, replay.trends)
+    return Run(
+        readings, results, replay.episodes, replay.model, condition, replay.trends, replay.need
+    )
 
 
 def measure(results: Results, labels: Ints | Bools) -> Figures:

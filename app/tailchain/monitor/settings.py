@@ -37,7 +37,7 @@ class AssetSettings(BaseModel):
     least_deviations: dict[Name, Annotated[Amount, Field(gt=0)]] = Field(
         default_factory=dict, max_length=MAX_SENSORS
     )
-    """For some sensors, the least deviation from expected that matters in a trend."""
+    """For some sensors, the least deviation from expected that matters in a trend or a mode."""
     running_when: Name | None = None
     """A rule such as 'speed > 100 and load > 5'. While it is false the machine is stopped."""
     settling_seconds: Seconds = 60

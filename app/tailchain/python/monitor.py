@@ -21,6 +21,7 @@ from tailchain.ingest.files.history import healthy_rows, split_at_training_end
 from tailchain.ingest.files.spans import parse_moment, with_assets_of
 from tailchain.monitor import actions
 from tailchain.monitor.learning.summary import ModelSummary
+from tailchain.monitor.morning import Need
 from tailchain.monitor.readings import Readings, to_datetime
 from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
@@ -167,6 +168,12 @@ class Monitor:
     def episodes(self) -> Sequence[EpisodeView]:
         """Every alarm episode so far, oldest first."""
         return [EpisodeView.of(self.asset, each) for each in self._replay.episodes]
+
+    @property
+    def need(self) -> Need | None:
+        """Why it needs a person now, if it does. Sort several by `rank` for a morning's list."""
+        with _threads().limit(limits=1):
+            return self._replay.need(self.asset)
 
     @property
     def model(self) -> ModelSummary | None:

@@ -11,6 +11,7 @@ from tailchain.monitor.episodes import Episode
 from tailchain.monitor.run import Figures, Run, measure
 from tailchain.web.charts import Charts, Recording, blamed_first, draw
 from tailchain.web.coverage import VERDICTS, Coverage, verdict
+from tailchain.web.morning_panel import morning_panel
 from tailchain.web.panels import Panel
 from tailchain.web.templating import render_report
 from tailchain.web.thinning import drawable
@@ -94,6 +95,7 @@ def render_replay_report(
         notes=notes,
         tones=VERDICTS,
         overall=overall,
+        morning=morning_panel(each.run.need(each.asset) for each in replays),
         outcomes=outcomes,
         sections=[_section(each, room) for each in outcomes[:_MOST_ASSETS]],
     )

@@ -113,7 +113,7 @@ def fit(
         drift_level=drift.level,
         drift_sensors=drift.sensors,
         overhaul_changes=drift.overhaul_changes,
-        suggested_modes=suggest_modes(detector, mixture, columns, rows.held, state),
+        suggested_modes=suggest_modes(detector, mixture, columns, rows.held, state, settings),
         suspect_spans=list_suspects(columns, rows.suspect, mixture),
         lapsed=lapsed,
         mended=drift.mended,

@@ -12,6 +12,7 @@ from tailchain.monitor.learning.comparison import compare
 from tailchain.monitor.learning.eligibility import within
 from tailchain.monitor.learning.reference import Columns
 from tailchain.monitor.learning.summary import Mode
+from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 
 _FEWEST_ROWS = 30
@@ -20,8 +21,9 @@ _LOOSEST = 3.0  # scales: a fault that is still on the move is no mode
 
 
 def suggest_modes(
-    detector: Detector, mixture: Mixture, columns: Columns, held: Bools, state: State
-) -> tuple[Mode, ...]:
+    detector: Detector, mixture: Mixture, columns: Columns, held: Bools, state: State,
+    settings: AssetSettings,
+) -> tuple[Mode, ...]:  # fmt: skip
     seqs, newest = columns.window.seqs, int(state.live["seq"][0])
     episodes = np.zeros(len(seqs), np.int64)
     for episode in state.episodes():
@@ -36,7 +38,7 @@ def suggest_modes(
     points = view.space.project(values - detector.centre)
     chains = find_chains(*Index(points, detector.metric).search_self(CHAIN_K), detector.gamma)
     # What is less than a sensor's everyday swing is no other way of running.
-    matters = dict(zip(columns.names, mixture.unit, strict=True))
+    matters = dict(zip(columns.names, mixture.unit, strict=True)) | settings.least_deviations
     modes = []
     for chain in np.argsort(-chains.sizes, kind="stable")[:_MOST_MODES]:
         members = chains.labels == chain

@@ -17,11 +17,17 @@ from tailchain.monitor.trends.expectation import means_by
 from tailchain.monitor.trends.outlook import outlook, rounded
 from tailchain.monitor.trends.settling import recent_values, settle
 from tailchain.monitor.trends.siblings import Profile
-from tailchain.monitor.trends.summary import MOST_SENSORS, LeadingTrend, SensorTrend, TrendSummary
+from tailchain.monitor.trends.summary import (
+    DAYS_TO_A_POINT,
+    MOST_SENSORS,
+    LeadingTrend,
+    SensorTrend,
+    TrendSummary,
+)
 from tailchain.monitor.trends.tables import DAY, NO_DAYS, Days, date_of
 from tailchain.monitor.trends.tally import unfinished
 
-_POINTS, _DAYS_TO_A_POINT = 30, 3
+_POINTS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +72,7 @@ class Trends:
         if not self.outlook:
             return TrendSummary(stamp=stamp)
         first, numbers = self.outlook[0], self.days.numbers
-        ages = (numbers[-1] - numbers) // _DAYS_TO_A_POINT
+        ages = (numbers[-1] - numbers) // DAYS_TO_A_POINT
         own = self.days.deviations[ages < _POINTS][:, [self.sensors.index(first.sensor)]]
         points = means_by(ages[ages < _POINTS], own)[::-1, 0]
         series = tuple(None if np.isnan(each) else float(f"{each:.3g}") for each in points)
