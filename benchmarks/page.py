@@ -43,7 +43,9 @@ def reading_delays(machine, work):
 def measure_page(page, folder):
     with running_service(folder) as service:
         for number in range(ASSETS - 1):
-            Machine(service, f"unit-{number}").request("POST", "/history", json=rows(100))
+            Machine(service, f"unit-{number}").request(
+                "POST", "/history?advise=false", json=rows(100)
+            )
         machine = Machine(service, "watched").commission(3000)
         machine.run(1500)
         eventually(lambda: not service.status(f"unit-{ASSETS - 2}")["fit_due"], 900)

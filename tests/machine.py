@@ -46,7 +46,7 @@ class Machine:
         return rows(count, self.sent - count, self.start, **shifts)
 
     def commission(self, count=1500):
-        self.request("POST", "/history", json=self.next_rows(count))
+        self.request("POST", "/history?advise=false", json=self.next_rows(count))
         self.service.wait_for_model(self.name)
         return self
 

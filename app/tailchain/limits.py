@@ -9,7 +9,9 @@ MAX_IMPORT_BYTES = 256 * 2**20
 MAX_IMPORT_ROWS = 1_000_000
 MAX_BATCH_ROWS = 10_000
 MAX_HISTORY_ROWS = 100_000  # in one JSON request
+HISTORY_AT_ONCE = 25_000  # rows; `send` and `replay` cut a history alike, to give the same model
 MAX_VALUES = 2_000_000  # rows × sensors in one request
+MOST_ASSETS_ADVISED = 10  # unasked, as a history is loaded; each takes a fit
 MAX_NAME_LENGTH = 200
 MAX_GROUPS = 1000
 MAX_REQUESTS_IN_FLIGHT = 4096
@@ -21,6 +23,12 @@ UNPACKING_BYTES, UNPACKING_SECONDS = 2 * 2**30, 60  # for an uploaded workbook o
 # Every decoder takes the same times: microseconds since 1970, from the first up to the second.
 EARLIEST_TIME, LATEST_TIME = -2_208_988_800 * 10**6, 7_258_118_400 * 10**6
 VALID_YEARS = "between the years 1900 and 2200"
+
+
+def rows_in_a_request(sensors: tuple[str, ...], most: int) -> int:
+    """How many rows of these sensors surely fit in one, as JSON."""
+    row_bytes = 64 + sum(len(sensor.encode()) + 30 for sensor in sensors)
+    return max(min(MAX_BODY_BYTES // 2 // row_bytes, most), 1)
 
 
 def check_name(kind: str, name: str) -> str:

@@ -61,6 +61,18 @@ def test_a_plant_goes_from_one_file_to_scoring_less_what_is_not_healthy(service,
     assert service.status("park-T2")["sensors"] == list(machine.SENSORS)
 
 
+def test_a_history_in_several_parts_gives_replays_model_and_advice(service, tmp_path):
+    path = save(tmp_path / "long.csv", 60_100, tick=pl.int_range(60_100) * 7)
+    options = (path, "--asset", "long", "--train-until", machine.START + 60_000)
+    tailchain("replay", *options, "--out", tmp_path / "results.csv").check_returncode()
+    done = service.cli("send", *options)
+    assert done.stdout == "long: 60,000 rows of history, 100 scored; model 1 is ready\n"
+    assert "not watched: a row number" in done.stderr
+    latest = service.http.get("/v1/assets/long/recent").json()["results"]
+    predicted = pl.read_csv(tmp_path / "results.csv")["p_value"].to_list()
+    assert [each["p_value"] for each in latest] == predicted
+
+
 def test_months_of_readings_give_what_replay_predicts(service, tmp_path):
     seconds, values = machine.season()
     frame = pl.DataFrame(values, schema=machine.SENSORS, orient="row")

@@ -64,3 +64,14 @@ def test_the_answer_advises_and_the_status_lists_what_is_not_watched(service):
     assert any("tick" in line and "not watched" in line for line in advice)
     eventually(lambda: service.status("advised")["model_version"])
     assert list(service.status("advised")["unwatched_sensors"]) == ["tick"]
+
+
+def test_json_and_a_file_of_a_few_assets_get_advice_unless_it_is_declined(service):
+    path, rows = "/v1/assets/json/history", machine.rows(400)
+    assert "Sensors in the history" in str(service.http.post(path, json=rows).json()["advice"])
+    for query in ({"advise": False}, {"upload": "a part"}):
+        assert service.http.post(path, json=rows, params=query).json()["advice"] == []
+    assert "more needs upload" in service.http.post(f"{path}?more=true", json=rows).text
+    plant = saved(FRAME.with_columns(unit=pl.int_range(400) % 2), "csv")
+    receipts = upload(service, "", plant, asset_column="unit").json()
+    assert [bool(each["advice"]) for each in receipts] == [True, True]

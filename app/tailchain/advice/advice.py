@@ -1,7 +1,7 @@
 """The advice as a whole, for the command, the upload's answer, the report and `Monitor`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,7 @@ class Advice:
         return "\n".join(self.lines())
 
 
-def advise(history: Sequence[Readings], settings: AssetSettings, asset: str = "") -> Advice:
+def advise(history: Iterable[Readings], settings: AssetSettings, asset: str = "") -> Advice:
     """Refuses a history that gives no model, as a fit would."""
     found = study(history, settings)
     stops = None if settings.running_when else find_stops(found)
@@ -77,6 +77,14 @@ def advise(history: Sequence[Readings], settings: AssetSettings, asset: str = ""
     }
     seconds = seconds_to_catch(found.model, found.period)
     return Advice(asset, advise_on_sensors(found), seconds, suspects, findings, changes)
+
+
+def advice_lines(history: Iterable[Readings], settings: AssetSettings, asset: str) -> list[str]:
+    """For a history that is loaded already, and may be only one of the asset's."""
+    try:
+        return advise(history, settings, asset).lines()
+    except BadInput as error:
+        return [f"By itself, this history gives no model: {error}."]
 
 
 def report_panels(

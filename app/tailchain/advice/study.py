@@ -1,6 +1,6 @@
 """A history as the monitor sees it, and the model that it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,17 +52,18 @@ class Study:
         }
 
 
-def study(history: Sequence[Readings], settings: AssetSettings) -> Study:
-    replay = Replay(settings)
+def study(history: Iterable[Readings], settings: AssetSettings) -> Study:
+    """It goes through the history twice."""
+    replay, stamps = Replay(settings), []
     for part in history:
         replay.load_history(part)
+        stamps.append(part.times)
     replay.refit_if_due()
     if (model := replay.model) is None:
         raise BadInput("the history holds no reading of the machine while it runs")
-    sensors = replay.state.current.sensors
-    share = _MOST_VALUES / (sum(map(len, history)) * len(sensors))
+    sensors, times = replay.state.current.sensors, np.sort(np.concatenate(stamps))
+    share = _MOST_VALUES / (len(times) * len(sensors))
     parts = [_sampled(part, sensors, model, settings, share) for part in history]
-    times = np.sort(np.concatenate([part.times for part in history]))
     return Study(settings, model, times, sensors, *map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -34,14 +34,11 @@ async def read_upload(body: bytes, query: dict[str, Any], only: str | None) -> l
 
 
 async def advise_on(history: History, settings: AssetSettings) -> tuple[str, ...]:
-    from tailchain.advice.advice import advise
+    from tailchain.advice.advice import advice_lines
 
-    try:
-        async with _one_at_a_time:
-            advice = await asyncio.to_thread(advise, [history.readings], settings, history.asset)
-    except BadInput as error:
-        return (f"By itself, this file gives no model: {error}.",)
-    return tuple(advice.lines())
+    async with _one_at_a_time:
+        lines = await asyncio.to_thread(advice_lines, [history.readings], settings, history.asset)
+    return tuple(lines)
 
 
 def _needs_a_process(body: bytes) -> bool:

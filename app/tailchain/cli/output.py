@@ -8,10 +8,10 @@ import typer
 from tailchain.errors import BadInput
 
 
-def say(lines: Iterable[str]) -> None:
+def say(lines: Iterable[str], *, err: bool = False) -> None:
     """Names come from files, so they must not be able to steer the terminal."""
     for line in lines:
-        typer.echo("".join(char if char.isprintable() else " " for char in line))
+        typer.echo("".join(char if char.isprintable() else " " for char in line), err=err)
 
 
 def check_targets(sources: list[Path | None], targets: list[Path | None]) -> None:

@@ -8,7 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -17,16 +17,26 @@ import polars as pl
 from tailchain.cli.client import Client
 from tailchain.errors import BadInput, NotFound, TryAgain
 from tailchain.ingest.files import FileOptions, SpooledTable, Table
-from tailchain.limits import MAX_BODY_BYTES
+from tailchain.limits import HISTORY_AT_ONCE, MOST_ASSETS_ADVISED, rows_in_a_request
 from tailchain.monitor.readings import SECOND, Readings, from_datetime
 
 _READINGS_AT_ONCE = 1000
-_HISTORY_AT_ONCE = 25_000
 _AFTER_FAILED_FIT = 25  # readings, before asking again
 _FIT_SECONDS = 300
 _REFIT_SECONDS = 60  # The old model can go on, so a missing worker holds up nothing for long.
 
 Show = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """A history that is read from disk each time, a part at a time."""
+
+    table: SpooledTable
+    rows: int
+
+    def __iter__(self) -> Iterator[Readings]:
+        return (part.readings for part in self.table.chunks(self.rows))
 
 
 class Sender:
@@ -74,19 +84,35 @@ class Sender:
         if self._options.period and any("late" in counts for counts in self._counts.values()):
             yield "With --period, every file starts at the same time unless --start says otherwise."
 
+    def advice(self, histories: dict[str, SpooledTable]) -> Iterator[str]:
+        """On the histories that gave a model, under the settings that the service has for each."""
+        if len(histories) > MOST_ASSETS_ADVISED:
+            yield "Advice on so many assets is slow. For it, run `tailchain advise` on this file."
+            return
+        for asset, table in histories.items():
+            if asset in self.problems:
+                continue
+            from tailchain.advice.advice import advice_lines  # which is slow to import
+            from tailchain.monitor.settings import AssetSettings
+
+            given = self._client.get(Client.asset_path(asset, "settings"))["effective"]
+            parts = _Parts(table, rows_in_a_request(table.sensors, HISTORY_AT_ONCE))
+            yield f"Advice on {asset}"
+            yield from advice_lines(parts, AssetSettings.model_validate(given), asset)
+
     def _send_history(self, asset: str, table: SpooledTable, show: Show) -> None:
         options, shift = self._options, 0
         if options.period and options.start == FileOptions.start and not options.train_until:
             # Rows with no times of their own end where a file of readings will start.
             start = from_datetime(datetime.fromisoformat(options.start))
             shift = int(table.times[-1]) - start + round(options.period * SECOND)
-        upload = {"upload": os.urandom(8).hex()}
-        for part in self._parts(table, _HISTORY_AT_ONCE, show):
+        upload, left = os.urandom(8).hex(), len(table)
+        for part in self._parts(table, HISTORY_AT_ONCE, show):
             readings = replace(part.readings, times=part.readings.times - shift)
             path = Client.asset_path(asset, "history")
-            self._client.post(
-                path, content=_as_json(readings), params=upload if len(part) < len(table) else {}
-            )
+            left -= len(part)
+            query = {"upload": upload, "more": left > 0} if len(part) < len(table) else {}
+            self._client.post(path, content=_as_json(readings), params={**query, "advise": False})
             self._counts[asset]["rows of history"] += len(part)
 
     def _send_readings(self, asset: str, table: SpooledTable, show: Show) -> None:
@@ -100,8 +126,7 @@ class Sender:
                 part, room = part[size:], room - size
 
     def _parts(self, table: SpooledTable, rows: int, show: Show) -> Iterator[Table]:
-        row_bytes = 64 + sum(len(sensor.encode()) + 30 for sensor in table.sensors)
-        for part in table.chunks(min(rows, max(MAX_BODY_BYTES // 2 // row_bytes, 1))):
+        for part in table.chunks(rows_in_a_request(table.sensors, rows)):
             yield part
             self._sent += len(part)
             show(self._sent)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
+from tailchain.limits import HISTORY_AT_ONCE, rows_in_a_request
 from tailchain.monitor.actions import Action, Freeze, Resume
 from tailchain.monitor.apply import apply, episodes_concerned
 from tailchain.monitor.condition import describe
@@ -56,8 +57,11 @@ class Replay:
         return need_of(asset, state, condition, self.summary, trend)
 
     def load_history(self, readings: Readings) -> None:
-        self.state, rows = load_history(self.state, readings, self.settings, self.tuning)
-        self.window.append(rows)
+        size = rows_in_a_request(readings.sensors, HISTORY_AT_ONCE)
+        for start in range(0, len(readings), size):
+            part = readings[start : start + size]
+            self.state, rows = load_history(self.state, part, self.settings, self.tuning)
+            self.window.append(rows)
 
     def apply(self, action: Action, now: int = 0) -> None:
         self._settle()

@@ -7,6 +7,7 @@ from tailchain.store.redis import keys
 from tailchain.store.redis.link import Link, Script
 
 # Urgent refits go ahead of this many seconds of routine ones.
+_LONGEST_PAUSE = 60  # seconds between the parts of an upload
 _HEAD_START = 3600
 
 _ADD = Script("""
@@ -54,6 +55,10 @@ class Registry:
     async def queue_refit(self, name: str, *, urgent: bool = False, delay: float = 0) -> None:
         when = time.time() + delay - urgent * _HEAD_START
         await self._link.call("ZADD", keys.DUE, "LT" if urgent else "NX", when, name)
+
+    async def postpone_refit(self, name: str) -> None:
+        """Until something urgent asks for it, or so long that nothing is likely to."""
+        await self._link.call("ZADD", keys.DUE, time.time() + _LONGEST_PAUSE, name)
 
     async def set_deadlines(self, deadlines: dict[str, float]) -> None:
         pairs = (part for name, when in deadlines.items() for part in (when, name))

@@ -12,7 +12,7 @@ from tailchain.api.routes.depends import AssetName, Body, FleetOf, json_response
 from tailchain.api.routes.readings import JSON_READINGS, decode_json, request_body
 from tailchain.api.uploads import History, advise_on, read_upload
 from tailchain.errors import BadInput
-from tailchain.limits import MAX_HISTORY_ROWS
+from tailchain.limits import MAX_HISTORY_ROWS, MOST_ASSETS_ADVISED
 from tailchain.monitor.identity import identify_text
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.wording import listed
@@ -22,6 +22,8 @@ from tailchain.store.write.transaction import Transaction
 router = APIRouter(prefix="/v1", tags=["Readings"])
 
 _ERRORS_SHOWN = 20
+_NOT_FILE_OPTIONS = ("note", "upload", "more", "advise")
+_NO_ADVICE = "Advice on so many assets is slow. For it, add advise=true or run `tailchain advise`."
 _FILES = {
     "text/csv": {
         "schema": {"type": "string"},
@@ -39,7 +41,7 @@ class HistoryReceipt:
     sensors: tuple[str, ...]
     rejected: int
     notes: tuple[str, ...]
-    advice: tuple[str, ...] = ()  # on one asset's file: the lines that `tailchain advise` prints
+    advice: tuple[str, ...] = ()  # the lines that `tailchain advise` prints
 
 
 async def _options(
@@ -51,7 +53,7 @@ async def _options(
     ] = None,
 ) -> dict[str, Any]:
     repeated = {"ignore": ignore, "keep": keep, "exclude": exclude}
-    single = {k: v for k, v in request.query_params.items() if k not in ("note", "upload")}
+    single = {k: v for k, v in request.query_params.items() if k not in _NOT_FILE_OPTIONS}
     return single | {name: given for name, given in repeated.items() if given}
 
 
@@ -60,6 +62,8 @@ class _Load:
     request: Request
     note: str
     upload: str | None
+    more: bool
+    advise: bool | None
 
 
 async def _load_details(
@@ -68,8 +72,12 @@ async def _load_details(
     upload: Annotated[
         str | None, Query(description="Any text. Requests that share it are parts of one load.")
     ] = None,
+    more: Annotated[bool, Query(description="More parts follow, so the fit waits.")] = False,
+    advise: Annotated[bool | None, Query(description="Whether the reply gives advice.")] = None,
 ) -> _Load:
-    return _Load(request, note, upload)
+    if more and upload is None:
+        raise BadInput("more needs upload, which ties the parts together")
+    return _Load(request, note, upload, more, advise)
 
 
 Options = Annotated[dict[str, Any], Depends(_options)]
@@ -92,9 +100,7 @@ async def post_history(
     kind = load.request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "text/csv" or (kind != "application/json" and body.lstrip()[:1] not in b"[{"):
         [history] = await read_upload(body, options, asset)
-        receipt = await _load(fleet, history, load)
-        settings = (await fleet.overview(asset)).configuration.effective
-        return json_response(replace(receipt, advice=await advise_on(history, settings)), 202)
+        return json_response(await _load(fleet, history, load), 202)
     if cutting := options.keys() & {"from", "until", "train_until", "exclude"}:
         raise BadInput(f"{min(cutting)} applies to a file; in JSON, send only the rows to learn")
     batch = await decode_json(body, MAX_HISTORY_ROWS)
@@ -113,7 +119,11 @@ async def post_history(
 async def post_histories(load: Load, body: Body, options: Options, fleet: FleetOf) -> Response:
     """Load the history of every asset in a file, told apart by `tag_pattern` or `asset_column`."""
     receipts: list[HistoryReceipt] = []
-    for history in await read_upload(body, options, None):
+    histories = await read_upload(body, options, None)
+    if load.advise is None and len(histories) > MOST_ASSETS_ADVISED:
+        load = replace(load, advise=False)
+        histories[0] = histories[0]._replace(notes=(*histories[0].notes, _NO_ADVICE))
+    for history in histories:
         try:
             receipts.append(await _load(fleet, history, load))
         except BadInput as error:
@@ -131,12 +141,16 @@ async def _load(fleet: Fleet, history: History, load: _Load, rejected: int = 0) 
     upload = None if load.upload is None else identify_text(load.upload)
 
     def work(transaction: Transaction) -> HistoryReceipt:
-        taken = transaction.load_history(readings, upload, load.note)
+        taken = transaction.load_history(readings, upload, load.note, more=load.more)
         remarks = (*notes, *_remarks(transaction, readings, taken))
         rows = len(readings) if taken is None else taken
         return HistoryReceipt(asset, rows, taken is None, readings.sensors, rejected, remarks)
 
-    return await fleet.run(asset, work, creates=True, values=readings.values.size)
+    receipt = await fleet.run(asset, work, creates=True, values=readings.values.size)
+    if load.advise or (load.advise is None and upload is None):  # A part says little of the whole.
+        settings = (await fleet.overview(asset)).configuration.effective
+        return replace(receipt, advice=await advise_on(history, settings))
+    return receipt
 
 
 def _remarks(transaction: Transaction, readings: Readings, taken: int | None) -> Iterator[str]:

@@ -51,6 +51,7 @@ def send(
             rows = sum(map(len, [*histories.values(), *readings.values()]))
             with progress_bar("Sending", rows) as show:
                 sender.send(histories, readings, show)
+            say(sender.advice(histories), err=True)
         say(sender.report())
     if sender.problems:
         more = f" ({len(sender.problems) - 1:,} more above)" * (len(sender.problems) > 1)

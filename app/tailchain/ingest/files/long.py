@@ -16,13 +16,11 @@ from tailchain.ingest.files.options import FileOptions, Needs
 from tailchain.ingest.files.quality import good_qualities
 from tailchain.ingest.files.rows import RowDetails
 from tailchain.ingest.files.sensors import choose_sensors
-from tailchain.ingest.files.spool import Spool
+from tailchain.ingest.files.spool import CHUNK_CELLS, Spool
 from tailchain.ingest.files.table import SpooledTable, Table
 from tailchain.ingest.files.tags import for_each_asset, options_for, split_tags
 from tailchain.ingest.holds import holds_after
 from tailchain.monitor.readings import SECOND
-
-_CHUNK_CELLS = 1 << 20
 
 
 def _changes(column: Ints) -> Bools:
@@ -70,7 +68,7 @@ class _Pivot:
             else np.broadcast_to(hold_seconds * SECOND, len(self._rows))
         )
         latest = np.full(width, -1)
-        step = _CHUNK_CELLS // width
+        step = CHUNK_CELLS // width
         bounds = np.append(self.starts, len(self._rows))
         for start in range(0, len(self.starts), step):
             rows = np.arange(start, min(start + step, len(self.starts)))

@@ -20,7 +20,7 @@ from tailchain.ingest.files.rows import RowReader
 from tailchain.ingest.files.sensors import report_words
 from tailchain.ingest.files.spans import describe_times, rows_between
 from tailchain.ingest.files.spool import Spool
-from tailchain.ingest.files.table import SpooledTable, Table
+from tailchain.ingest.files.table import SpooledTable, Table, kept_apart
 from tailchain.ingest.files.wide import wide_tables
 from tailchain.ingest.files.zones import zone_in
 
@@ -38,11 +38,12 @@ def open_assets(
     The values wait on disk until the block ends. `progress` is told the share read so far.
     """
     with ExitStack() as stack:
-        yield {
+        assets = {
             asset: table[rows]
             for table in _read_file(source, options, needs, progress, stack)
             for asset, rows in table.outline.rows_by_asset()
         }
+        yield dict(zip(assets, kept_apart(list(assets.values())), strict=True))
 
 
 def read_table(

@@ -7,10 +7,8 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.ingest.files.labels import FAULTY
-from tailchain.ingest.files.spool import Spool
+from tailchain.ingest.files.spool import CHUNK_CELLS, Spool
 from tailchain.monitor.readings import Readings
-
-_CHUNK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class SpooledTable:
 
     def whole(self) -> Table:
         values = np.empty((len(self), len(self.sensors)))
-        stretches = self.rows // max(_CHUNK_CELLS // self.spool.width, 1)
+        stretches = self.rows // max(CHUNK_CELLS // self.spool.width, 1)
         order = np.argsort(stretches, kind="stable")
         for at in filter(len, np.split(order, np.flatnonzero(np.diff(stretches[order])) + 1)):
             first, last = int(self.rows[at].min()), int(self.rows[at].max())
@@ -94,3 +92,19 @@ class SpooledTable:
             worded = np.isinf(column)
             is_switch = self.spool.two_valued[self.columns[i]]
             column[worded] = column[worded] > 0 if is_switch else np.nan
+
+
+def kept_apart(tables: list[SpooledTable]) -> list[SpooledTable]:
+    """Tables that share a spool get one each, or reading each would read them all."""
+    if len(tables) < 2 or tables[0].spool is not tables[1].spool:
+        return tables
+    parts = [(np.sort(table.rows), table.columns) for table in tables]
+    return [
+        replace(
+            table,
+            spool=spool,
+            rows=rows.searchsorted(table.rows).astype(np.uint32),
+            columns=np.arange(spool.width),
+        )
+        for table, (rows, _), spool in zip(tables, parts, tables[0].spool.split(parts), strict=True)
+    ]

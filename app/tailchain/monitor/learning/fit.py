@@ -13,6 +13,7 @@ from tailchain.detection.views.detector import Detector
 from tailchain.detection.views.training import train
 from tailchain.monitor.learning.drift import lingering, measure_drift
 from tailchain.monitor.learning.eligibility import Sorted, sort_rows, within, worth_keeping
+from tailchain.monitor.learning.history import evenly_thinned
 from tailchain.monitor.learning.kinds import as_watched, find_kinds
 from tailchain.monitor.learning.limits import (
     Limits,
@@ -55,13 +56,14 @@ def fit(
     state = with_lapsed(state, lapsed)
     current, period = state.current, max(float(live["period"]), SHORTEST_PERIOD)
     history_period = current.rules.history_period or period
+    recorded = serving.seq if serving else int(window.record.ends.max(initial=0))
+    window = evenly_thinned(window, recorded, state, settings)
     smoothed_period = max(current.rules.history_period, float(live["period"]))
     if smoothed_period > RATE_CHANGE * live["period"]:
         from_history = (window.origins >= HISTORY)[:, None]
         window = replace(window, offsets=np.where(from_history, np.nan, window.offsets))
         smoothed_period = float(live["period"])
 
-    recorded = serving.seq if serving else window.record.ends.max(initial=0)
     new_history = (window.origins >= HISTORY) & (window.seqs >= recorded)
     rows, kinds, reference, detector = _learn(window, state, settings, tuning, serving is None)
     if (unjudged := new_history & rows.calm).any():

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.detection.views.curation import lone_spikes
 from tailchain.monitor.learning.window import HISTORY, HISTORY_SPIKE, Window, priorities, take
@@ -38,10 +39,7 @@ def load_history(
     end = first + len(rows)
     seqs = np.arange(first, end)
     history_rows = rules.history_rows + len(rows)
-    rate = _OVERSAMPLING * settings.window_rows / max(history_rows, 1)
-    # Starts and changes of mode are brief, so an even sample would miss them.
-    changing = np.isnan(tracked.smoothed[rows]).all(axis=1)
-    kept = priorities(seqs) < rate * np.where(changing, _OVERSAMPLING, 1)
+    kept = _sampled(seqs, tracked.smoothed[rows], history_rows, settings)
     origins = np.where(lone_spikes(tracked.values, rows[kept]), HISTORY_SPIKE, HISTORY)
     window = take(tracked, readings.times, rows[kept], seqs[kept], origins)
     hours = hours_of(readings.times[rows], tracked.rows[rows], tracked.values[rows], seqs)
@@ -57,6 +55,20 @@ def load_history(
     rules = replace(rules, baseline=baseline, history_rows=history_rows, history_period=period)
     revision = state.current.revision + 1
     return with_current(replace(state, live=live), rules=rules, revision=revision), window
+
+
+def evenly_thinned(window: Window, since: int, state: State, settings: AssetSettings) -> Window:
+    """A history's first chunks were sampled before its length was known."""
+    kept = _sampled(window.seqs, window.offsets, state.current.rules.history_rows, settings)
+    kept |= (window.origins < HISTORY) | (window.seqs < since)
+    return window if kept.all() else window[kept]
+
+
+def _sampled(seqs: Ints, smoothed: Floats, history_rows: int, settings: AssetSettings) -> Bools:
+    rate = _OVERSAMPLING * settings.window_rows / max(history_rows, 1)
+    # Starts and changes of mode are brief, so an even sample would miss them.
+    changing = np.isnan(smoothed).all(axis=1)
+    return priorities(seqs) < rate * np.where(changing, _OVERSAMPLING, 1)
 
 
 def with_load_logged(before: State, after: State, note: str, now: int, *, continued: bool) -> State:

@@ -34,6 +34,7 @@ from tailchain.store.write.cached import CachedAsset
 Assemble = Callable[[Pending, int, tuple[str, ...]], Assembled]  # with now, and its sensors
 
 _RECEIPTS = 256
+_UPLOAD_WINDOWS = 48  # of rows that may wait for the worker, besides, during an upload in parts
 _MOST_HOURS = 1000  # chunks of them that may still wait for the worker, once rows no longer may
 _TOO_MANY_FOR_CHANCE = 100  # readings with the same values as some others
 _MOST_CELLS = 2 * MAX_VALUES  # a stored row has a cell for every sensor, sent or not
@@ -62,6 +63,7 @@ class Transaction:
         self.rows: list[ScoredRows] = []
         self.windows: list[Window] = []
         self.edited = False  # by something that `catch_up` could not repeat
+        self.awaits_history = False
 
     @property
     def changed(self) -> bool:
@@ -109,11 +111,12 @@ class Transaction:
         return assembled
 
     def load_history(
-        self, readings: Readings, upload: int | None = None, note: str = ""
+        self, readings: Readings, upload: int | None = None, note: str = "", *, more: bool = False
     ) -> int | None:
         """How many of the readings it takes, or None if their values are loaded already.
 
         Loads with the same `upload` are parts of one. The one that starts an asset is not logged.
+        If `more` parts follow, the fit waits for them while there is room.
         """
         before, settings = self.state, self.configuration.effective
         digests = [each ^ before.current.rules.start for each in _digests(readings)]
@@ -124,7 +127,8 @@ class Transaction:
         in_use = part_of is None and before.live["readings"][0]
         if in_use and learning_stopped(before.current, self._summary, settings):
             raise BadInput(FROZEN)
-        if self._window_is_full():
+        room = _UPLOAD_WINDOWS * settings.window_rows
+        if self._window_is_full(0 if part_of is None else room):
             raise TryAgain("the refit worker has yet to take in the history sent before this")
         state, window = load_history(before, readings, settings)
         taken = int(state.live["seq"][0] - before.live["seq"][0])
@@ -141,6 +145,7 @@ class Transaction:
             number = state.archive.undo[-1].entry
         self.state, self.edited = state, True
         self.windows.append(window)
+        self.awaits_history = more and not self._window_is_full(room - len(window))
         if taken:
             self._keep_receipts(number, digests[0], upload)
         return taken

@@ -284,7 +284,10 @@ class AssetWriter:
         asset.queued_at = transaction.now
         try:
             urgent = transaction.edited or asset.model is None
-            await self._registry.queue_refit(asset.name, urgent=urgent)
+            if transaction.awaits_history:
+                await self._registry.postpone_refit(asset.name)
+            else:
+                await self._registry.queue_refit(asset.name, urgent=urgent)
         except TryAgain:
             asset.queued_at = 0  # the commit stands, so its answers must go out
 
