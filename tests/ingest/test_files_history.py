@@ -66,6 +66,10 @@ def test_only_rows_labelled_healthy_are_learnt(labels, named):
     assert learnt(table) == [1, 5]
 
 
+def test_a_column_named_as_a_label_may_number_the_faults():
+    assert learnt(days("0", "3", "-999", "0", heading="time,day,ATT_FLAG")) == [1, 4]
+
+
 def test_a_label_that_marks_only_faults_leaves_the_rest_to_the_user():
     assert learnt(days("", "2", "-999", label="state")) == [1, 3]
     assert learnt(days(*"010", heading="time,day,anomaly", ignore=("anomaly",))) == [1, 2, 3]

@@ -20,7 +20,9 @@ ASSET = re.compile(r"(asset|machine|unit|device|equipment|engine|turbine)(id|nam
 VALUE = re.compile(r"(tag|var|sensor)?value|val|reading|wert")
 STATE = re.compile(r"state")  # what some systems call any value
 QUALITY = re.compile(r"(data|opc)?quality(code)?|validity|status(code)?")
-LABEL = re.compile(r"(is)?(anomaly|anomalous|outlier|label|changepoint|attack)(label)?")
+LABEL = re.compile(
+    r"(is|normal)?(anomaly|anomalous|outlier|label|changepoint|attack)(label|flag)?|attflag"
+)
 MAYBE_LABEL = re.compile(r"y|.*(class|target|fault|failure|label|anomal|broken|quality).*")
 SERIAL = re.compile(r"id|(row|record|serial|seq|sequence)(id|no|nr|num|number)?")
 COUNTER = re.compile(

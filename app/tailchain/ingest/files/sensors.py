@@ -52,7 +52,7 @@ def choose_sensors(
             left_out["as empty"].append(name)
         elif found.counts and _is_text(found, spool.numbers[i] + spool.switches[i]):
             left_out[f"as text, such as {next(iter(found.counts))[:40]!r}"].append(name)
-        elif at not in kept and names.means(name, names.LABEL) and spool.two_valued[i]:
+        elif at not in kept and _is_label(name, sample[:, i], two_valued=spool.two_valued[i]):
             left_out["as a label, not a sensor (see --label and --keep)"].append(name)
             labels += [] if asked else [at]
         elif at not in kept and _numbers_rows(name, sample[:, i], counts):
@@ -80,6 +80,13 @@ def choose_sensors(
     if labels:
         table = replace(table, outline=replace(table.outline, marks=_marks(table, labels)))
     return replace(table, sensors=tuple(used), columns=table.columns[chosen])
+
+
+def _is_label(name: str, sample: Floats, *, two_valued: bool) -> bool:
+    """It may number the kinds of fault, or have a code such as -999 for unknown."""
+    known = sample[np.isfinite(sample)]
+    classes = len(known) > 0 and not (known % 1).any() and np.median(known) <= 0
+    return names.means(name, names.LABEL) and bool(two_valued or classes)
 
 
 def _marks(table: SpooledTable, labels: list[int]) -> Ints:
