@@ -7,6 +7,7 @@ import sys
 import typer
 
 from tailchain.cli import commands
+from tailchain.cli.process import tune_process
 from tailchain.errors import TailchainError
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ def group() -> None:
 
 
 def cli() -> None:
+    tune_process()
     try:
         app(prog_name="tailchain")
     except TailchainError as error:

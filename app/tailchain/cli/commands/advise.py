@@ -1,7 +1,9 @@
 """`tailchain advise`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +11,9 @@ from tailchain.cli.file_options import FileReader, with_file_options
 from tailchain.cli.output import say
 from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
 from tailchain.errors import BadInput
+
+if TYPE_CHECKING:
+    from tailchain.advice.advice import Advice
 
 
 def register(app: typer.Typer) -> None:
@@ -24,6 +29,7 @@ def advise(
     false_alarms_per_month: BudgetOption = None,
 ) -> None:
     """Say how fit a file is as history, and which settings suit it."""
+    from tailchain.cli.parallel import in_order
     from tailchain.ingest.files import Needs
     from tailchain.ingest.files.history import split_at_training_end
     from tailchain.python.monitor import Monitor
@@ -36,14 +42,18 @@ def advise(
     problems, pastes = [], []
     with files.open(file, Needs()) as assets:
         excluded = files.spans(files.exclude, assets)
-        for asset, table in assets.items():
-            say([f"Asset {asset}"] if asset else [])
-            own = config.assets.get(asset, {})
+
+        def plan(asset: str) -> Callable[[], "Advice"]:
+            own, table = config.assets.get(asset, {}), assets[asset]
             settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
+            past = table[split_at_training_end(table.outline, files.options)[0]]
+            history = files.healthy(asset, past, excluded).whole().readings
+            return partial(Monitor(settings, asset=asset).advise_readings, history)
+
+        for asset, outcome in in_order(assets, plan):
+            say([f"Asset {asset}"] if asset else [])
             try:
-                past = table[split_at_training_end(table.outline, files.options)[0]]
-                history = files.healthy(asset, past, excluded).whole().readings
-                advice = Monitor(settings, asset=asset).advise_readings(history)
+                advice = outcome()
             except BadInput as error:
                 if len(assets) == 1:
                     raise

@@ -14,15 +14,18 @@ _MANY_VALUES, _SOME_VALUES = 10, 3
 
 def no_data_codes(values: Floats) -> dict[int, list[float]]:
     """By column, the commonest last: exact values that stand apart from all the others."""
-    found = {}
+    found, ends = {}, (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+    repeated = np.maximum(*((values == end).sum(axis=0) for end in ends)) >= _FEWEST_REPEATS
     for column, own in enumerate(values.T):
+        if not repeated[column]:
+            continue
         levels, counts = np.unique(own[~np.isnan(own)], return_counts=True)
         below = _impossible(levels)
         low, high = _far_ends(levels[below:], counts[below:])
-        ends = [*range(below + low), *range(len(levels) - high, len(levels))]
+        apart = [*range(below + low), *range(len(levels) - high, len(levels))]
         codes = [
             float(levels[at])
-            for at in sorted(ends, key=counts.__getitem__)
+            for at in sorted(apart, key=counts.__getitem__)
             if counts[at] >= _FEWEST_REPEATS
             and (at < below or _alone(values, column, own == levels[at]))
         ]
@@ -42,7 +45,7 @@ def _impossible(levels: Floats) -> int:
 
 def _far_ends(levels: Floats, counts: Ints) -> tuple[int, int]:
     """How many of the lowest and of the highest lie further from the rest than it is wide."""
-    if len(levels) <= _MANY_VALUES + 1 or counts[[0, -1]].max() < _FEWEST_REPEATS:
+    if len(levels) <= _MANY_VALUES + 1:
         return 0, 0
     taken = np.cumsum(counts)
     for low, high in _WAYS_TO_PEEL:

@@ -10,6 +10,7 @@ from tailchain.monitor.readings import MAX_MAGNITUDE
 
 _FEWEST_MOVES = 20
 _MOST_RESETS, _MOST_SLIPS = 0.5, 0.01  # for each move forward
+_MOST_BACK = 0.8  # the same, jitter included
 _JITTER = 0.002  # of a usual step; a float total may waver this much as it stands
 _SELDOM, _MANY_SIZES = 0.1, 10
 _LEAP = 20  # times its fastest
@@ -17,11 +18,10 @@ _LEAP = 20  # times its fastest
 
 def counting_direction(values: Floats, steps: Floats) -> int:
     """1 or -1 for a counter, and otherwise 0. `steps` are from the reading before each value."""
-    known = ~np.isnan(steps)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if max(rises, falls) < _FEWEST_MOVES:
+    if max(rises, falls) < _FEWEST_MOVES or min(rises, falls) > _MOST_BACK * max(rises, falls):
         return 0
-    direction = 1 if rises > falls else -1
+    direction, known = 1 if rises > falls else -1, ~np.isnan(steps)
     values, steps = direction * values[known], direction * steps[known]
     usual_step, long_step = np.quantile(steps[steps > 0], [0.9, 0.99])
     forward, back = steps > _JITTER * usual_step, steps < -_JITTER * usual_step

@@ -49,9 +49,8 @@ class Sorted(NamedTuple):
 
 
 def within(values: Ints, spans: Iterable[Span]) -> Bools:
-    inside = np.zeros(len(values), np.bool_)
-    for start, end in spans:
-        inside |= (start <= values) & (values < end)
+    edges = np.array(_merged((start, end) for start, end in spans if start < end), np.int64)
+    inside: Bools = edges.ravel().searchsorted(values, "right") & 1 == 1
     return inside
 
 

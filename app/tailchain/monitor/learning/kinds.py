@@ -18,7 +18,7 @@ from tailchain.monitor.settings import AssetSettings
 def find_kinds(
     window: Window, rows: Bools, sensors: tuple[str, ...], period: float, settings: AssetSettings
 ) -> tuple[SensorKind, ...]:
-    window = window[rows]
+    window = window[np.flatnonzero(rows)]
     values, codes = window.values, no_data_codes(window.values)
     kinds: list[SensorKind] = []
     for column, name in enumerate(sensors[: values.shape[1]]):

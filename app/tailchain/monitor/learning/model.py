@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import _lru_cache_wrapper, cached_property, lru_cache
 
 import numpy as np
@@ -61,6 +61,10 @@ class Model:
     highest: Floats
     steps: Floats  # rounding to this or coarser would disturb it
     period: float  # seconds between the readings that the smoothed view was fitted to
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets it without its caches."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def prepare(self) -> "Model":
         """Build the search indexes now, rather than with the first reading."""
