@@ -123,3 +123,11 @@ def driven(form):
 def test_conditions_are_known_by_their_values_and_only_failing_that_by_name(form, names, context):
     history = frame(dict(zip(names.split(), driven(form), strict=True)))
     assert Monitor(window_rows=512).advise(history).settings.get("context") == context
+
+
+def test_a_spell_too_long_to_leave_out_is_pointed_out():
+    columns = pump()
+    assert Monitor(window_rows=512).advise(frame(columns)).findings["Suspect spans"] == ("None.",)
+    columns["oil"][600:1000] += 10
+    (said,) = Monitor(window_rows=512).advise(frame(columns)).findings["Suspect spans"]
+    assert "2027-01-19 12:00 to 2027-01-22 06:30, 'oil' read as at no other time" in said

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tailchain.monitor.readings import SECOND, to_datetime
@@ -120,3 +121,24 @@ def test_a_plant_is_replayed_asset_by_asset_and_one_failure_stops_no_other(tmp_p
     assert done.returncode == 1
     assert "'A': nothing is left of the history" in done.stderr
     assert [row["asset"] for row in csv.DictReader(io.StringIO(out.read_text()))] == ["B"] * 600
+
+
+def test_a_large_plant_is_shared_out_and_each_asset_gets_what_it_would_alone(tmp_path):
+    values = noise(21_000, 3)
+    values[20_000:, 1] += 12
+    plant = pl.DataFrame(values, schema=["a", "b", "c"], orient="row")
+    plant = plant.with_columns(unit=np.append(9, np.arange(1, 21_000) % 3))
+    printed = {}
+    for name, frame in {"plant": plant, "alone": plant.filter(unit=2)}.items():
+        frame.write_csv(tmp_path / f"{name}.csv")
+        printed[name] = replay(
+            *(tmp_path / f"{name}.csv", "--asset-column", "unit", "--period", 1, "--frozen"),
+            *("--train-rows", 1000, "--out", tmp_path / f"{name}.out"),
+            *("--report", tmp_path / f"{name}.html"),
+        )
+    assert "1 asset(s) were not replayed. The first is '9'" in printed["plant"].stderr
+    assert printed["alone"].stdout in printed["plant"].stdout
+    together, alone = (pl.read_csv(tmp_path / f"{name}.out") for name in printed)
+    assert alone["alarm"].any()
+    assert together.filter(asset=2).equals(alone)
+    assert (tmp_path / "plant.html").exists()

@@ -9,6 +9,7 @@ from tailchain.advice.conditions import Conditions, find_conditions
 from tailchain.advice.coverage import uncovered
 from tailchain.advice.sensitivity import seconds_to_catch
 from tailchain.advice.sensors import SensorAdvice, advise_on_sensors
+from tailchain.advice.spells import long_spells
 from tailchain.advice.stops import Stops, find_stops
 from tailchain.advice.study import Study, study
 from tailchain.errors import BadInput
@@ -69,10 +70,11 @@ def advise(history: Iterable[Readings], settings: AssetSettings, asset: str = ""
     if stops and stops.by_drive and not stops.is_mostly_stopped:
         changes["running_when"] = stops.rule
     suspects = found.model.summary.suspect_spans
+    spells = long_spells(found, [*context, *settings.context])
     findings = {
         "Conditions": tuple(_on_conditions(conditions, settings)),
         "Running and stopped": (_on_stops(stops, found),),
-        "Suspect spans": tuple(describe_suspects(suspects)) or ("None.",),
+        "Suspect spans": (*describe_suspects(suspects), *spells) or ("None.",),
         "What the history does not cover": tuple(uncovered(found)) or ("Nothing that shows.",),
     }
     seconds = seconds_to_catch(found.model, found.period)

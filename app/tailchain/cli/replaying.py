@@ -1,5 +1,6 @@
 """One asset's replay: its history, its run, and how the run would have gone on other budgets."""
 
+import multiprocessing
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from tailchain.advice.advice import report_panels
 from tailchain.cli.failures import Failure, judge_failures
 from tailchain.cli.file_options import progress_bar
+from tailchain.detection.arrays import Ints
 from tailchain.ingest.files.spans import Span
 from tailchain.monitor.readings import Readings, to_datetime
 from tailchain.monitor.run import Run
@@ -34,13 +36,33 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    trial: "Trial"
+    run: Run
+    tallies: dict[float | None, Tally]  # by budget, the asset's own as None
+    advice: list[Panel]
+
+
+@dataclass(frozen=True)
 class Trial:
     history: Sequence[Readings]
     readings: Readings
+    marks: Ints | None  # of the readings, by --label
     excluded: Sequence[Span]
     known_failures: Sequence[Span]
 
-    def run(self, settings: AssetSettings) -> Run:
+    def carry_out(
+        self, asset: str, settings: AssetSettings, budgets: Sequence[float], *, advise: bool
+    ) -> Outcome:
+        run = self._run(settings)
+        tallies: dict[float | None, Tally] = {None: self._tally(run)}
+        for budget in budgets:
+            changed = settings.model_copy(update={"false_alarms_per_month": budget})
+            tallies[budget] = self._tally(self._run(changed))
+        advice = report_panels(self.history, self.readings, settings, asset) if advise else []
+        return Outcome(self, run, tallies, advice)
+
+    def _run(self, settings: AssetSettings) -> Run:
         monitor = Monitor(settings)
         if self.history:
             monitor.fit_readings(*self.history)
@@ -49,11 +71,9 @@ class Trial:
                 end = max(span.start, self.span[1]) if span.end is None else span.end
                 monitor.exclude(to_datetime(span.start), to_datetime(end))
         rows = len(self.readings)
-        with progress_bar("Replaying", rows, visible=rows >= _BAR_FROM_ROWS) as show:
+        visible = rows >= _BAR_FROM_ROWS and multiprocessing.parent_process() is None
+        with progress_bar("Replaying", rows, visible=visible) as show:
             return monitor.run_readings(self.readings, show)
-
-    def advice(self, asset: str, settings: AssetSettings) -> list[Panel]:
-        return report_panels(self.history, self.readings, settings, asset)
 
     @property
     def span(self) -> tuple[int, int]:
@@ -62,7 +82,7 @@ class Trial:
     def failures(self, run: Run) -> list[Failure]:
         return judge_failures(self.known_failures, run.episodes, *self.span)
 
-    def tally(self, run: Run) -> Tally:
+    def _tally(self, run: Run) -> Tally:
         failures = self.failures(run)
         explained = {episode.id for failure in failures for episode in failure.episodes}
         return Tally(

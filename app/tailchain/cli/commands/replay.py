@@ -1,7 +1,9 @@
 """`tailchain replay`: the live monitoring, offline."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,9 +63,10 @@ def replay(
     """Monitor a file as the service would, and print its episodes."""
     import polars as pl
 
+    from tailchain.cli.parallel import in_order
     from tailchain.cli.replay_output import budgets_panel, describe_run, failures_panel
     from tailchain.cli.replay_trends import FleetTrends
-    from tailchain.cli.replaying import Tally, Trial
+    from tailchain.cli.replaying import Outcome, Tally, Trial
     from tailchain.ingest.csv_output import write_csv
     from tailchain.ingest.files import Needs
     from tailchain.ingest.files.spans import spans_for
@@ -92,41 +95,44 @@ def replay(
         healthy = stack.enter_context(files.open(history, companion=True)) if history else {}
         assets = stack.enter_context(files.open(file, Needs()))
         excluded, failures = (files.spans(log, assets) for log in (files.exclude, events))
-        for asset, table in assets.items():
-            say([f"Asset {asset}"] if asset else [])
+
+        def resolved(asset: str) -> "tuple[str | None, AssetSettings]":
             own = config.assets.get(asset, {})
-            group, settings = resolve(asset, config.asset_defaults(), config.groups, own)
+            return resolve(asset, config.asset_defaults(), config.groups, own)
+
+        def plan(asset: str) -> Callable[[], Outcome]:
+            settings = resolved(asset)[1]
+            past, rest = _split(asset, assets[asset], healthy, train_rows, files)
+            learnt = [files.healthy(name, part, excluded) for name, part in past.items()]
+            trial = Trial(
+                [part.whole().readings for part in learnt],
+                rest.readings,
+                rest.marks if files.options.label else None,
+                *(spans_for(asset, spans) for spans in (excluded, failures)),
+            )
+            return partial(trial.carry_out, asset, settings, others, advise=report is not None)
+
+        for asset, awaited in in_order(assets, plan):
+            say([f"Asset {asset}"] if asset else [])
             try:
-                past, rest = _split(asset, table, healthy, train_rows, files)
-                learnt = [files.healthy(name, part, excluded) for name, part in past.items()]
-                trial = Trial(
-                    [part.whole().readings for part in learnt],
-                    rest.readings,
-                    *(spans_for(asset, spans) for spans in (excluded, failures)),
-                )
-                run = trial.run(settings)
+                outcome = awaited()
             except BadInput as error:
                 if len(assets) == 1:
                     raise
                 say([f"Not replayed: {error}"])
                 problems.append(f"{asset!r}: {error}")
                 continue
-            marks = rest.marks if files.options.label else None
+            trial, run, marks = outcome.trial, outcome.run, outcome.trial.marks
             say(describe_run(run, None if marks is None else measure(run.results, marks)))
             known = [failures_panel(trial.failures(run), trial.span)] if events else []
             say(line for panel in known for line in panel.lines())
-            say(line for panel in trended.add(asset, group, run) for line in panel.lines())
-            tallies[None] += trial.tally(run)
-            for budget in others:
-                changed = settings.model_copy(update={"false_alarms_per_month": budget})
-                tallies[budget] += trial.tally(trial.run(changed))
+            say(line for panel in trended.add(asset, resolved(asset)[0], run) for line in panel.lines())
+            for budget, tally in outcome.tallies.items():
+                tallies[budget] += tally
             views += [EpisodeView.of(asset, each) for each in run.episodes]
             if report:
-                times, advice = (
-                    [part.times for part in trial.history],
-                    trial.advice(asset, settings),
-                )
-                runs.append((asset, run, marks, times, known, advice))
+                times = [part.times for part in trial.history]
+                runs.append((asset, run, marks, times, known, outcome.advice))
             if out:
                 frame = result_frame(run.results)
                 frames.append(frame.with_columns(asset=pl.lit(asset)) if asset else frame)
@@ -145,7 +151,8 @@ def replay(
         from tailchain.web.replay_report import Replayed, render_replay_report
 
         replays = [Replayed(*each) for each in runs]
-        write_page(report, render_replay_report(file.name, table.outline.notes, replays, overall))
+        notes = next(iter(assets.values())).outline.notes
+        write_page(report, render_replay_report(file.name, notes, replays, overall))
     if problems:
         raise BadInput(f"{len(problems):,} asset(s) were not replayed. The first is {problems[0]}")
 
