@@ -117,6 +117,7 @@ def driven(form):
         ("one cause", "a fan_speed c d e", ["e"]),
         ("two causes", "a b c d e f", ["e", "f"]),
         ("no cause measured", "a b c d e", None),
+        ("no cause measured", "a ambient c d outdoor", None),
         ("no cause measured", "a speed c d e", ["speed"]),
     ],
 )

@@ -70,7 +70,7 @@ def advise(history: Iterable[Readings], settings: AssetSettings, asset: str = ""
     if stops and stops.by_drive and not stops.is_mostly_stopped:
         changes["running_when"] = stops.rule
     suspects = found.model.summary.suspect_spans
-    spells = long_spells(found, [*context, *settings.context])
+    spells = long_spells(found, [*context, *conditions.weather, *settings.context])
     findings = {
         "Conditions": tuple(_on_conditions(conditions, settings)),
         "Running and stopped": (_on_stops(stops, found),),
@@ -110,7 +110,7 @@ def describe_suspects(spans: Sequence[SuspectSpan]) -> Iterator[str]:
 
 
 def _on_conditions(conditions: Conditions, settings: AssetSettings) -> Iterator[str]:
-    causes, named, leading = conditions
+    causes, named, weather, leading = conditions
     if settings.context:
         yield f"Set as context: {', '.join(settings.context)}."
     elif causes or named:
@@ -119,6 +119,11 @@ def _on_conditions(conditions: Conditions, settings: AssetSettings) -> Iterator[
         if named:
             yield f"These look like conditions by their names alone: {', '.join(named)}."
         yield "As context they are never blamed, so leave out any whose own faults matter."
+    elif weather:
+        yield (
+            f"These look like the weather: {', '.join(weather)}. They explain too little of the "
+            "rest to be worth making context, which would only spare them from blame."
+        )
     elif leading:
         yield (
             f"The other sensors follow {leading} most closely. If the weather or an operator sets "

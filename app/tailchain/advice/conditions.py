@@ -24,6 +24,7 @@ _ROWS = 4096
 class Conditions(NamedTuple):
     causes: tuple[str, ...] = ()  # by their values
     named: tuple[str, ...] = ()  # by their names, where the values do not tell
+    weather: tuple[str, ...] = ()  # by name, though it explains too little to be advised
     leading: str | None = None  # failing those, the one that the others follow most closely
 
 
@@ -38,21 +39,23 @@ def find_conditions(study: Study, stopped: Bools) -> Conditions:
     related = related[np.argsort(-(ties[related] ** 2).sum(axis=1))][:_MOST_SENSORS]
     names = [list(study.moving)[at] for at in related]
 
-    causes = {names[at] for at in _causes(scores[:, related])}
-    # A history seldom shows all that the weather does, so that need not be followed.
-    named = {name for name in study.moving if says(name, WEATHER)}
-    if causes:
-        named -= set(names)
-    else:
-        named |= {name for name in names if says(name, DEMAND)}
-    if 0 < len(causes | named) < len(study.moving):
+    found = _causes(scores[:, related])
+    causes = {names[at] for at in found or ()}
+    # The weather soon leaves the range of a history, and as context then costs false alarms.
+    words = DEMAND if found is None else f"{DEMAND}|{WEATHER}"
+    named = set() if causes else {name for name in names if says(name, words)}
+    if 0 < len(causes | named) < len(names):
         order = list(study.moving).index
         return Conditions(tuple(sorted(causes, key=order)), tuple(sorted(named, key=order)))
-    return Conditions(leading=names[0] if len(names) > 2 else None)
+    weather = tuple(name for name in study.moving if says(name, WEATHER))
+    return Conditions(weather=weather, leading=names[0] if len(names) > 2 else None)
 
 
-def _causes(scores: Floats) -> tuple[int, ...]:
-    """The fewest sensors that leave the others nothing in common, if no other choice comes near."""
+def _causes(scores: Floats) -> tuple[int, ...] | None:
+    """The fewest sensors that leave the others nothing in common, or None if no few do.
+
+    Empty if there is more than one such choice.
+    """
     count = scores.shape[1]
     if count < 3:
         return ()
@@ -78,7 +81,7 @@ def _causes(scores: Floats) -> tuple[int, ...]:
         (least, best), (second, _) = sorted((left_over(each), each) for each in choices)[:2]
         if least < _LITTLE:
             return best if second > max(_CLEARLY * least, _LITTLE) else ()
-    return ()
+    return None
 
 
 def _standardised(table: Floats) -> Floats:

@@ -28,7 +28,7 @@ def long_spells(study: Study, conditions: Collection[str]) -> Iterator[str]:
         if not any(s.start <= end and start <= s.end for s in study.model.summary.suspect_spans):
             yield (
                 f"From about {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}, {listed(names, 5)} "
-                "read as at no other time. So long a spell is learnt: if it was a fault, exclude it."
+                "read as at no other time. So long a spell is learnt: exclude it if a fault."
             )
 
 
