@@ -3,7 +3,18 @@
 import argparse
 import importlib
 
-PARTS = ("gateways", "http_rates", "mqtt", "replay", "offline", "knn", "refit", "listing", "startup", "fleet")
+PARTS = (
+    "gateways",
+    "http_rates",
+    "mqtt",
+    "replay",
+    "offline",
+    "knn",
+    "refit",
+    "listing",
+    "startup",
+    "fleet",
+)
 
 
 def main():
