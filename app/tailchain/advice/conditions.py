@@ -79,6 +79,8 @@ def _causes(scores: Floats) -> tuple[int, ...] | None:
     for size in range(1, min(_MOST_CAUSES, count - 1) + 1):
         choices = combinations(range(min(count, _MOST_CANDIDATES)), size)
         (least, best), (second, _) = sorted((left_over(each), each) for each in choices)[:2]
+        if not least:  # The rest had nothing in common to explain.
+            return None
         if least < _LITTLE:
             return best if second > max(_CLEARLY * least, _LITTLE) else ()
     return None
