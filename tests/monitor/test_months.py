@@ -130,6 +130,14 @@ def test_an_unanswered_warning_stands_as_drift_until_it_is_mended(size):
     assert not rows["drift"][8 * DAY :].any()
 
 
+@pytest.mark.parametrize("sensors", [[3], [0, 1]])
+def test_a_standing_change_pages_again_whenever_it_doubles(sensors):
+    asset = commissioned()
+    assert asset.send(shifted(plant(25, 1), sensors, 4))["drift"][-1]
+    for size in (8, 16):
+        assert asset.send(shifted(plant(3, size), sensors, size))["alarm"].mean() > 0.7
+
+
 def test_accepting_a_standing_change_ends_its_drift():
     asset = commissioned()
     assert asset.send(shifted(plant(12, 1), 3, 5))["drift"][-1]

@@ -12,7 +12,7 @@ from tailchain.detection.views.curation import curate, fill_holes
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.training import NO_CHANGES, Changes, fewest_rows
 from tailchain.errors import BadInput
-from tailchain.monitor.learning.accepted import with_ways
+from tailchain.monitor.learning.taught import with_ways
 from tailchain.monitor.learning.eligibility import Sorted, best, within
 from tailchain.monitor.learning.window import HISTORY_SPIKE, Window
 from tailchain.monitor.readings import SECOND
@@ -65,8 +65,8 @@ class Reference(NamedTuple):
     # Masks over the window:
     regular: Bools  # outliers included, so that each fit judges them afresh
     extra: Bools  # rare modes, and what was accepted or is standing
-    stages: tuple[Floats, ...] = ()  # the values at each stage of the ways to what was accepted
-    changes: Changes = NO_CHANGES  # that were accepted
+    stages: tuple[Floats, ...] = ()  # the values at each stage of the ways to what was taught
+    changes: Changes = NO_CHANGES
 
     @property
     def readings(self) -> int:
@@ -120,10 +120,8 @@ def choose_reference(
         copies[own] = settings.k if own.sum() < 4 * settings.k else 1
     picks = np.repeat(np.arange(len(pool)), copies[offered])
     once = evenly[offered][picks] & (np.diff(picks, prepend=-1) > 0)
-    sample, seqs, stages, changes = with_ways(
-        Sample(pool.tables[:, picks], once), window.seqs[offered][picks], current.rules.accepted,
-        tuning,
-    )  # fmt: skip
+    sample = Sample(pool.tables[:, picks], once)
+    sample, seqs, stages, changes = with_ways(sample, window.seqs[offered][picks], current, tuning)
     return Reference(columns, sample, seqs, regular, extra, stages, changes)
 
 

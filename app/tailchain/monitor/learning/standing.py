@@ -26,22 +26,11 @@ def lapsing(state: State, summary: ModelSummary) -> list[Episode]:
     def unanswered(episode: Episode) -> int:
         return (episode.last_turn if episode.resting else checked) - episode.unanswered_since
 
-    def goes_on(episode: Episode, change: Standing) -> bool:
-        soon = episode.first_seq - change.spans[-1][1] < _REMEMBERED_LAPSES * summary.lapse_readings
-        same = set(episode.sensors) <= set(change.sensors) and len(change.sensors) <= FEW_SENSORS
-        return soon and same and change.episode not in summary.mended
-
     def patience(episode: Episode) -> float:
-        """What is large, unbroken and in a sensor or two waits longer for a person.
-
-        A little more of a standing change has been waiting since that began.
-        """
-        if episode.peak_level < _LARGE:
-            known = any(goes_on(episode, change) for change in state.current.standing)
-            return summary.stretch_readings if known else summary.lapse_readings
+        """What is large, unbroken and in a sensor or two waits longer for a person."""
+        like_a_fault = len(episode.sensors) <= FEW_SENSORS and episode.peak_level >= _LARGE
         broken = episode.resting or episode.alarm_readings or episode.recurrence_of or episode.eased
-        like_a_fault = len(episode.sensors) <= FEW_SENSORS and not broken
-        return summary.lapse_readings * (_LONGER if like_a_fault else 1)
+        return summary.lapse_readings * (_LONGER if like_a_fault and not broken else 1)
 
     settled = (each for each in state.current.open_episodes if each.last_turn <= checked)
     return [each for each in settled if each.may_lapse and unanswered(each) >= patience(each)]

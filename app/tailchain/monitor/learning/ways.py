@@ -1,4 +1,4 @@
-"""The way between healthy running and accepted behaviour, which an episode seldom shows whole."""
+"""The way between healthy running and a learnt change, which an episode seldom shows whole."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from tailchain.detection.tuning import INSTANT
 from tailchain.detection.views.explain import MAX_BLAMED
 from tailchain.monitor.learning.window import priorities
 
-_KNOWN_TO = 0.12  # of an accepted change's size
+_KNOWN_TO = 0.12  # of a change's size
 _MOVED = 2.0  # spreads
 _STAGES, _ARRIVED = 8, 5  # from that stage on, the rows are at the end of the way
 _WIDER = 0.2
@@ -45,25 +45,23 @@ class _Heading(NamedTuple):
     doubt: Floats  # in each sensor's end
 
 
-def way_to(accepted: Floats, seqs: Ints, healthy: Floats, mixture: Mixture) -> Way:
-    """From the `healthy` rows, by view, to the `accepted` rows.
+def way_to(changed: Floats, seqs: Ints, healthy: Floats, mixture: Mixture, may_grow: bool) -> Way:
+    """From the `healthy` rows, by view, to the `changed` rows.
 
-    A few accepted rows show neither the change's own noise nor how it looks at other loads, so
+    A few changed rows show neither the change's own noise nor how it looks at other loads, so
     most healthy rows take on only what changed. The rest go straight, as into another mode.
     """
-    count, moved = healthy.shape[1], _moved_sensors(accepted, mixture)
-    changes = (accepted - mixture.predict(accepted, moved).expected) * moved
-    picks = (priorities(np.arange(count)) * len(accepted)).astype(np.int64)
-    heading = _heading_for(changes, seqs, mixture.unit)
+    count, moved = healthy.shape[1], _moved_sensors(changed, mixture)
+    changes = (changed - mixture.predict(changed, moved).expected) * moved
+    picks = (priorities(np.arange(count)) * len(changed)).astype(np.int64)
+    heading = _heading_for(changes, seqs, mixture.unit) if may_grow else None
     ends = heading.end + heading.noise[picks % len(heading.noise)] if heading else changes[picks]
     stages = np.arange(count) % _STAGES
     shares = np.minimum(np.arange(count) / count + stages + 0.5, _ARRIVED) / _ARRIVED
     straight = (np.arange(count) // _STAGES % 8 == 0)[:, None]
     # Each stage has far fewer rows than the healthy cloud, so its smoothed ones are spread wider.
     healthy = healthy + _WIDER * (healthy[INSTANT] - healthy)
-    tables = healthy + shares[:, None] * np.where(
-        straight, accepted[picks] - healthy[INSTANT], ends
-    )
+    tables = healthy + shares[:, None] * np.where(straight, changed[picks] - healthy[INSTANT], ends)
     by_stage = [tables[:, stages == stage] for stage in range(min(_STAGES, count))]
     change = ends.mean(axis=0)
     room = np.outer(change, change) * _KNOWN_TO**2 + (np.diag(heading.doubt**2) if heading else 0)

@@ -1,5 +1,6 @@
-"""What an accepted change adds to the sample: its way in and out, and how much each row shows."""
+"""What an accepted or standing change adds to the sample: its way in and out, and its size."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.scatter import noise_floor, resolutions
 from tailchain.detection.views.training import NO_CHANGES, Changes, centre_of, fewest_rows
 from tailchain.monitor.learning.eligibility import within
+from tailchain.monitor.learning.standing import FEW_SENSORS
 from tailchain.monitor.learning.ways import AHEAD, Way, way_to
 from tailchain.monitor.learning.window import priorities
-from tailchain.monitor.state import Span
+from tailchain.monitor.state import Current
 
 _MOST_WAYS, _ALL_WAY_ROWS = 16, 2048
 
@@ -25,16 +27,25 @@ class Taught(NamedTuple):
     changes: Changes = NO_CHANGES
 
 
-def with_ways(sample: Sample, seqs: Ints, spans: tuple[Span, ...], tuning: Tuning) -> Taught:
-    """Add the way into each accepted span, from the healthy rows that came before it."""
-    taught = [own for span in spans if (own := within(seqs, [span])).any()][-_MOST_WAYS:]
-    healthy = np.flatnonzero(sample.regular & ~within(seqs, spans))
+def with_ways(sample: Sample, seqs: Ints, current: Current, tuning: Tuning) -> Taught:
+    """Add the way into each change, from the healthy rows that came before it.
+
+    A standing change in many sensors is a season or a way of working, with no one direction.
+    """
+    accepted = current.rules.accepted
+    standing = [each.spans for each in current.standing if len(each.sensors) <= FEW_SENSORS]
+    changed = sorted([*standing, *((span,) for span in accepted)])
+    taught = [
+        (own, spans[0] in accepted) for spans in changed if (own := within(seqs, spans)).any()
+    ]
+    taught = taught[-_MOST_WAYS:]
+    healthy = np.flatnonzero(sample.regular & ~within(seqs, chain(*changed)))
     if not taught or len(healthy) < fewest_rows(1):
         return Taught(sample, seqs)
     shown, room = np.zeros(sample.tables.shape), np.zeros(sample.values.shape[1:] * 2)
     stages, places, count = [], [seqs], _ALL_WAY_ROWS // max(len(taught), 2)
-    for own in taught:
-        way, rows = _way_into(sample, seqs, own, healthy, count, tuning)
+    for own, may_grow in taught:
+        way, rows = _way_into(sample, seqs, own, healthy, count, may_grow, tuning)
         later = seqs >= seqs[own][0]
         for table, so_far in zip(sample.tables, shown, strict=True):
             so_far[later] += way.shown_by((table - so_far)[later], table[rows])
@@ -51,17 +62,25 @@ def with_ways(sample: Sample, seqs: Ints, spans: tuple[Span, ...], tuning: Tunin
 
 
 def _way_into(
-    sample: Sample, seqs: Ints, own: Bools, healthy: Ints, count: int, tuning: Tuning
+    sample: Sample,
+    seqs: Ints,
+    own: Bools,
+    healthy: Ints,
+    count: int,
+    may_grow: bool,
+    tuning: Tuning,
 ) -> tuple[Way, Ints]:
     """Also gives the healthy rows that it starts from."""
-    first, last = seqs[own][[0, -1]]  # Later rows may show the accepted behaviour already.
+    first, last = seqs[own][[0, -1]]  # Later rows may show the change already.
     earlier = healthy[seqs[healthy] < first][-_ALL_WAY_ROWS // 2 :]
     rows = earlier if len(earlier) >= fewest_rows(1) else healthy
     values = sample.values[rows]
     mixture = fit_mixture(values, noise_floor(centre_of(values), resolutions(values)), tuning)
     rows = rows[np.argsort(priorities(rows))[:count]]
-    way = way_to(sample.values[own], seqs[own], sample.tables[:, rows], mixture)
+    way = way_to(sample.values[own], seqs[own], sample.tables[:, rows], mixture, may_grow)
     followed = within(seqs, [(first, last + 2 * AHEAD)])
     if way.guessed and (followed & ~own).sum() >= AHEAD:  # Where it went is now known.
-        way = way_to(sample.values[followed], seqs[followed], sample.tables[:, rows], mixture)
+        way = way_to(
+            sample.values[followed], seqs[followed], sample.tables[:, rows], mixture, may_grow
+        )
     return way, rows
