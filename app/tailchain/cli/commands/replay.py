@@ -126,7 +126,11 @@ def replay(
             say(describe_run(run, None if marks is None else measure(run.results, marks)))
             known = [failures_panel(trial.failures(run), trial.span)] if events else []
             say(line for panel in known for line in panel.lines())
-            say(line for panel in trended.add(asset, resolved(asset)[0], run) for line in panel.lines())
+            say(
+                line
+                for panel in trended.add(asset, resolved(asset)[0], run)
+                for line in panel.lines()
+            )
             for budget, tally in outcome.tallies.items():
                 tallies[budget] += tally
             views += [EpisodeView.of(asset, each) for each in run.episodes]

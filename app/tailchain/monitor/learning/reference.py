@@ -12,8 +12,8 @@ from tailchain.detection.views.curation import curate, fill_holes
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.training import NO_CHANGES, Changes, fewest_rows
 from tailchain.errors import BadInput
-from tailchain.monitor.learning.taught import with_ways
 from tailchain.monitor.learning.eligibility import Sorted, best, within
+from tailchain.monitor.learning.taught import with_ways
 from tailchain.monitor.learning.window import HISTORY_SPIKE, Window
 from tailchain.monitor.readings import SECOND
 from tailchain.monitor.settings import AssetSettings
