@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 from tailchain.errors import BadInput, TailchainError
 
 if TYPE_CHECKING:
-    from tailchain.python.episodes import EpisodeView
+    from tailchain.monitor.episode_view import EpisodeView
     from tailchain.python.monitor import Monitor
 
 __all__ = ["BadInput", "EpisodeView", "Monitor", "TailchainError"]
 
 # Every command imports this file, and most need neither polars nor Numba.
-_ON_FIRST_USE = {"EpisodeView": "tailchain.python.episodes", "Monitor": "tailchain.python.monitor"}
+_ON_FIRST_USE = {
+    "EpisodeView": "tailchain.monitor.episode_view",
+    "Monitor": "tailchain.python.monitor",
+}
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 

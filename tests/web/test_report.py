@@ -20,7 +20,7 @@ from tailchain.monitor.settings import AssetSettings
 from tailchain.web.charts import Recording, draw
 from tailchain.web.diagnostics import fit_charts
 from tailchain.web.replay_report import Replayed, render_replay_report
-from tailchain.web.sentences import numbers
+from tailchain.words.sentences import numbers
 from tests.machine import SENSORS, START, table
 from tests.service import tailchain
 from tests.web.browsing import MARKUP, drawn, fits_the_screen, printed

@@ -16,8 +16,8 @@ from tailchain.errors import BadInput
 from tailchain.monitor.learning.summary import SuspectSpan
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.settings import AssetSettings
-from tailchain.web.panels import Panel
-from tailchain.web.sentences import differences, duration
+from tailchain.words.panels import Panel
+from tailchain.words.sentences import differences, duration
 
 
 @dataclass(frozen=True, repr=False)

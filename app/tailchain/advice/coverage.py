@@ -8,7 +8,7 @@ from tailchain.advice.study import Study
 from tailchain.detection.arrays import Floats
 from tailchain.detection.tuning import DAY
 from tailchain.monitor.readings import SECOND, to_datetime
-from tailchain.web.sentences import duration
+from tailchain.words.sentences import duration
 
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 _NOTABLE_GAP = 0.05  # of the span

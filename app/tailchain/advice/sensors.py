@@ -8,7 +8,7 @@ from tailchain.advice.sensitivity import smallest_changes
 from tailchain.advice.study import Study
 from tailchain.detection.arrays import Bools, Floats
 from tailchain.monitor.unwatched import unwatched_sensors
-from tailchain.web.sentences import count, duration
+from tailchain.words.sentences import count, duration
 
 _SLOW = 2.5  # readings from one value to the next
 _CODES_NAMED = 3

@@ -10,10 +10,10 @@ from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.limits import MAX_BATCH_ROWS
 from tailchain.monitor.blindness import REASONS
 from tailchain.monitor.condition import Condition, describe, is_silent
+from tailchain.monitor.episode_view import EpisodeView
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.trends.summary import LeadingTrend
-from tailchain.python.episodes import EpisodeView
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.rejections import Rejection
 

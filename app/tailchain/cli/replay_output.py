@@ -13,8 +13,8 @@ from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.readings import SECOND, to_datetime
 from tailchain.monitor.results import Status
 from tailchain.monitor.run import Figures, Run
-from tailchain.web.panels import Panel
-from tailchain.web.sentences import duration
+from tailchain.words.panels import Panel
+from tailchain.words.sentences import duration
 
 _PRINTED_EPISODES = 50
 

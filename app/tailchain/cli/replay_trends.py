@@ -6,8 +6,8 @@ from tailchain.monitor.run import Run
 from tailchain.monitor.trends.common import Member, common_causes
 from tailchain.monitor.trends.report import TrendRow
 from tailchain.monitor.trends.siblings import Profile, compare_siblings
-from tailchain.web.panels import Panel
-from tailchain.web.trend_sentences import comparison_panel, trend_panels
+from tailchain.words.panels import Panel
+from tailchain.words.trends import comparison_panel, trend_panels
 
 
 class FleetTrends:

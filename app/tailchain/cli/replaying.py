@@ -15,7 +15,7 @@ from tailchain.monitor.readings import Readings, to_datetime
 from tailchain.monitor.run import Run
 from tailchain.monitor.settings import AssetSettings
 from tailchain.python.monitor import Monitor
-from tailchain.web.panels import Panel
+from tailchain.words.panels import Panel
 
 _BAR_FROM_ROWS = 5000
 

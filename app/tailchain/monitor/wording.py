@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 def listed(names: Iterable[str], most: int = 60) -> str:
@@ -15,7 +15,7 @@ def listed(names: Iterable[str], most: int = 60) -> str:
 def length_text(seconds: float) -> str:
     """Such as "30 d" or "1 h 30 min"."""
     parts, left = [], round(seconds)
-    for size, unit in _UNITS:
+    for size, unit in TIME_UNITS:
         whole, left = divmod(left, size)
         parts += [f"{whole:,} {unit}"] * bool(whole)
     return " ".join(parts) or "under 1 s"

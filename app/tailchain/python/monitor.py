@@ -20,6 +20,7 @@ from tailchain.ingest.files import Needs, Table
 from tailchain.ingest.files.history import healthy_rows, split_at_training_end
 from tailchain.ingest.files.spans import parse_moment, with_assets_of
 from tailchain.monitor import actions
+from tailchain.monitor.episode_view import EpisodeView
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.morning import Need
 from tailchain.monitor.readings import Readings, to_datetime
@@ -32,7 +33,6 @@ from tailchain.monitor.trends.report import TrendRow, Trends
 from tailchain.monitor.trends.siblings import compare_siblings
 from tailchain.monitor.trends.summary import SensorTrend
 from tailchain.monitor.wording import listed
-from tailchain.python.episodes import EpisodeView
 from tailchain.python.frames import (
     as_polars,
     in_python_terms,

@@ -12,8 +12,8 @@ from tailchain.monitor.readings import Readings
 from tailchain.monitor.stream.scoring import SMALL_P
 from tailchain.web import figures
 from tailchain.web.figures import EXPECTED, MEASURED, Chart, Json
-from tailchain.web.sentences import count, numbers
 from tailchain.web.thinning import drawable, extremes, stretches
+from tailchain.words.sentences import count, numbers
 
 SMALLEST_P = 1e-12
 _LOG_FROM = 8  # times the alarm distance

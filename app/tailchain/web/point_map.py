@@ -18,7 +18,7 @@ from tailchain.detection.table.diagnostics import (
 )
 from tailchain.detection.table.points import sample_rows
 from tailchain.web.figures import BLUE, GREY, RED, Chart, Json, dots, path, plain_figure
-from tailchain.web.sentences import numbers
+from tailchain.words.sentences import numbers
 
 _CHAIN_COLOURS = (BLUE, "#2e8b6f", "#8459b3", "#b58a1b", "#3aa0b8")
 _MOST_DOTS = 3000  # of ordinary points, and again of flagged ones

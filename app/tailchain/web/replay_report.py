@@ -11,11 +11,11 @@ from tailchain.monitor.episodes import Episode
 from tailchain.monitor.run import Figures, Run, measure
 from tailchain.web.charts import Charts, Recording, blamed_first, draw
 from tailchain.web.coverage import VERDICTS, Coverage, verdict
-from tailchain.web.morning_panel import morning_panel
-from tailchain.web.panels import Panel
 from tailchain.web.templating import render_report
 from tailchain.web.thinning import drawable
 from tailchain.web.trend_charts import TrendCharts, draw_trends
+from tailchain.words.morning import morning_panel
+from tailchain.words.panels import Panel
 
 _MOST_ASSETS = 100  # that get a section; all are in the opening table
 _ASSETS_IN_FULL = 3  # more than this share the same room

@@ -10,7 +10,7 @@ from tailchain.ingest.files import Table
 from tailchain.monitor.results import MAX_CONTRIBUTORS, Contributor
 from tailchain.web.diagnostics import count_by_k, fit_by_k, fit_charts, fit_rows
 from tailchain.web.point_map import PointMap
-from tailchain.web.sentences import numbers
+from tailchain.words.sentences import numbers
 
 _LEAST_SHARE = 0.05
 _REPORTED_ROWS = 200

@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from tailchain.monitor.readings import SECOND, to_datetime
-from tailchain.web import sentences
 from tailchain.web.policy import policy, source_of
+from tailchain.words import sentences
 
 
 def render_report(template: str, **context: Any) -> str:

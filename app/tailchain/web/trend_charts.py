@@ -15,7 +15,7 @@ from tailchain.monitor.trends.tables import DAY, KEPT_DAYS
 from tailchain.web import figures
 from tailchain.web.charts import KEY
 from tailchain.web.figures import EXPECTED, GREY, MEASURED, RED, Chart, Json
-from tailchain.web.trend_sentences import heading_for, verdict_of
+from tailchain.words.trends import heading_for, verdict_of
 
 _DAILY = {"color": GREY, "width": 0.7}
 _WEEKLY = MEASURED | {"width": 2}

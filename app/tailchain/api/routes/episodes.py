@@ -14,11 +14,11 @@ from fastapi import APIRouter, Query, Response
 from tailchain.api.results import Result, result_views
 from tailchain.api.routes.depends import AssetName, FleetOf, json_response
 from tailchain.errors import NotFound, Unreadable
+from tailchain.monitor.episode_view import EpisodeView, episode_columns
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import Results
 from tailchain.monitor.state import State
-from tailchain.python.episodes import EpisodeView, episode_columns
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged
 from tailchain.store.redis import keys

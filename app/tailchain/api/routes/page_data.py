@@ -13,16 +13,16 @@ from tailchain.api.http.access import Access, Refused
 from tailchain.api.routes.depends import AssetName, ConfigOf, FleetOf, json_response
 from tailchain.api.routes.episodes import episode_rows, faults_like
 from tailchain.errors import NotFound
+from tailchain.monitor.episode_view import EpisodeView
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import Results
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
-from tailchain.python.episodes import EpisodeView
 from tailchain.store.schema.recent import ScoredRows
 from tailchain.store.transfer import export_asset
 from tailchain.web.charts import Charts, Recording, blamed_first, draw
-from tailchain.web.sentences import at_the_peak, latest_blame, right_now
+from tailchain.words.sentences import at_the_peak, latest_blame, right_now
 
 router = APIRouter(prefix="/page", include_in_schema=False)
 

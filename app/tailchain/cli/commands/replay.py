@@ -70,9 +70,9 @@ def replay(
     from tailchain.ingest.csv_output import write_csv
     from tailchain.ingest.files import Needs
     from tailchain.ingest.files.spans import spans_for
+    from tailchain.monitor.episode_view import EpisodeView, episode_columns
     from tailchain.monitor.run import measure
     from tailchain.monitor.trends.report import trend_columns
-    from tailchain.python.episodes import EpisodeView, episode_columns
     from tailchain.python.frames import result_frame
     from tailchain.settings.config import load_config
     from tailchain.settings.layers import resolve

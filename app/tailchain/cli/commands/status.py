@@ -37,7 +37,7 @@ def register(app: typer.Typer) -> None:
     @app.command()
     def morning(as_json: JsonFlag = False, url: UrlOption = None) -> None:
         """List the assets that need a person, the most pressing first."""
-        from tailchain.web.sentences import duration  # NumPy is slow to import
+        from tailchain.words.sentences import duration  # NumPy is slow to import
 
         with Client(url) as client:
             found = client.get("/v1/morning")

@@ -1,4 +1,4 @@
-"""Findings in plain words, for the page and for the replay report alike."""
+"""Numbers, durations and episodes in plain words."""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ import numpy as np
 
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.results import Contributor, Results, Status, contributions_of
+from tailchain.monitor.wording import TIME_UNITS
 
 _NAMED = 3
-_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 def count(number: int, noun: str) -> str:
@@ -29,7 +29,7 @@ def numbers(*values: float) -> list[str]:
 
 
 def duration(seconds: float) -> str:
-    size, unit = next((each for each in _UNITS if seconds >= 2 * each[0]), _UNITS[-1])
+    size, unit = next((each for each in TIME_UNITS if seconds >= 2 * each[0]), TIME_UNITS[-1])
     return f"{seconds / size:,.0f} {unit}" if seconds >= 1 else "under 1 s"
 
 

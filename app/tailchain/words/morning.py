@@ -1,11 +1,11 @@
-"""The morning's list in words, for the replay report."""
+"""The morning's list in plain words."""
 
 from collections.abc import Iterable
 
 from tailchain.monitor.morning import Need
-from tailchain.web.panels import Panel
-from tailchain.web.sentences import duration, numbers
-from tailchain.web.trend_sentences import time_to_act
+from tailchain.words.panels import Panel
+from tailchain.words.sentences import duration, numbers
+from tailchain.words.trends import time_to_act
 
 _MOST_LISTED = 100
 _REASONS = {"near_limit": "near a limit", "unwatched": "data problem", "in_hand": "in hand"}

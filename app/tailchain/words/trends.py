@@ -1,4 +1,4 @@
-"""Trends in plain words, for the page, the terminal and the replay report alike."""
+"""Trends in plain words."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,8 @@ from tailchain.monitor.trends.outlook import PRESENT_DAYS
 from tailchain.monitor.trends.siblings import Difference
 from tailchain.monitor.trends.summary import DaysToLimit, SensorTrend
 from tailchain.monitor.wording import listed
-from tailchain.web.panels import Panel
-from tailchain.web.sentences import count, numbers
+from tailchain.words.panels import Panel
+from tailchain.words.sentences import count, numbers
 
 _MOST_LISTED = 10
 
