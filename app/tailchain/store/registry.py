@@ -6,9 +6,8 @@ from tailchain.errors import TooLarge
 from tailchain.store.redis import keys
 from tailchain.store.redis.link import Link, Script
 
-# Urgent refits go ahead of this many seconds of routine ones.
 _LONGEST_PAUSE = 60  # seconds between the parts of an upload
-_HEAD_START = 3600
+_HEAD_START = 3600  # urgent refits go ahead of this many seconds of routine ones
 
 _ADD = Script("""
 if redis.call('SISMEMBER', KEYS[1], ARGV[1]) == 1 then return 1 end

@@ -9,6 +9,8 @@ from tailchain.store.redis.link import Link, Script
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
+_POLLED = ("/metrics", "/healthz", "/readyz")  # counted, they would keep an idle service writing
+
 # A route, then "code" and a status, "bucket" and an index, or "microseconds" and 0.
 Key = tuple[str, str, int]
 
@@ -22,11 +24,7 @@ class Traffic:
         self._unsaved: Counter[Key] = Counter()
 
     def count(self, route: str, status: int, seconds: float) -> None:
-        if route not in (
-            "/metrics",
-            "/healthz",
-            "/readyz",
-        ):  # or an idle service would keep writing
+        if route not in _POLLED:
             self._unsaved[route, "code", status] += 1
             self._unsaved[route, "bucket", bisect_left(BUCKETS, seconds)] += 1
             self._unsaved[route, "microseconds", 0] += int(seconds * 1e6)

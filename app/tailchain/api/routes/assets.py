@@ -2,11 +2,10 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from tailchain.api.routes.depends import AssetName, ConfigOf, FleetOf, json_response
+from tailchain.api.routes.depends import AssetName, ConfigOf, FleetOf, Note, json_response
 from tailchain.api.status import AssetStatus, DamagedStatus, RejectionView, status_of
 from tailchain.errors import Unreadable
 from tailchain.settings.config import Config
@@ -17,8 +16,6 @@ from tailchain.store.schema.codec import reading
 from tailchain.store.write.writer import clock
 
 router = APIRouter(prefix="/v1", tags=["Assets"])
-
-Note = Annotated[str, Query(max_length=500, description="Kept in the action log.")]
 
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 

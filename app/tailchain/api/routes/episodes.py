@@ -2,7 +2,6 @@
 
 import asyncio
 import heapq
-import io
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 
 from tailchain.api.results import Result, result_views
-from tailchain.api.routes.depends import AssetName, FleetOf, json_response
+from tailchain.api.routes.depends import CSV_ROUTE, AssetName, FleetOf, csv_response, json_response
 from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.episode_view import EpisodeView, episode_columns
 from tailchain.monitor.episodes import Episode
@@ -97,15 +96,12 @@ async def list_fleet_episodes(
     return json_response(await _fleet_episodes(fleet, limit, only, search, open_first=open_first))
 
 
-@router.get(
-    "/episodes.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
-)
+@router.get("/episodes.csv", **CSV_ROUTE)
 async def export_fleet_episodes(fleet: FleetOf) -> Response:
     """Every remembered episode, newest first, as CSV that is safe in a spreadsheet."""
-    content = await asyncio.to_thread(_as_csv, await _fleet_episodes(fleet, sys.maxsize))
+    episodes = await _fleet_episodes(fleet, sys.maxsize)
     await fleet.log("export", "Exported the episodes as CSV")
-    download = {"content-disposition": 'attachment; filename="episodes.csv"'}
-    return Response(content, media_type="text/csv", headers=download)
+    return await csv_response("episodes.csv", lambda: episode_columns(episodes))
 
 
 async def episode_rows(
@@ -189,11 +185,3 @@ def faults_like(episode: EpisodeView, state: State) -> list[EpisodeView]:
     own = blame(episode)
     close = [each for each in others if overlap(each) >= _ALIKE_ENOUGH * sum(own.values()) > 0]
     return sorted(close, key=overlap, reverse=True)[:_MOST_ALIKE]
-
-
-def _as_csv(episodes: list[EpisodeView]) -> bytes:
-    from tailchain.ingest.csv_output import write_csv  # polars is slow to import
-
-    file = io.BytesIO()
-    write_csv(episode_columns(episodes), file)
-    return file.getvalue()

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from tailchain.api.routes.assets import Note
-from tailchain.api.routes.depends import AssetName, Body, FleetOf, json_response
+from tailchain.api.routes.depends import AssetName, Body, FleetOf, Note, json_response
 from tailchain.api.routes.readings import JSON_READINGS, decode_json, request_body
 from tailchain.api.uploads import History, advise_on, read_upload
 from tailchain.errors import BadInput

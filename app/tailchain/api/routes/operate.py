@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Header, Query, Response
 
-from tailchain.api.routes.assets import Note
-from tailchain.api.routes.depends import AssetName, FleetOf, GroupName, json_response
+from tailchain.api.routes.depends import AssetName, FleetOf, GroupName, Note, json_response
 from tailchain.errors import NotFound
 from tailchain.monitor.actions import Action
 from tailchain.monitor.identity import identify_text

@@ -4,14 +4,15 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from tailchain.api.diagnose import diagnostics_of
 from tailchain.api.http.access import Access, Refused
 from tailchain.api.routes.depends import AssetName, ConfigOf, FleetOf, json_response
 from tailchain.api.routes.episodes import episode_rows, faults_like
+from tailchain.api.routes.sensor_pages import PageAsked
 from tailchain.errors import NotFound
 from tailchain.monitor.episode_view import EpisodeView
 from tailchain.monitor.episodes import Episode
@@ -30,9 +31,6 @@ _POINTS = 800
 _SENSORS_AT_ONCE = 8
 # However many pages are open, charts take one core at most. The kernels release the GIL.
 _drawing = ThreadPoolExecutor(1)
-
-Search = Annotated[str, Query(max_length=200)]
-Page = Annotated[int, Query(ge=0)]
 
 
 @dataclass(frozen=True)
@@ -66,19 +64,17 @@ async def session(request: Request, fleet: FleetOf, config: ConfigOf) -> dict[st
 
 
 @router.get("/assets/{asset}/charts")
-async def asset_charts(
-    asset: AssetName, fleet: FleetOf, search: Search = "", page: Page = 0
-) -> Response:
+async def asset_charts(asset: AssetName, fleet: FleetOf, asked: PageAsked) -> Response:
     model, state, recent = await fleet.recent(asset)
-    return await _view(asset, model, state, recent, state.current.episode, search, page)
+    return await _view(asset, model, state, recent, state.current.episode, asked)
 
 
 @router.get("/assets/{asset}/episodes/{episode}/charts")
 async def episode_charts(
-    asset: AssetName, episode: int, fleet: FleetOf, search: Search = "", page: Page = 0
+    asset: AssetName, episode: int, fleet: FleetOf, asked: PageAsked
 ) -> Response:
     model, state, found, rows = await episode_rows(fleet, asset, episode)
-    return await _view(asset, model, state, rows or ScoredRows.join([]), found, search, page)
+    return await _view(asset, model, state, rows or ScoredRows.join([]), found, asked)
 
 
 @router.get("/assets/{asset}/diagnostics")
@@ -101,8 +97,7 @@ async def _view(
     state: State,
     rows: ScoredRows,
     episode: Episode | None,
-    search: str,
-    page: int,
+    asked: PageAsked,
 ) -> Response:
     def answer() -> Response:
         readings, finding = rows.readings(state.current.sensors), None
@@ -114,13 +109,11 @@ async def _view(
                 sensors = list(dict.fromkeys([*(part.sensor for part in blame), *sensors]))
                 now = right_now(blame)
             finding = Finding(view, now, at_the_peak(episode), faults_like(view, state))
-        sensors = [name for name in sensors if search.casefold() in name.casefold()]
-        pages = max(-(-len(sensors) // _SENSORS_AT_ONCE), 1)
-        shown = sensors[min(page, pages - 1) * _SENSORS_AT_ONCE :][:_SENSORS_AT_ONCE]
+        shown, found, pages = asked.among(sensors, _SENSORS_AT_ONCE)
         recording = Recording(readings, rows.results, state.episodes(), model)
         charts = draw(recording, shown, _POINTS, peak_of=episode)
         listed = sorted(state.episodes(), key=lambda each: (each.end is not None, -each.id))
         episodes = [EpisodeView.of(asset, each) for each in listed]
-        return json_response(Charted(finding, episodes, charts, len(sensors), pages))
+        return json_response(Charted(finding, episodes, charts, found, pages))
 
     return await asyncio.get_running_loop().run_in_executor(_drawing, answer)

@@ -1,13 +1,19 @@
 """Routes for trends, time to act, and like machines."""
 
 import asyncio
-import io
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from tailchain.api.routes.depends import AssetName, FleetOf, GroupName, json_response
-from tailchain.api.routes.page_data import Page, Search
+from tailchain.api.routes.depends import (
+    CSV_ROUTE,
+    AssetName,
+    FleetOf,
+    GroupName,
+    csv_response,
+    json_response,
+)
+from tailchain.api.routes.sensor_pages import PageAsked
 from tailchain.errors import NotFound
 from tailchain.monitor.trends.common import GroupComparison
 from tailchain.monitor.trends.report import TrendRow, trend_columns
@@ -29,16 +35,11 @@ async def list_trends(asset: AssetName, fleet: FleetOf, sensor: Sensor = None) -
     return json_response(await _rows(fleet, asset, sensor))
 
 
-@router.get(
-    "/v1/assets/{asset}/trends.csv",
-    response_class=Response,
-    responses={200: {"content": {"text/csv": {}}}},
-)
+@router.get("/v1/assets/{asset}/trends.csv", **CSV_ROUTE)
 async def export_trends(asset: AssetName, fleet: FleetOf, sensor: Sensor = None) -> Response:
     """The same, as CSV that is safe in a spreadsheet."""
-    content = await asyncio.to_thread(_as_csv, await _rows(fleet, asset, sensor))
-    download = {"content-disposition": 'attachment; filename="trends.csv"'}
-    return Response(content, media_type="text/csv", headers=download)
+    rows = await _rows(fleet, asset, sensor)
+    return await csv_response("trends.csv", lambda: trend_columns(rows))
 
 
 @router.get("/v1/assets/{asset}/outlook", response_model=list[SensorTrend])
@@ -54,16 +55,12 @@ async def get_comparison(group: GroupName, fleet: FleetOf) -> Response:
 
 
 @router.get("/page/assets/{asset}/trends", include_in_schema=False)
-async def trend_charts(
-    asset: AssetName, fleet: FleetOf, search: Search = "", page: Page = 0
-) -> Response:
+async def trend_charts(asset: AssetName, fleet: FleetOf, asked: PageAsked) -> Response:
     trends, state = await read_trends(fleet, asset)
-    sensors = [name for name in trends.charted() if search.casefold() in name.casefold()]
-    pages = max(-(-len(sensors) // _SENSORS_AT_ONCE), 1)
-    shown = sensors[min(page, pages - 1) * _SENSORS_AT_ONCE :][:_SENSORS_AT_ONCE]
+    shown, found, pages = asked.among(trends.charted(), _SENSORS_AT_ONCE)
     episodes = [*await read_retired(fleet.bulk, asset, state), *state.episodes()]
     drawn = await asyncio.to_thread(draw_trends, trends, shown, episodes)
-    return json_response({"drawn": drawn, "sensors_found": len(sensors), "pages": pages})
+    return json_response({"drawn": drawn, "sensors_found": found, "pages": pages})
 
 
 async def _rows(fleet: FleetOf, asset: str, sensor: str | None) -> list[TrendRow]:
@@ -71,11 +68,3 @@ async def _rows(fleet: FleetOf, asset: str, sensor: str | None) -> list[TrendRow
     if sensor is not None and sensor not in trends.sensors:
         raise NotFound(f"this asset has no sensor {sensor!r}")
     return await asyncio.to_thread(trends.rows, asset, sensor)
-
-
-def _as_csv(rows: list[TrendRow]) -> bytes:
-    from tailchain.ingest.csv_output import write_csv  # polars is slow to import
-
-    file = io.BytesIO()
-    write_csv(trend_columns(rows), file)
-    return file.getvalue()
