@@ -51,14 +51,15 @@ def time_to_failure():
         """A case with no date counts as a miss."""
         low, high = np.array([each[0] for each in cases if each]).T
         held = ((low <= CYCLES_LEFT) & (high >= CYCLES_LEFT)).sum() / len(cases)
-        return name, len(cases), len(low), f"{held:.0%}", f"{np.median(high - low):.0f}"
+        passed, width = (high == 0).sum(), np.median(high - low)
+        return name, len(cases), len(low), passed, f"{held:.0%}", f"{width:.0f}"
 
     print_table(
         "C-MAPSS FD001, 30 cycles before failure",
-        ["80% range", "Cases", "With a date", "Holds the failure", "Median width, cycles"],
+        ["80% range", "Cases", "With a date", "Past it", "Holds the failure", "Median width"],
         [
-            row("An engine's leading sensor, telling limits", telling),
-            row("An engine's leading sensor, every limit", every),
+            row("An engine's first limit, telling limits", telling),
+            row("An engine's first limit, every limit", every),
             row("Each dated sensor, telling limits", [[e] for own in telling for e in own]),
             row("Each dated sensor, every limit", [[e] for own in every for e in own]),
             row("Age alone", by_age),

@@ -24,5 +24,5 @@ def run(replay, readings):
 
 def copy(replay):
     twin = copying.copy(replay)
-    twin.window = list(replay.window)
+    twin.window, twin._episodes = list(replay.window), dict(replay._episodes)
     return twin

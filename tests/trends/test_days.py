@@ -81,6 +81,21 @@ def test_a_no_data_code_is_not_averaged_in():
     assert np.abs(column(watched(history, live), "bearing")).max() < 0.4
 
 
+@pytest.mark.parametrize("shift", [15, 60])
+def test_a_vane_has_a_trend_even_past_its_wrap_and_a_compass_has_none(shift):
+    def with_angles(readings, shift):
+        noise = np.random.default_rng(shift).normal(size=(2, len(readings)))
+        angles = (310 + shift + 3 * noise[0]) % 360, 8 * noise[1].cumsum() % 360
+        values = np.column_stack([readings.values, *angles])
+        return replace(readings, sensors=(*readings.sensors, "vane", "compass"), values=values)
+
+    history, live = with_angles(fan(0, 20, period=600), 0), fan(20, 28, period=600)
+    kinds = {"vane": "angle", "compass": "angle"}
+    found = outlook(watched(history, with_angles(live, shift), kinds=kinds))
+    assert found["vane"].deviation == pytest.approx(shift, abs=0.5)
+    assert "compass" not in found
+
+
 def test_an_overhaul_keeps_the_old_days_and_measures_new_ones_afresh():
     worn = fan(20, 50, vibration=ramp(20, 0.03))
     replay = watched(fan(0, 20), worn, frozen=False)

@@ -40,6 +40,15 @@ def test_monitors_give_days_dates_and_a_comparison(monitors):
         monitors[0].compare(monitors[0])
 
 
+def test_monitors_with_no_model_do_not_outvote_a_common_cause():
+    hot = frame(0)[HISTORY : HISTORY + 240].with_columns(pl.col("bearing") + 5)
+    pair = [Monitor(asset=name, context=CONTEXT, frozen=True) for name in "ab"]
+    for monitor in pair:
+        monitor.fit(frame(0)[:HISTORY]).run(hot)
+    (cause,) = pair[0].compare(pair[1], Monitor(asset="c"), Monitor(asset="d")).common_causes
+    assert (cause.sensor, cause.out_of) == ("bearing", 2)
+
+
 @pytest.mark.parametrize("bad", [{"limits": {"a": "nan"}}, {"least_deviations": {"a": 0}}])
 def test_a_senseless_limit_is_refused(bad):
     with pytest.raises(BadInput, match=next(iter(bad))):
@@ -60,5 +69,6 @@ def test_replay_writes_the_same_days_and_reports_them(monitors, tmp_path):
     report = (tmp_path / "report.html").read_text()
     for text in (done.stdout, report):
         assert "It reaches its limit of 4 in" in text
+        assert "near a limit" in text.partition("What needs a person at the end")[2].lower()
         assert "Standing out: '=fan-1'." in text.replace("&#39;", "'")
     assert MARKUP not in report

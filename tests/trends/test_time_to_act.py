@@ -61,6 +61,15 @@ def test_a_limit_that_is_passed_is_reached_now():
     assert (trend.days_to_limit.latest, trend.near_limit) == (0, True)
 
 
+def test_the_limit_that_comes_first_leads_however_large_another_trend_is():
+    live = fan(30, 100, vibration=ramp(40, 0.015), current=lambda days: 0.4 * (days > 80))
+    limits = LIMITS | {"current": watched(fan(0, 30), live).trends().outlook[1].actual - 0.01}
+    first, second = watched(fan(0, 30), live, limits=limits).trends().outlook[:2]
+    assert (first.sensor, first.days_to_limit.latest) == ("current", 0)
+    assert second.near_limit
+    assert second.size > first.size
+
+
 @pytest.mark.parametrize("shape", [lambda t: (t + 80).clip(0) / 80, lambda t: np.exp(t / 35)])
 def test_the_range_holds_at_least_four_times_in_five(shape):
     held = []

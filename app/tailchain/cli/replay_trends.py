@@ -1,11 +1,13 @@
-"""The trends of all the assets in a replay: their rows, and each group's comparison."""
+"""The trends of all the assets in a replay: their rows, comparisons and morning's list."""
 
 from collections import defaultdict
 
+from tailchain.monitor.morning import Need
 from tailchain.monitor.run import Run
 from tailchain.monitor.trends.common import Member, common_causes
 from tailchain.monitor.trends.report import TrendRow
 from tailchain.monitor.trends.siblings import Profile, compare_siblings
+from tailchain.words.morning import morning_panel
 from tailchain.words.panels import Panel
 from tailchain.words.trends import comparison_panel, trend_panels
 
@@ -14,6 +16,7 @@ class FleetTrends:
     def __init__(self, *, keep_rows: bool) -> None:
         self.rows: list[TrendRow] = []
         self._keep_rows = keep_rows
+        self._needs: list[Need | None] = []
         self._groups: defaultdict[str | None, list[tuple[Member, Profile]]] = defaultdict(list)
 
     def add(self, asset: str, group: str | None, run: Run) -> list[Panel]:
@@ -22,8 +25,13 @@ class FleetTrends:
         if self._keep_rows:
             self.rows += trends.rows(asset)
         if run.model:
+            self._needs.append(run.need(asset))
             self._groups[group].append((Member.of(asset, run.episodes, trends), trends.profile))
         return trend_panels(trends.outlook)
+
+    def morning(self) -> list[Panel]:
+        """None if no asset could be judged."""
+        return [morning_panel(self._needs)] if self._needs else []
 
     def comparisons(self) -> list[Panel]:
         """The assets that are in no group are taken as one."""

@@ -1,5 +1,6 @@
 """The monitor with its window in memory: what the service and its worker do, in one loop."""
 
+import operator
 from collections.abc import Iterator
 
 from tailchain.detection.tuning import TUNING, Tuning
@@ -36,6 +37,7 @@ class Replay:
         self.model: Model | None = None
         self.window = [Window.concatenate([])]
         self._episodes: dict[int, Episode] = {}
+        self._trends: tuple[tuple[object, ...], Trends] | None = None
 
     @property
     def summary(self) -> ModelSummary | None:
@@ -47,8 +49,13 @@ class Replay:
         return sorted(self._episodes.values(), key=lambda episode: episode.id)
 
     def trends(self) -> Trends:
-        self._settle()
-        return trends_now(self.window[0], self.state, self.summary, self.settings)
+        """A replay's summary, its morning's list and its report all ask, so the last is kept."""
+        basis = self.state, self.model, self.settings
+        if self._trends is None or not all(map(operator.is_, basis, self._trends[0])):
+            self._settle()
+            found = trends_now(self.window[0], self.state, self.summary, self.settings)
+            self._trends = basis, found
+        return self._trends[1]
 
     def need(self, asset: str) -> Need | None:
         """Its row of the morning's list, as of its latest reading."""

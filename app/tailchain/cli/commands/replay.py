@@ -144,7 +144,7 @@ def replay(
     if tallies and (others or (events and len(assets) > 1)):
         overall = [budgets_panel(tallies, with_failures=events is not None)]
     overall += trended.comparisons()
-    say(line for panel in overall for line in panel.lines())
+    say(line for panel in (*overall, *trended.morning()) for line in panel.lines())
     if frames and out:
         write_csv(pl.concat(frames).to_dict(), out)
     if tallies and episodes:

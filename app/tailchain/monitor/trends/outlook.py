@@ -91,8 +91,10 @@ def _days_to(limit: float, room: float, growth: Growth) -> DaysToLimit | None:
     return DaysToLimit(limit, earliest, likely, latest if np.isfinite(latest) else None)
 
 
-def _urgency(trend: SensorTrend) -> tuple[bool, bool, bool, float]:
-    return trend.near_limit, trend.days_to_limit is not None, trend.worsening, trend.size
+def _urgency(trend: SensorTrend) -> tuple[bool, float, bool, float]:
+    """The alert and the morning's list name the first, so it must be the limit that comes first."""
+    days_left = trend.days_to_limit.likely if trend.days_to_limit else np.inf
+    return trend.near_limit, -days_left, trend.worsening, trend.size
 
 
 def rounded(value: float) -> float:

@@ -13,6 +13,7 @@ from tailchain.monitor.readings import from_datetime
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import Span, State
 from tailchain.monitor.trends.expectation import Expectation, means_by, sums_by
+from tailchain.monitor.trends.meaning import Trended, without_false_means
 from tailchain.monitor.trends.tables import HOUR, KEPT_DAYS, NO_DAYS, NO_HOURS, Days, Hours
 
 _BASELINE_HOURS = 1024
@@ -30,19 +31,19 @@ def settle(
     """
     rules, sensors = state.current.rules, state.current.sensors
     hours = _widened(window.hours, len(sensors))
-    hours = _without_codes(hours[~within(hours.seqs - 1, rules.withdrawn)], sensors, summary)
+    hours = without_false_means(hours[~within(hours.seqs - 1, rules.withdrawn)], sensors, summary)
     days = window.days[~within(window.days.seqs - 1, rules.withdrawn)]
     if not len(hours):
         return replace(window, hours=hours, days=days)
-    values = _trended(hours.means, sensors, summary, settings)
+    trended = _trended(hours, state, summary, settings)
+    values = trended.values(hours.means)
     context = np.isin(sensors, settings.context)
     waiting = ~hours.settled & (today_too | (hours.days != hours.days[-1]))
     renewed = (hours.seqs > rules.start) | (rules.start == 0)  # since the last overhaul
-    baseline = rules.baseline or ((rules.start, int(state.live["seq"][0])),)
-    settled, kept = hours.settled.copy(), recent_hours(hours)
+    settled, kept = hours.settled.copy(), _recent(hours)
     for own, spans, taught in (
         (~renewed, rules.old_baseline, ()),
-        (renewed, baseline, rules.accepted),
+        (renewed, _baseline(state), rules.accepted),
     ):
         pinned = _healthy(hours, state, summary) & _inside(hours, (*spans, *taught))
         chosen = best(hours.numbers, pinned, _BASELINE_HOURS)
@@ -53,8 +54,7 @@ def settle(
             expectation = Expectation.of(values[chosen], context)
         else:
             readings = _readings_in(window, (*spans, *taught), state)
-            single = _trended(readings, sensors, summary, settings)
-            expectation = Expectation.of(single, context, linear=True)
+            expectation = Expectation.of(trended.values(readings), context, linear=True)
         if expectation is not None:
             basis = zlib.crc32(repr((spans[0][0], sorted(settings.context))).encode())
             measured = _measured(hours[due], values[due], _inside(hours, spans)[due], expectation)
@@ -67,7 +67,7 @@ def settle(
     return replace(window, hours=replace(hours, settled=settled)[kept], days=days)
 
 
-def recent_hours(hours: Hours) -> Bools:
+def _recent(hours: Hours) -> Bools:
     return np.arange(len(hours)) >= len(hours) - _RECENT_HOURS
 
 
@@ -75,9 +75,9 @@ def recent_values(
     window: Window, state: State, summary: ModelSummary, settings: AssetSettings
 ) -> Floats:
     """The last week of running, hour by hour, from a settled window."""
-    hours = window.hours[recent_hours(window.hours)]
+    hours = window.hours[_recent(window.hours)]
     hours = hours[(hours.seqs >= state.current.rules.start) & (hours.days > _latest(hours) - 30)]
-    return _trended(hours.means, state.current.sensors, summary, settings)
+    return _trended(window.hours, state, summary, settings).values(hours.means)
 
 
 def _latest(hours: Hours) -> int:
@@ -90,26 +90,16 @@ def _widened(hours: Hours, sensors: int) -> Hours:
     return wide.then(hours)
 
 
-def _without_codes(hours: Hours, sensors: tuple[str, ...], summary: ModelSummary) -> Hours:
-    means = hours.means.copy()
-    for each in summary.kinds:
-        if each.code is not None:
-            at, code = sensors.index(each.sensor), np.float32(each.code)
-            means[(hours.lows[:, at] == code) | (hours.highs[:, at] == code), at] = np.nan
-    return replace(hours, means=means, lows=hours.lows[:, :0], highs=hours.highs[:, :0])
+def _trended(hours: Hours, state: State, summary: ModelSummary, settings: AssetSettings) -> Trended:
+    sensors = state.current.sensors
+    baseline = _widened(hours[_inside(hours, _baseline(state))], len(sensors))
+    return Trended.of(sensors, summary, settings, baseline.means)
 
 
-def _trended(
-    values: Floats, sensors: tuple[str, ...], summary: ModelSummary, settings: AssetSettings
-) -> Floats:
-    """The mean of a counter or of an angle says nothing."""
-    table = np.full((len(values), len(sensors)), np.nan)
-    table[:, : values.shape[1]] = values
-    table[:, np.isin(sensors, settings.ignore)] = np.nan
-    for each in summary.kinds:
-        column = table[:, sensors.index(each.sensor)]
-        column[column == each.code if each.kind == "coded" else slice(None)] = np.nan
-    return table
+def _baseline(state: State) -> tuple[Span, ...]:
+    """Until one is pinned, all since the last overhaul."""
+    rules = state.current.rules
+    return rules.baseline or ((rules.start, int(state.live["seq"][0])),)
 
 
 def _inside(hours: Hours, spans: tuple[Span, ...]) -> Bools:

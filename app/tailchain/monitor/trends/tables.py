@@ -26,7 +26,7 @@ class Hours(Table):
     settled: Bools  # it is in its day's row already
     counts: Floats  # of readings, in float32
     means: Floats
-    # These show a no-data code in a mean. They have no columns once that has been looked for.
+    # These show a mean that is false. They have no columns once that has been looked for.
     lows: Floats
     highs: Floats
 
