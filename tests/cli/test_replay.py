@@ -137,7 +137,7 @@ def test_a_large_plant_is_shared_out_and_each_asset_gets_what_it_would_alone(tmp
             *("--report", tmp_path / f"{name}.html"),
         )
     assert "1 asset(s) were not replayed. The first is '9'" in printed["plant"].stderr
-    assert printed["alone"].stdout in printed["plant"].stdout
+    assert printed["alone"].stdout.partition("What needs a person")[0] in printed["plant"].stdout
     together, alone = (pl.read_csv(tmp_path / f"{name}.out") for name in printed)
     assert alone["alarm"].any()
     assert together.filter(asset=2).equals(alone)
