@@ -49,7 +49,7 @@ def test_calibration_holds_when_readings_follow_one_another(metric):
 def test_p_values_fall_with_distance_and_never_reach_zero():
     asset = Asset(noise(2000), frozen=True)
     healthy = asset.send(noise(2000, seed=1))
-    far = asset.send(shifted(np.zeros((29, 4)), 0, 10.0 ** np.arange(1, 30)))
+    far = asset.send(shifted(np.zeros((29, 4)), 0, 2 * 10.0 ** np.arange(1, 30)))
     assert (np.diff(far["p_value"]) < 0).all()
     assert far["p_value"][-1] > 0
     rows = np.sort(np.concatenate([healthy, far]), order="distance")

@@ -55,6 +55,13 @@ def test_angles_wrap(low, heading):
     assert asset.send(machine(300, 4, misalignment=25))["alarm"][5:].all()
 
 
+def test_a_sensor_that_lives_close_to_a_code_is_watched():
+    near = np.array([0, 0, 1e9, 2**31])
+    asset = Asset(noise(2000) + near, frozen=True)
+    assert not asset.send(noise(100, seed=1) + near)["alarm"].any()
+    assert asset.send(shifted(noise(20, seed=2), 2, 30) + near)["alarm"].all()
+
+
 @pytest.mark.parametrize("code", [-9999, 32767, 65535, -3276.8, 9999.99, 0, -4321])
 def test_a_no_data_code_is_sensor_trouble_and_shapes_no_scale(code):
     history, live = noise(2000) + 60, noise(200, seed=1) + 60

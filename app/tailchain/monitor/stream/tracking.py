@@ -36,8 +36,10 @@ _WRAP = 270.0  # a longer step between two angles went the other way round
 _ENDS = (999, 9999, 99999, 999999, 9999999, 8888, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1)
 _SCALED = (sign * end / scale for end in _ENDS for scale in (1, 10, 100) for sign in (1, -1))
 _OTHERS = (-99, -127, -273.15, -459.67, -999.25, -9998, -7999, 7999, -6999, 6999, 32766, 65534)
-_HUGE = (sign * size for size in (2.0**24, *10.0 ** np.arange(6, 31)) for sign in (1, -1))
-_CODES = np.array(sorted({*_OTHERS, *_HUGE, *(each for each in _SCALED if not -99 < each < 300)}))
+_HUGE = (sign * size for size in (2.0**24, *10.0 ** np.arange(9, 31)) for sign in (1, -1))
+_EXACT = np.array([*_OTHERS, *_HUGE, *(each for each in _SCALED if not -99 < each < 300)])
+_SINGLE = _EXACT.astype(np.float32)  # as a logger of 32-bit floats stores them, and prints them
+_CODES = np.unique([_EXACT, _SINGLE, _SINGLE.astype(str).astype(np.float64)])
 
 ROW = np.dtype(
     [
@@ -229,7 +231,7 @@ def _is_code(trend: Any, value: float, jump: float) -> bool:
     if -99 < value < 300 or (trend.seen and (value - trend.mean) ** 2 <= jump**2 * trend.spread):
         return False
     for code in _CODES:  # noqa: SIM110
-        if abs(value - code) <= 1e-7 * abs(code):
+        if abs(value - code) <= 1e-14 * abs(code):
             return True
     return False
 
