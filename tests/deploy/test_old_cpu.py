@@ -1,5 +1,6 @@
 """Many plant PCs and virtual machines have no AVX."""
 
+import os
 import platform
 import sys
 
@@ -15,4 +16,7 @@ print(read_table(b"time,a\\n2027-01-02,1.5\\n2027-01-03,2.5", FileOptions()).rea
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it emulates an older x86-64")
 def test_a_file_is_read_on_a_cpu_without_avx():
-    assert run(program("qemu-x86_64"), "-cpu", "Nehalem", sys.executable, "-c", READ) == b"4.0\n"
+    # A BLAS kernel that was pinned for the host's CPU would not run on this one.
+    env = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+    emulated = (program("qemu-x86_64"), "-cpu", "Nehalem", sys.executable)
+    assert run(*emulated, "-c", READ, env=env) == b"4.0\n"

@@ -17,8 +17,12 @@ from tests.service import eventually, running_redis, running_service
 
 SETTINGS = """
 [groups.pumps]
-assets = ["pump-*"]
+assets = ["pump-1", "pump-*west*"]
 labels = { site = "north", type = "pump" }
+limits = { vibration = 11 }
+
+[groups.fans]
+assets = ["fan-*"]
 
 [assets.pump-shadowed]
 shadow = true
@@ -58,11 +62,9 @@ def commissioned(plant, name):
 
 def pages(plant, asset):
     """Each page about the asset, or about the service for None."""
-    return [
-        each
-        for each in plant.received
-        if each["receiver"] == "pages" and each["groupLabels"].get("asset") == asset
-    ]
+    about = {"asset": asset} if asset else {}
+    sent = (each for each in plant.received if each["receiver"] == "pages")
+    return [each for each in sent if each["groupLabels"] == about]
 
 
 def statuses(plant, asset):
@@ -109,6 +111,19 @@ def test_an_assignment_pages_nobody_and_comes_as_text_with_the_next_notification
     eventually(lambda: "resolved" in statuses(plant, name))
     assert statuses(plant, name) == ["firing", "resolved"]
     assert given.items() <= pages(plant, name)[-1]["commonAnnotations"].items()
+
+
+def test_a_fault_of_a_whole_group_is_one_notification_of_a_common_cause(plant):
+    fans = [commissioned(plant, f"fan-{number}") for number in range(3)]
+    for fan in fans:
+        fan.run(60, **FAULT)
+
+    def told_together():
+        shared = {"group": "fans", "sensor": "vibration"}
+        told = (each for each in plant.received if each["groupLabels"] == shared)
+        return [each for each in told if len(each["alerts"]) == len(fans)]
+
+    assert eventually(told_together)[0]["receiver"] == "pages"
 
 
 def test_an_episode_that_no_scrape_saw_still_pages(plant):
@@ -182,8 +197,13 @@ def dashboard_queries(asset):
 
 def test_every_dashboard_query_has_data_and_two_replicas_double_nothing(plant):
     name = 'pump-"west" `7` (Bo\'s) \\d'
-    machine = commissioned(plant, name)
-    machine.run(60, **FAULT)
+    machine = Machine(plant.api, name)
+    hourly = machine.next_rows(1200) + machine.next_rows(300, **FAULT)  # so that it has a trend
+    for hours_ago, reading in enumerate(reversed(hourly)):
+        reading["timestamp"] = machine.start - 3600 * hours_ago
+    machine.request("POST", "/history?advise=false", json=hourly[:1000])
+    plant.api.wait_for_model(name)
+    machine.request("POST", "/readings", json=hourly[1000:])
 
     def never_passing(check):
         """The queries that fail `check` every time, while the asset keeps failing in many ways."""

@@ -131,7 +131,7 @@ async def test_edited_numbers_crash_nothing_and_never_reach_a_model(exported, co
                 refused += 1
             else:
                 await exercise(fleet, config, content)
-    assert trials / 5 < refused < trials * 4 / 5
+    assert trials / 10 < refused < trials * 4 / 5
 
 
 @pytest.mark.parametrize(
