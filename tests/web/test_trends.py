@@ -71,6 +71,12 @@ def test_from_the_group_to_the_odd_machine_and_its_limit(service, now, page):
         press(page, "Download CSV")
     assert download.value.path().read_text().startswith("asset,sensor,day")
 
+    follow(page, "Fleet")
+    expect(page.get_by_role("row", name=WEARING)).to_contain_text("Near a limit")
+    follow(page, WEARING)
+    expect(section(page, "Near a limit")).to_contain_text("vibration_mms reaches its limit of 4.5")
+    follow(page, "See its trend")
+
     follow(page, "settings")
     page.get_by_label("Limits").fill("vibration_mms = 3.2")
     press(page, "Save settings")

@@ -29,9 +29,9 @@ class AssetSettings(BaseModel):
     context: Names = ()
     """Sensors that describe the conditions (speed, load, ambient). They are never blamed."""
     ignore: Names = ()
-    """Sensors to leave out, such as retired ones. Their place in the window is kept."""
+    """Sensors to leave out, such as retired ones."""
     kinds: dict[Name, Kind] = Field(default_factory=dict, max_length=MAX_SENSORS)
-    """What some sensors are, where that should not be concluded from their values."""
+    """What a sensor is, where its values have misled Tailchain."""
     limits: dict[Name, Amount] = Field(default_factory=dict, max_length=MAX_SENSORS)
     """For some sensors, the daily mean at which to act. A trend towards it gets a date."""
     least_deviations: dict[Name, Annotated[Amount, Field(gt=0)]] = Field(
@@ -53,7 +53,7 @@ class AssetSettings(BaseModel):
     k: int = Field(5, ge=1, le=50)
     """Which neighbour's distance is measured."""
     metric: Literal["euclidean", "manhattan"] = "euclidean"
-    """How distance is measured, after whitening."""
+    """How distance is measured."""
     window_rows: int = Field(2048, ge=256, le=50_000)
     """How many readings the reference holds."""
     window_seconds: Seconds = 400 * 86400

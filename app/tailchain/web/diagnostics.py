@@ -81,7 +81,7 @@ def count_by_k(title: str, caption: str, counts: dict[int, int], in_use: int) ->
     figure = plain_figure([path(title, list(counts), list(counts.values()), BLUE)], "k", "Count")
     figure["layout"]["yaxis"]["rangemode"] = "tozero"
     figure["layout"]["shapes"] = [upright(in_use)]
-    at = f"The dashed line is the k in use, {in_use}, with {counts.get(in_use, 0):,}."
+    at = f"At the dashed line, the k in use ({in_use}), the count is {counts.get(in_use, 0):,}."
     return Chart(title, f"{caption} {at}", figure)
 
 

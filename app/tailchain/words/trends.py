@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tailchain.monitor.trends.common import CommonCause
-from tailchain.monitor.trends.outlook import PRESENT_DAYS
 from tailchain.monitor.trends.siblings import Difference
 from tailchain.monitor.trends.summary import DaysToLimit, SensorTrend
 from tailchain.monitor.wording import listed
@@ -15,7 +14,7 @@ _MOST_LISTED = 10
 
 def heading_for(trend: SensorTrend) -> str:
     actual, expected = numbers(trend.actual, trend.expected)
-    text = f"{actual} over the last {PRESENT_DAYS} days, expected {expected}."
+    text = f"Lately {actual}, expected {expected}."
     if trend.per_day is not None:
         way = "Rising" if trend.per_day > 0 else "Falling"
         text += f" {way} by {numbers(abs(trend.per_day) * 7)[0]} a week."
@@ -28,7 +27,9 @@ def time_to_act(ahead: DaysToLimit) -> str:
         return f"It has reached {limit}."
     if ahead.latest is None:
         return f"It reaches {limit} in {count(round(ahead.earliest), 'day')} or more."
-    return f"It reaches {limit} in {ahead.earliest:.0f} to {count(round(ahead.latest), 'day')}."
+    first, last = round(ahead.earliest), round(ahead.latest)
+    lead = "about" if first == last else f"{first} to"
+    return f"It reaches {limit} in {lead} {count(last, 'day')}."
 
 
 def verdict_of(trend: SensorTrend) -> tuple[str, str]:

@@ -102,6 +102,9 @@ async def _view(
     def answer() -> Response:
         readings, finding = rows.readings(state.current.sensors), None
         sensors = blamed_first(readings.sensors, [episode] if episode else [])
+        if model and model.summary.drift and not episode:
+            drifting = (part.sensor for part in model.summary.drift_sensors)
+            sensors = list(dict.fromkeys([*drifting, *sensors]))
         if episode:
             view, now = EpisodeView.of(asset, episode), None
             if episode.quiet_since is None and not episode.backlog:

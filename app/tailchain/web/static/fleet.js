@@ -23,7 +23,7 @@ import { blamed, rejectionsCard } from "./tables.js";
 const FILTERS = {
   "All assets": () => true,
   "In alarm": (status) => Boolean(status.episode), // resting ones too
-  "Need a look": (status) => tone(status.concern) === "notice",
+  "Need a look": (status) => tone(status.concern) === "notice" || status.trend?.near_limit,
   "Warming up": (status) => status.concern === "warming_up",
   "Normal or stopped": (status) => status.concern === "normal" || status.concern === "stopped",
 };
@@ -138,6 +138,7 @@ function remarks(status) {
     status.episode?.resting && tag("Resting"),
     status.episode?.acknowledged && tag("Acknowledged"),
     status.episode?.owner && tag(status.episode.owner),
+    status.trend?.near_limit && tag("Near a limit"),
     status.fit_error && tag("Fit failed"),
     status.calibration?.holding === false && tag("Calibration not holding"),
     ...modeTags(status),

@@ -110,6 +110,15 @@ export const moves = (parts) =>
     3,
   );
 
+/** For a trend that has a date. */
+export function timeToAct({ sensor, days_to_limit: { limit, earliest, latest } }) {
+  if (latest === 0) return `${sensor} has reached its limit of ${limit}`;
+  const [first, last] = [earliest, latest].map(Math.round);
+  const range = `${first === last ? "about" : `${first} to`} ${count(last, "day")}`;
+  const days = latest === null ? `${count(first, "day")} or more` : range;
+  return `${sensor} reaches its limit of ${limit} in ${days}`;
+}
+
 export function warmUp(status) {
   if (status.run_in_seconds > 0)
     return `The run-in ends after ${duration(status.run_in_seconds)} more of running`;

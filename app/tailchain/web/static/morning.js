@@ -2,7 +2,7 @@
 
 import { actionButton, assignButton } from "./actions.js";
 import { h, hint, longTable, update } from "./dom.js";
-import { assetLink, assignment, count, duration, episodeLink, number, tag, whole } from "./format.js";
+import { assetLink, assignment, count, duration, episodeLink, number, tag, timeToAct, whole } from "./format.js";
 import { sparkline } from "./sparkline.js";
 
 // The label and tone of each reason.
@@ -72,19 +72,10 @@ function what(need) {
     value === null
       ? about === "episode" && hint("The episode's peak was in another sensor")
       : hint(`${when}${number(value, expected)}, expected ${number(expected, value)}`),
-    trend?.days_to_limit && hint(limit(trend)),
+    trend?.days_to_limit && hint(timeToAct(trend)),
     need.unwatched && hint(need.unwatched),
     assignment(need) && hint(assignment(need)),
   ];
-}
-
-function limit({ sensor, days_to_limit: { limit, earliest, latest } }) {
-  if (latest === 0) return `${sensor} has reached its limit of ${limit}`;
-  const days =
-    latest === null
-      ? `${count(Math.round(earliest), "day")} or more`
-      : `${Math.round(earliest)} to ${count(Math.round(latest), "day")}`;
-  return `${sensor} reaches its limit of ${limit} in ${days}`;
 }
 
 function smallTrend({ asset, trend }) {

@@ -7,6 +7,7 @@ import { chartCards } from "./charts.js";
 import { button, card, facts, h, hint, table, update } from "./dom.js";
 import {
   ago,
+  assetLink,
   assignment,
   count,
   duration,
@@ -19,6 +20,7 @@ import {
   sentence,
   some,
   timeText,
+  timeToAct,
   warmUp,
   whole,
 } from "./format.js";
@@ -107,6 +109,12 @@ function notices(status) {
       (status.run_in_seconds > 0
         ? notice("Running in", warmUp(status), ". Then it warms up, and scoring starts again.")
         : notice("Warming up", warmUp(status), ". Scoring starts with the first model.")),
+    status.trend?.near_limit &&
+      notice(
+        "Near a limit",
+        `${timeToAct(status.trend)}. `,
+        h("a", { href: assetLink(status.asset, "/trends") }, "See its trend"),
+      ),
     status.unknown_sensors.length > 0 &&
       notice(
         "Unknown sensors in the settings",

@@ -29,14 +29,14 @@ const TYPES = {
     write: (value) => (value ? "yes" : "no"),
     choices: ["yes", "no"],
   },
-  array: { read: lines, write: (names) => names.join("\n"), rule: "One a line." },
+  array: { read: lines, write: (names) => names.join("\n"), rule: "Put each on its own line." },
   object: {
     read: (text) => Object.fromEntries(lines(text).map(pair)),
     write: (labels) =>
       Object.entries(labels)
         .map((each) => each.join(" = "))
         .join("\n"),
-    rule: "One name = value a line.",
+    rule: "Write name = value, each on its own line.",
   },
 };
 

@@ -27,7 +27,7 @@ export function trendsTab(visit, asset) {
     ];
     const empty = !found && !finder.query.search;
     const advice = [
-      "Days are in UTC. Give a sensor a limit in the ",
+      "“Lately” is the mean of up to seven days, in UTC. Give a sensor a limit in the ",
       link(assetLink(asset, "/settings"), "settings"),
       " to learn when it will be reached.",
     ];
