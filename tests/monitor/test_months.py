@@ -130,6 +130,12 @@ def test_an_unanswered_warning_stands_as_drift_until_it_is_mended(size):
     assert not rows["drift"][8 * DAY :].any()
 
 
+def test_a_mended_change_is_drift_again_only_if_much_of_it_returns():
+    asset = commissioned()
+    for seed, (days, size, drift) in enumerate([(30, 6, 1), (8, 0, 0), (14, 2.4, 0), (8, 6, 1)], 1):
+        assert asset.send(shifted(plant(days, seed), 3, size))["drift"][-1] == drift
+
+
 @pytest.mark.parametrize("sensors", [[3], [0, 1]])
 def test_a_standing_change_pages_again_whenever_it_doubles(sensors):
     asset = commissioned()

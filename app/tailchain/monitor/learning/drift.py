@@ -19,7 +19,7 @@ from tailchain.monitor.state import Standing, State
 
 _RECENT_ROWS = 48
 _HOLDS_AT = 0.8  # so that the flag does not flicker
-_LINGERS = 0.5  # of an episode's size
+_LINGERS = 0.5  # of its size, for a change that had seemed to be over
 
 
 class Drift(NamedTuple):
@@ -49,7 +49,9 @@ def measure_drift(
             and left.before.columns.names == reference.columns.names
         ):
             drift = drift._replace(before=left.before.mixture)
-        if left.share is not None and left.share < tuning.mended_share:
+        was_mended = serving is not None and change.episode in serving.mended
+        least = _LINGERS if was_mended else tuning.mended_share  # so that it does not flicker
+        if left.share is not None and left.share < least:
             mended.append(change.episode)
         else:
             own = {each.sensor: each for each in left.sensors}
