@@ -16,6 +16,14 @@ _COMMON_SPIKES = 0.04
 _PASSES = 3
 
 
+def without_wild_rows(values: Floats, room: float) -> Floats:
+    """Wild is further from a sensor's central range than `room` times its width."""
+    low, high = np.quantile(values, [0.02, 0.98], axis=0)
+    margin = np.where(high > low, room * (high - low), np.inf)
+    tame = ((low - margin <= values) & (values <= high + margin)).all(axis=1)
+    return values[tame] if tame.mean() > 0.5 else values
+
+
 def fill_holes(sample: Sample) -> Sample:
     """Copy each missing value from the row that is nearest on the other sensors."""
     absent = np.isnan(sample.values)

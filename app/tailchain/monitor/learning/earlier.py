@@ -7,7 +7,7 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Floats
 from tailchain.detection.residuals.mixture import Mixture, fit_mixture
 from tailchain.detection.tuning import Tuning
-from tailchain.detection.views.curation import fill_holes
+from tailchain.detection.views.curation import fill_holes, without_wild_rows
 from tailchain.detection.views.training import fewest_rows
 from tailchain.detection.views.view import BLOCKS
 from tailchain.monitor.learning.comparison import Comparison, compare
@@ -29,11 +29,7 @@ class Earlier:
         columns = columns.only(known)
         if columns.context.all():
             return None
-        values = fill_holes(columns.sample(rows)).values
-        low, high = np.quantile(values, [0.02, 0.98], axis=0)
-        room = np.where(high > low, _WILD * (high - low), np.inf)
-        tame = ((low - room <= values) & (values <= high + room)).all(axis=1)
-        values = values[tame] if tame.mean() > 0.5 else values
+        values = without_wild_rows(fill_holes(columns.sample(rows)).values, _WILD)
         return Earlier(columns, fit_mixture(values, floor[known], tuning))
 
     def compare(self, rows: Bools, together: Bools | None = None) -> Comparison:

@@ -7,14 +7,14 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.residuals.mixture import Mixture, Prediction, fit_mixture
 from tailchain.detection.tuning import TUNING
-from tailchain.detection.views.curation import fill_holes
+from tailchain.detection.views.curation import fill_holes, without_wild_rows
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.scatter import noise_floor, resolutions
 from tailchain.detection.views.training import centre_of
 from tailchain.monitor.trends.curves import Curves
 
 _FEWEST_ROWS = 24
-_WILD = 10.0  # times a sensor's central range
+_WILD = 9.5  # times a sensor's central range
 _MOST_ASIDE = 4
 
 
@@ -33,10 +33,7 @@ class Expectation:
             return None
         values = values[:, known]
         values = fill_holes(Sample(values[None], np.ones(len(values), np.bool_))).values
-        low, high = np.quantile(values, [0.02, 0.98], axis=0)
-        room = np.where(high > low, _WILD * (high - low), np.inf)
-        tame = (np.abs(values - (low + high) / 2) <= room).all(axis=1)
-        values = values[tame] if tame.mean() > 0.5 else values
+        values = without_wild_rows(values, _WILD)
         floor, given = noise_floor(centre_of(values), resolutions(values)), context[known]
         if given.any():
             curves = Curves.fit(values[:, given], values, floor, linear=linear)
