@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tailchain.cli.failures import judge_failures
+from tailchain.cli.replaying.failures import judge_failures
 from tailchain.ingest.files.spans import Span
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.run import measure

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 
 from tests import machine
@@ -96,3 +97,25 @@ def test_months_of_readings_give_what_replay_predicts(service, tmp_path):
     assert service.metrics(asset="season", kind="standing", sensors="flow")
     assert service.metrics(asset="season")["tailchain_paging"] == 0
     assert service.http.get("/v1/assets/season/actions").json()[0]["action"] == "lapse"
+
+
+def test_a_long_file_of_tags_sent_on_change_gives_what_replay_predicts(service, tmp_path):
+    values = machine.table(3000)
+    values[2200:2300, 3] += 5
+    values[:, 0] = values[np.arange(3000) // 20 * 20, 0]
+    wide = pl.DataFrame(values, schema=machine.SENSORS, orient="row")
+    wide = wide.with_columns(time=1_700_000_000 + 600 * np.arange(3000))
+    long = wide.unpivot(index="time", variable_name="tag").filter(
+        pl.col("value").diff().ne_missing(0)
+    )
+    long.sort("time").write_csv(path := tmp_path / "tags.csv")
+    options = (path, "--asset", "tags", "--train-until", 1_700_000_000 + 600 * 1500)
+    tailchain("replay", *options, "--episodes", tmp_path / "episodes.csv").check_returncode()
+    service.http.patch("/v1/assets/tags/settings", json={"frozen": False}).raise_for_status()
+    service.cli("send", *options).check_returncode()
+
+    predicted = pl.read_csv(tmp_path / "episodes.csv")
+    assert predicted["sensors"].to_list() == ['["vibration"]']
+    sent = pl.read_csv(service.http.get("/v1/episodes.csv").content).filter(asset="tags")
+    assert sent.drop("past").rows() == predicted.drop("past").rows()
+    assert service.status("tags")["model_version"] > 1

@@ -2,8 +2,11 @@
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 from tailchain import BadInput, Monitor
+from tailchain.cli import parallel
+from tailchain.cli.main import app
 from tests.service import tailchain
 from tests.trends.fans import CONTEXT, SENSORS, fan, ramp
 from tests.web.browsing import MARKUP
@@ -72,3 +75,22 @@ def test_replay_writes_the_same_days_and_reports_them(monitors, tmp_path):
         assert "near a limit" in text.partition("What needs a person at the end")[2].lower()
         assert "Standing out: '=fan-1'." in text.replace("&#39;", "'")
     assert MARKUP not in report
+
+
+def test_assets_replayed_in_other_processes_give_the_same_of_everything(tmp_path, monkeypatch):
+    parts = (frame(seed).with_columns(unit=pl.lit(name)) for seed, name in enumerate(NAMES))
+    pl.concat(parts).write_csv(tmp_path / "fans.csv")
+    targets = {option: tmp_path / option for option in ("out", "episodes", "trends", "report")}
+    arguments = ["replay", tmp_path / "fans.csv", "--asset-column", "unit", "--train-rows", HISTORY]
+    arguments += ["--context", "speed", "--context", "ambient", "--limit", "vibration=4"]
+    arguments += [f"--{option}={path}" for option, path in targets.items()]
+
+    def outputs():
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        return {"printed": done.stdout} | {name: path.read_text() for name, path in targets.items()}
+
+    in_turn = outputs()
+    monkeypatch.setattr(parallel, "_FEWEST_ROWS", 0)
+    assert outputs() == in_turn
+    assert "Standing out: '=fan-1'." in in_turn["printed"]
+    assert "=fan-1" in in_turn["printed"].partition("What needs a person")[2]

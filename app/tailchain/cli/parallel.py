@@ -7,9 +7,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from tailchain.cli.output import say
 from tailchain.cli.process import tune_process
 from tailchain.errors import BadInput
 
@@ -22,7 +24,34 @@ _MOST_PROCESSES = 8  # each takes about 300 MB
 _FEWEST_ROWS = 20_000  # with fewer, starting the processes takes longer than they save
 
 
-def in_order(
+@dataclass(frozen=True)
+class EachAsset:
+    """One asset's bad input stops no other."""
+
+    refusal: str  # printed before an asset's error
+    predicate: str  # said of all such assets at the end
+    _problems: list[str] = field(default_factory=list)
+
+    def outcomes(
+        self, assets: dict[str, "SpooledTable"], plan: Callable[[str], Callable[[], Outcome]]
+    ) -> Iterator[tuple[str, Outcome]]:
+        """Prints each asset's name, then gives its outcome or prints its error."""
+        for asset, awaited in _in_order(assets, plan):
+            say([f"Asset {asset}"] if asset else [])
+            try:
+                yield asset, awaited()
+            except BadInput as error:
+                if len(assets) == 1:
+                    raise
+                say([f"{self.refusal}: {error}"])
+                self._problems.append(f"{asset!r}: {error}")
+
+    def raise_for_problems(self) -> None:
+        if count := len(self._problems):
+            raise BadInput(f"{count:,} asset(s) {self.predicate}. The first is {self._problems[0]}")
+
+
+def _in_order(
     assets: dict[str, "SpooledTable"], plan: Callable[[str], Callable[[], Outcome]]
 ) -> Iterator[tuple[str, Callable[[], Outcome]]]:
     """Each asset, with a function that gives its outcome or raises its error.

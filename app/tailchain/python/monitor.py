@@ -195,7 +195,7 @@ class Monitor:
         trends = {each.asset: (each._trends(), each._replay.episodes) for each in (self, *siblings)}
         if len(trends) <= len(siblings):
             raise BadInput("give each Monitor its own name, with `asset=`")
-        judged = {each.asset for each in (self, *siblings) if each.model}
+        judged = [each.asset for each in (self, *siblings) if each.model]
         members = [Member.of(name, trends[name][1], trends[name][0]) for name in judged]
         differences = compare_siblings({name: own.profile for name, (own, _) in trends.items()})
         return GroupComparison(len(trends), differences, common_causes(members))

@@ -10,7 +10,6 @@ import typer
 from tailchain.cli.file_options import FileReader, with_file_options
 from tailchain.cli.output import say
 from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
-from tailchain.errors import BadInput
 
 if TYPE_CHECKING:
     from tailchain.advice.advice import Advice
@@ -29,7 +28,7 @@ def advise(
     false_alarms_per_month: BudgetOption = None,
 ) -> None:
     """Say how fit a file is as history, and which settings suit it."""
-    from tailchain.cli.parallel import in_order
+    from tailchain.cli.parallel import EachAsset
     from tailchain.ingest.files import Needs
     from tailchain.ingest.files.history import split_at_training_end
     from tailchain.python.monitor import Monitor
@@ -39,7 +38,7 @@ def advise(
     config = load_config(
         context=context, running_when=running_when, false_alarms_per_month=false_alarms_per_month
     )
-    problems, pastes = [], []
+    pastes, each_asset = [], EachAsset("No advice", "got no advice")
     with files.open(file, Needs()) as assets:
         excluded = files.spans(files.exclude, assets)
 
@@ -50,19 +49,9 @@ def advise(
             history = files.healthy(asset, past, excluded).whole().readings
             return partial(Monitor(settings, asset=asset).advise_readings, history)
 
-        for asset, outcome in in_order(assets, plan):
-            say([f"Asset {asset}"] if asset else [])
-            try:
-                advice = outcome()
-            except BadInput as error:
-                if len(assets) == 1:
-                    raise
-                say([f"No advice: {error}"])
-                problems.append(f"{asset!r}: {error}")
-                continue
+        for _, advice in each_asset.outcomes(assets, plan):
             say(advice.lines())
             pastes += advice.toml.splitlines()
     if len(assets) > 1 and pastes:
         say(["", "# The settings of all the assets", *pastes])
-    if problems:
-        raise BadInput(f"{len(problems):,} asset(s) got no advice. The first is {problems[0]}")
+    each_asset.raise_for_problems()

@@ -1,12 +1,11 @@
-"""What `tailchain replay` prints."""
+"""What is printed of one asset's replay."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from tailchain.advice.advice import describe_suspects
-from tailchain.cli.failures import Failure, allowed_lapse
-from tailchain.cli.replaying import Tally
+from tailchain.cli.replaying.failures import Failure, allowed_lapse
 from tailchain.monitor.condition import Condition
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.learning.summary import ModelSummary
@@ -79,22 +78,6 @@ def _describe_failures(failures: Sequence[Failure], within: tuple[int, int]) -> 
     if any(failure.episodes and failure.warning > 0 for failure in watched):
         lapse = duration(allowed_lapse(*within) / SECOND)
         yield f"A warning counts if its alarm was on within {lapse} of the failure."
-
-
-def budgets_panel(tallies: Mapping[float | None, Tally], *, with_failures: bool) -> Panel:
-    """The budget None is the one in the settings."""
-    table = [("False alarms a month", "Episodes", "In alarm", "Failures caught", "Other episodes")]
-    table += [
-        (
-            "as set" if budget is None else f"{budget:g}",
-            f"{tally.episodes:,}",
-            f"{tally.in_alarm / tally.readings:.1%}",
-            f"{tally.caught} of {tally.failures}",
-            f"{tally.unexplained:,}",
-        )
-        for budget, tally in tallies.items()
-    ]
-    return Panel("By budget", table=table if with_failures else [row[:3] for row in table])
 
 
 def _clock(time: int) -> str:
