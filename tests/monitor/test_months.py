@@ -180,6 +180,27 @@ def test_a_season_that_moves_most_sensors_does_not_lock_the_alarm_on():
     assert rows["drift"][10 * DAY :].all()
 
 
+def test_a_sensor_stuck_for_a_year_is_never_learnt_and_is_watched_again_once_mended():
+    asset = commissioned()
+    for month in range(1, 13):
+        asset.send(plant(30, month) * [1, 1, 1, 0, 1])
+        assert asset.condition.stuck_sensors == ("s3",)
+    assert not asset.send(plant(40, 13))["alarm"].any()
+    assert asset.condition.stuck_sensors == ()
+    assert asset.send(shifted(plant(1, 14), 3, 12))["alarm"].all()
+
+
+def test_a_stuck_sensor_stays_stuck_through_nightly_stops():
+    def with_stops(values):
+        values[:, 4] = np.where(np.arange(len(values)) % DAY < 4, 0, values[:, 4] + 100)
+        return values
+
+    asset = Asset(with_stops(plant(30, 0)), period=3600, window_rows=512, running_when="s4 > 50")
+    for month in range(1, 7):
+        asset.send(with_stops(plant(30, month) * [1, 1, 1, 0, 1]))
+        assert asset.condition.stuck_sensors == ("s3",)
+
+
 def test_a_mode_of_last_spring_is_still_known():
     history = plant(60, 0)
     history[20 * DAY : 25 * DAY] += [20, -20, 20, 20, 20]

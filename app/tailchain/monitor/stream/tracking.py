@@ -192,7 +192,8 @@ def fill_tracked(
             slow = is_held(trend)
             clock.steady[lane] *= trend.absent < MISSING_AFTER or slow
             if row.stopped:
-                trend.absent = trend.repeats = 0
+                trend.absent = 0
+                trend.repeats *= value == trend.last  # a stop neither counts nor frees it
                 trend.last, trend.time = value, times[at]
                 continue
             if trend.seen == 0 or (trend.absent > _SETTLED and not slow):

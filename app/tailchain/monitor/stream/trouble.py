@@ -1,10 +1,15 @@
 """Sensors that have gone missing or are stuck."""
 
-from tailchain.detection.arrays import Ints, Records, kernel
+from typing import NamedTuple
+
+import numpy as np
+
+from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
+from tailchain.monitor.learning.model import Model
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.clock import LIVE_LANE
-from tailchain.monitor.stream.tracking import MISSING_AFTER, is_held
+from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, is_held
 from tailchain.monitor.transitions import with_current
 
 _SOUND, _MISSING, _STUCK = range(3)
@@ -28,6 +33,28 @@ def find_trouble(trends: Records, gauges: Records, troubles: Ints) -> bool:
         if trend.absent >= MISSING_AFTER and trend.seen and not is_held(trend):
             troubles[sensor], found = _MISSING, True
     return found
+
+
+class LongStuck(NamedTuple):
+    """Sensors stuck for so long that the model has dropped them. They are so until they move."""
+
+    columns: list[int]
+    values: Floats
+
+    @staticmethod
+    def of(state: State, model: Model | None) -> "LongStuck | None":
+        current = state.current
+        if not (current.stuck and model):
+            return None
+        dropped = set(current.stuck).difference(model.summary.sensors)
+        columns = [current.sensors.index(name) for name in dropped]
+        return LongStuck(columns, state.trends["last"][LIVE_LANE, columns]) if columns else None
+
+    def mark(self, tracked: Tracked, unusable: Bools, troubles: Ints) -> None:
+        live = (tracked.rows["lane"] == LIVE_LANE)[:, None]
+        moves = live & (np.abs(tracked.values[:, self.columns] - self.values) > 0)
+        unusable[:, self.columns] = np.cumsum(moves, axis=0) == 0
+        troubles[np.compress(~moves.any(axis=0), self.columns)] = _STUCK
 
 
 def with_trouble(state: State, settings: AssetSettings, troubles: Ints) -> State:
