@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 import numpy as np
 import psutil
 
-from benchmarks.speed import plant
+from benchmarks.speed import plant, summary
 from benchmarks.speed.gateway_load import Lines, post, warm_up
 from benchmarks.speed.sides import totals
 from benchmarks.tables import print_table
@@ -135,6 +135,11 @@ def measure(service, redis, options, share):
     in_rewrite = np.isin(due.astype(int), np.array(watch.rewriting).astype(int))
     sent = len(assets) * options.seconds
 
+    late = f"p99 {np.percentile(waits, 99):.2f} s; refits wait up to {watch.longest_queueing:.0f} s"
+    work = f"{len(assets):,} assets at 1 Hz for {options.seconds} s, {share:.0%} an hour old"
+    memory = redis.info("memory")["used_memory"], processes[0].memory_info().rss - empty
+    figure = f"{scored / sent:.0%} scored; {late}; {memory[0] / len(assets) / 1e6:.1f} MB each"
+    summary.state(work, "keeps up, in 2 MB each", 1, figure)
     yield "Assets × sensors, at 1 Hz", f"{len(assets):,} × {plant.SENSORS}, {young:,} of them young"
     yield "Readings scored", f"{scored:,.0f} of {sent:,}, in {options.seconds} s"
     yield "Reply, ms: median, p99, longest", percentiles(waits)
@@ -145,7 +150,6 @@ def measure(service, redis, options, share):
     yield "Refits: done, queued at the end", f"{refits:,.0f}, {queued:,}"
     yield "Longest wait for a refit, s", f"{watch.longest_queueing:.1f}"
     yield "Cores used: API, Redis, worker, sender", ", ".join(f"{cores:.2f}" for cores in cpu)
-    memory = redis.info("memory")["used_memory"], processes[0].memory_info().rss - empty
     yield "MB an asset: Redis, API", ", ".join(f"{size / len(assets) / 1e6:.2f}" for size in memory)
     yield "Bytes logged a reading, refits included", f"{watch.logged / sent:,.0f}"
     yield "Loading the fleet into the API, s", f"{loading:.0f}"

@@ -27,15 +27,15 @@ def _pool(spell):
 
 class _Gateway:
     def __init__(self, assets, rows, first_second, offset=0):
-        self.readings, self._rows, self._second = len(assets) * rows, rows, first_second
+        self.readings, self._rows, self.second = len(assets) * rows, rows, first_second
         self._pool = _pool(self._spell)
         self._positions = 997 * (offset + np.arange(len(assets)))
         self._body, self._value_at, self._time_at = self._template(assets)
 
     def next_body(self):
         """Readings come oldest first, and asset by asset within one time."""
-        seconds = self._second + np.arange(self._rows)
-        self._second += self._rows
+        seconds = self.second + np.arange(self._rows)
+        self.second += self._rows
         values = self._pool[(seconds[:, None] + self._positions) % _POOL_ROWS]
         self._body[self._value_at] = values.ravel()
         self._body[self._time_at.reshape(self._rows, -1, self._time_at.shape[-1])] = [

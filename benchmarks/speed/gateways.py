@@ -2,6 +2,7 @@
 
 import time
 from http.client import HTTPConnection
+from itertools import product
 
 import httpx
 
@@ -17,7 +18,7 @@ from benchmarks.speed.sides import (
 from benchmarks.tables import print_table
 
 SHAPES = ((100, 5), (500, 1))  # assets, and readings of each
-TURNS, TURN_SECONDS = 5, 1
+TURNS, TURN_SECONDS = 4, 0.75
 
 
 def timed_post(connection, gateway):
@@ -48,15 +49,14 @@ def race(sides, gateways):
 def measure(service, baseline, scales):
     now = int(time.time())
     load_histories(baseline.url, ["original"], 2048, now)
-    for kind in (Lines, RemoteWrite):
-        for usual, rows in SHAPES:
-            for scale in scales:
-                assets = asset_names(int(usual * scale))
-                httpx.post(f"{baseline.url}/copies/original", json=assets, timeout=60)
-                gateways = [kind(assets, rows, now) for _ in range(2)]
-                with settled_fleet(service, assets, now):
-                    ours, theirs = race([side_of(service), baseline], gateways)
-                work = f"{usual} assets × {rows}, {kind.title}"
+    for (usual, rows), scale in product(SHAPES, scales):
+        assets, second = asset_names(int(usual * scale)), now
+        httpx.post(f"{baseline.url}/copies/original", json=assets, timeout=60).raise_for_status()
+        with settled_fleet(service, assets, now):
+            for kind in (Lines, RemoteWrite):
+                gateways = [kind(assets, rows, second) for _ in range(2)]
+                ours, theirs = race([side_of(service), baseline], gateways)
+                work, second = f"{usual} assets × {rows}, {kind.title}", gateways[0].second
                 yield (
                     *(f"{len(assets):,} × {rows}, {kind.title}", f"{ours[0]:,.0f}"),
                     *(f"{theirs[0]:,.0f}", summary.note(work, 2, scale, ours[0] / theirs[0])),

@@ -18,7 +18,7 @@ from benchmarks.speed.sides import (
 )
 from benchmarks.tables import print_table
 
-ASSETS, HISTORY_ROWS, POOL_ROWS, SECONDS = 32, 5000, 100_000, 5
+ASSETS, HISTORY_ROWS, POOL_ROWS, SECONDS = 32, 5000, 100_000, 4
 NAMES = [f"a{number}" for number in range(ASSETS)]
 FORMS = {"json": "JSON", "lines": "line protocol"}
 # The work, its target, and its usual format, readings in a request, and connections.

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from benchmarks.speed import summary
 from benchmarks.speed.plant import commission, copy_asset, frame, healthy, json_values, post_reading
 from benchmarks.tables import print_table
 from tests.service import running_service, tailchain
@@ -15,10 +16,13 @@ USUAL_ASSETS, ROUNDS = 2000, 3
 HISTORY_ROWS, PERIOD = 60 * 144, 600  # two months
 # A small window, so that ten times the usual fleet fits in memory. No fleet-wide route reads it.
 SETTINGS = '[groups.units]\nassets = ["original", "unit-*"]\nwindow_rows = 256\n'
-PATHS = (
-    *("/metrics", "/v1/assets", "/v1/morning"),
-    *("/v1/groups/units/comparison", "/v1/assets/original/trends"),
-)
+PATHS = {
+    "/metrics": "`/metrics`",
+    "/v1/assets": "The fleet's list",
+    "/v1/morning": "The morning's list",
+    "/v1/groups/units/comparison": "The comparison",
+    "/v1/assets/original/trends": "One asset's trends",
+}
 
 
 def fetch(service, path):
@@ -37,13 +41,15 @@ def measure(service, sizes):
     for made, assets in itertools.pairwise([2, *sizes]):
         with service.redis() as redis:
             copy_asset(redis, "original", [f"unit-{number}" for number in range(made, assets)])
-        for path in PATHS:
+        for path, title in PATHS.items():
             with ThreadPoolExecutor(1) as thread:
                 fetches, waits = [thread.submit(fetch, service, path) for _ in range(ROUNDS)], []
                 while not fetches[-1].done():
                     waits.append(1000 * post_reading(service, "watched", *next(readings)))
                     time.sleep(0.01)
             seconds, size = np.median([each.result() for each in fetches], axis=0)
+            work = f"{title}, {USUAL_ASSETS:,} assets"
+            summary.state(work, "under 1 s", assets / USUAL_ASSETS, f"{seconds:.2f} s")
             yield (
                 *(f"`{path}`", f"{assets:,}", f"{seconds:.2f}", f"{size / 1e6:.1f}"),
                 f"{np.median(waits):.0f}, {max(waits):.0f}",

@@ -3,7 +3,7 @@
 Each subscriber is paused while the messages are published, and timed as it clears that backlog.
 """
 
-import logging
+import socket
 import sys
 import time
 
@@ -15,12 +15,14 @@ from benchmarks.speed.gateway_load import asset_names
 from benchmarks.speed.plant import NAMES, SENSORS, healthy
 from benchmarks.speed.sides import FIRST_LINES, both_sides, cpu_seconds, running, settled_fleet
 from benchmarks.tables import print_table
+from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.store.redis import keys
 from tailchain.store.schema.marker import unpack_marker
 from tests.ingest.brokers import Broker, Subscriber
 from tests.service import eventually
 
 USUAL_ASSETS, READINGS, WARM_UP_SECONDS = 100, 5000, 2
+_AT_ONCE, _REPLY_BYTES = 2000, 4
 _UNLIMITED = "max_queued_messages 0\nmax_inflight_messages 0\nset_tcp_nodelay true\n"
 
 
@@ -34,6 +36,26 @@ def messages(assets, first, seconds):
     ]
 
 
+def flood(broker, messages):
+    """Publish short messages at QoS 1, many times faster than paho does."""
+
+    def packet(first, body):
+        assert len(body) < 128
+        return bytes([first, len(body)]) + body
+
+    with socket.create_connection(("127.0.0.1", broker.port)) as link, link.makefile("rb") as heard:
+        link.sendall(packet(0x10, b"\0\4MQTT\4\2\0\0\0\0"))
+        heard.read(_REPLY_BYTES)
+        for start in range(0, len(messages), _AT_ONCE):
+            some = list(enumerate(messages[start : start + _AT_ONCE], 1))
+            bodies = (
+                len(topic).to_bytes(2) + topic.encode() + number.to_bytes(2) + payload.encode()
+                for number, (topic, payload) in some
+            )
+            link.sendall(b"".join(packet(0x32, body) for body in bodies))
+            assert len(heard.read(_REPLY_BYTES * len(some))) == _REPLY_BYTES * len(some)
+
+
 def clear_backlog(broker, process, assets, now, stored):
     """Messages a second, and the subscriber's microseconds a message. `stored` is by asset."""
     seconds = READINGS // len(assets)
@@ -44,11 +66,11 @@ def clear_backlog(broker, process, assets, now, stored):
             time.sleep(0.01)
 
     eventually(lambda: "tailchain/+/+" in broker.log())
-    broker.publish(messages(assets, now, WARM_UP_SECONDS))
+    flood(broker, messages(assets, now, WARM_UP_SECONDS))
     wait_for(WARM_UP_SECONDS)
     process.suspend()
     try:
-        broker.publish(backlog := messages(assets, now + WARM_UP_SECONDS, seconds))
+        flood(broker, backlog := messages(assets, now + WARM_UP_SECONDS, seconds))
         started, cpu = time.perf_counter(), cpu_seconds(process)
     finally:
         process.resume()
@@ -67,7 +89,9 @@ def ours(folder, service, assets, now):
         settled_fleet(service, assets, now),
         service.redis() as redis,
         Broker(folder, _UNLIMITED, "log_type subscribe") as broker,
-        Subscriber(service, broker.url, client_id=f"of-{len(assets)}") as subscriber,
+        Subscriber(
+            service, broker.url, Mapping().wait_seconds, client_id=f"of-{len(assets)}"
+        ) as subscriber,
     ):
         return clear_backlog(broker, psutil.Process(subscriber.process.pid), assets, now, stored)
 
@@ -99,7 +123,6 @@ def measure(folder, service, baseline, scales):
 
 
 def main(options):
-    logging.disable(logging.ERROR)  # paho reports the end of each publisher as one
     header = ["Assets", "Tailchain, messages/s", "Baseline, messages/s", "Ratio"]
     header.append("Subscriber's CPU, µs a message, each")
     with both_sides() as sides:

@@ -1,6 +1,7 @@
 """Made-up machines, and fleets of copies of them."""
 
 import json
+import os
 import time
 
 import numpy as np
@@ -9,15 +10,17 @@ import polars as pl
 from tailchain.store.redis import keys
 from tests.service import eventually
 
+SEED = int(os.environ.get("BENCH_SEED", "0"))
 SENSORS = 16
 NAMES = tuple(f"sensor_{number}" for number in range(SENSORS))
 JSON = {"content-type": "application/json"}
-_ROWS_A_REQUEST = 50_000
+_ROWS_A_REQUEST, _COPIES_AT_ONCE = 50_000, 20
 
 
 def healthy(count, seed):
     """Sensors that follow four hidden loads, each with noise of its own."""
-    mixing, random = np.random.default_rng(0).normal(size=(4, SENSORS)), np.random.default_rng(seed)
+    mixing = np.random.default_rng(SEED).normal(size=(4, SENSORS))
+    random = np.random.default_rng([seed, SEED])
     loads, noise = random.normal(size=(count, 4)), random.normal(size=(count, SENSORS))
     return (50 + loads @ mixing + 0.3 * noise).round(3)
 
@@ -56,10 +59,12 @@ def post_reading(service, asset, second, values):
 def copy_asset(redis, original, names):
     """Inside Redis: sending each asset days of readings would take hours."""
     source, copying = keys.of(original), redis.pipeline()
-    for name in names:
+    for count, name in enumerate(names, 1):
         for part in ("record", "recent", "window"):
             copying.copy(getattr(source, part), getattr(keys.of(name), part))
         copying.sadd(keys.ASSETS, name)
+        if count % _COPIES_AT_ONCE == 0:  # or Redis would answer nobody for seconds
+            copying.execute()
     copying.execute()
 
 

@@ -34,7 +34,8 @@ def cpu_seconds(process):
 
 @contextmanager
 def running(command, **options):
-    with subprocess.Popen(command, **options) as process:
+    """In a session of its own, as Tailchain's processes are: Linux shares the CPU by session."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
         try:
             yield psutil.Process(process.pid)
         finally:

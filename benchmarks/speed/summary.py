@@ -1,4 +1,4 @@
-"""The table of targets, which each part adds its ratios to."""
+"""The table of targets, which each part adds its figures to."""
 
 from collections import defaultdict
 
@@ -6,20 +6,24 @@ from benchmarks.tables import print_table
 
 SIZES = {0.1: "A tenth", 1: "Usual size", 10: "Ten times"}
 
-_ratios = defaultdict(dict)
+_figures = defaultdict(dict)
 
 
 def note(work, target, scale, ratio):
-    """Gives the ratio as it is printed."""
-    _ratios[work, target][scale] = shown = f"{ratio:.1f}x"
-    return shown
+    """A ratio to the baseline. Gives it as it is printed."""
+    return state(work, f"{target:g}x", scale, f"{ratio:.1f}x")
+
+
+def state(work, target, scale, figure):
+    """The same, of anything already in words."""
+    _figures[work, target][scale] = figure
+    return figure
 
 
 def main(options):
     rows = (
-        (work, f"{target:g}x", *(found.get(scale, "") for scale in options.scales))
-        for (work, target), found in _ratios.items()
+        (*row, *(found.get(scale, "") for scale in options.scales))
+        for row, found in _figures.items()
     )
-    header = ["Work, side by side with the baseline", "Target", *map(SIZES.get, options.scales)]
-    if _ratios:
-        print_table("Targets", header, rows)
+    if _figures:
+        print_table("Targets", ["Work", "Target", *map(SIZES.get, options.scales)], rows)
