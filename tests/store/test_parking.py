@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tailchain.errors import TryAgain
 from tailchain.ingest.formats.line_protocol import decode_lines
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
@@ -78,6 +79,29 @@ async def test_only_so_many_assets_park_and_a_delete_frees_the_place(config, adm
         await store_parked(fleet, config.mapping)
         assert await fleet.registry.names() == ["b", "c"]
         assert not await send(fleet, config, "b", 10)
+
+
+@in_loop
+async def test_a_sender_that_cannot_be_refused_gets_more_room_and_then_waits(
+    config, admin, monkeypatch
+):
+    def store():
+        return store_pieces(fleet, decoded, "MQTT", config.mapping, refusable=False)
+
+    monkeypatch.setattr(parking, "MOST_BYTES", 0)
+    monkeypatch.setattr(parking, "SHARED_BYTES", 1000)
+    mend = make_unreadable(admin, "a")
+    async with Fleet.open(config) as fleet:
+        decoded = decode_lines(lines("ab", 5, 5), "s", config.mapping, 0)
+        assert not await store()
+        decoded = decode_lines(lines("ab", 10, 90), "s", config.mapping, 0)
+        with pytest.raises(TryAgain, match="asset 'a'"):
+            await store()
+        assert await total(fleet, "b") == 100
+        mend()
+        await store_parked(fleet, config.mapping)
+        assert not await store()
+        assert await total(fleet) == await total(fleet, "b") == 100
 
 
 @in_loop

@@ -1,17 +1,22 @@
 """Many assets in one request: stepped and committed together, and each atomic on its own."""
 
 import threading
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
-from tailchain.errors import Unreadable
+from tailchain.errors import TryAgain, Unreadable
+from tailchain.ingest.formats.line_protocol import decode_lines
 from tailchain.monitor.identity import identify
 from tailchain.monitor.learning import model
 from tailchain.settings.config import Config
 from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
 from tailchain.store.write.jobs import Job
+from tailchain.store.write.pieces import store_pieces
+from tailchain.store.write.writer import clock
+from tests.faults.lossy import lossy_relay
 from tests.service import running_cluster
 from tests.store.steps import commission, in_loop, readings, take, total
 
@@ -50,6 +55,30 @@ async def test_a_conflict_or_damage_in_one_asset_stops_no_other(config):
 async def test_the_same_holds_on_a_cluster(tmp_path):
     with running_cluster(tmp_path) as servers:
         await assert_trouble_stops_no_other(Config(redis_url=servers[0].url))
+
+
+@pytest.fixture
+def relay(redis_url):
+    with lossy_relay(urlsplit(redis_url).port) as relay:
+        yield relay
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@in_loop
+async def test_pieces_count_once_when_the_reply_to_their_commit_is_lost(config, relay, timed):
+    def pieces(first):
+        stamps = {n: n if timed else "" for n in (first, first + 1)}
+        lines = [f"m,asset={a} x={n} {stamps[n]}".strip() for n in stamps for a in "ab"]
+        return decode_lines("\n".join(lines).encode(), "h", config.mapping, clock())
+
+    async with Fleet.open(Config(redis_url=relay.url)) as fleet:
+        await store_pieces(fleet, pieces(1), "MQTT", config.mapping)
+        relay.to_lose.release()
+        with pytest.raises(TryAgain):
+            await store_pieces(fleet, decoded := pieces(3), "MQTT", config.mapping)
+        await store_pieces(fleet, decoded, "MQTT", config.mapping)
+        for asset in "ab":
+            assert (await fleet.recent(asset))[2].values[:, 0].tolist() == [1, 2, 3, 4]
 
 
 @in_loop

@@ -18,16 +18,18 @@ from tailchain.store.schema.formats import FORMAT
 
 MOST_BYTES = 8 * 2**20  # for each asset
 MOST_ASSETS = 32  # or a fleet that could not be read would fill Redis
+SHARED_BYTES = MOST_ASSETS * MOST_BYTES  # for a sender that cannot be refused
 NO_ROOM = "its stored data cannot be read, and no more readings can be kept until it is restored"
 
 _NAMES_SECONDS = 1
 _OFFSET = struct.Struct("<Q")  # starts each entry: the bytes parked before it
 
+# Gives how many assets are parked, or 0 if this one may not be.
 _ADMIT = Script("""
 local known = redis.call('ZSCORE', KEYS[1], ARGV[1])
 if not known and redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[2]) then return 0 end
 redis.call('ZADD', KEYS[1], 'NX', 0, ARGV[1])
-return 1
+return redis.call('ZCARD', KEYS[1])
 """)
 
 _APPEND = Script("""
@@ -83,11 +85,12 @@ class Parking:
     async def holds(self, asset: str) -> bool:
         return bool(await self._link.call("EXISTS", keys.of(asset).parked))
 
-    async def add(self, asset: str, delivery: Delivery) -> bool:
+    async def add(self, asset: str, delivery: Delivery, *, refusable: bool) -> bool:
         """Returns False if there is no room."""
-        if not await self._link.run(_ADMIT, [keys.PARKED], asset, MOST_ASSETS):
+        if not (sharing := await self._link.run(_ADMIT, [keys.PARKED], asset, MOST_ASSETS)):
             return False
-        added = await self._link.run(_APPEND, [keys.of(asset).parked], encode(delivery), MOST_BYTES)
+        room = MOST_BYTES if refusable else SHARED_BYTES // sharing
+        added = await self._link.run(_APPEND, [keys.of(asset).parked], encode(delivery), room)
         await self._list(asset)  # in case a release came in between
         return bool(added)
 

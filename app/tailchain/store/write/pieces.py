@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tailchain.errors import BadInput, Unreadable
+from tailchain.errors import BadInput, TryAgain, Unreadable
 from tailchain.ingest.assembly.admission import Refusal
 from tailchain.ingest.assembly.assembler import Assembled, assemble
 from tailchain.ingest.assembly.mapping import Mapping
@@ -22,18 +22,22 @@ _PARKED_CLAIM_SECONDS = 10  # which is also how often a damaged asset is tried a
 
 
 async def store_pieces(
-    fleet: Fleet, decoded: Decoded, source: str, mapping: Mapping, *, patient: bool = False
-) -> list[str]:
+    fleet: Fleet, decoded: Decoded, source: str, mapping: Mapping, *, patient: bool = False,
+    refusable: bool = True,
+) -> list[str]:  # fmt: skip
     """Store or park each asset's pieces, and record why any were rejected.
 
     Gives the assets whose pieces were lost for want of room to park, which the sender must be told.
+    If it is not `refusable`, they are kept and `TryAgain` is raised instead.
     Assets leave `decoded` as they are dealt with, so after `TryAgain` the same call does the rest.
     """
     parked, lost = await fleet.parking.names(), []
 
     async def park(asset: str) -> None:
         delivery = Delivery(source, decoded.by_asset[asset], patient)
-        if not await fleet.parking.add(asset, delivery):
+        if not await fleet.parking.add(asset, delivery, refusable=refusable):
+            if not refusable:
+                raise TryAgain(f"asset {asset!r}: {NO_ROOM}")
             decoded.reject(asset, NO_ROOM, delivery.rows)
             lost.append(asset)
         del decoded.by_asset[asset]
@@ -54,6 +58,9 @@ async def store_pieces(
                 aside.append(job.asset)
             except Exception as error:
                 failures.append(error)
+                # They may be stored after all, and with no time of their own would count twice.
+                for each in decoded.by_asset[job.asset]:
+                    each.resent |= not each.timed
         outcomes = await asyncio.gather(*map(park, aside), return_exceptions=True)
         if failure := next(filter(None, (*failures, *outcomes)), None):
             raise failure
