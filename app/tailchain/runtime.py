@@ -1,6 +1,7 @@
 """What every long-running process sets up first."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -21,6 +22,12 @@ def prepare_process() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for libraries not loaded yet, and for children
     threadpool_limits(1)
     log_as_json()
+
+
+def collect_garbage_rarely() -> None:
+    """Full collections walk every cached model, and would show up as pauses."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
 
 
 def log_as_json() -> None:

@@ -55,9 +55,12 @@ class Broker:
 
 
 class Subscriber:
-    def __init__(self, service, url, **settings):
+    def __init__(self, service, url, wait_seconds=1, **settings):
         self._arguments = ["mqtt", "--redis-url", service.redis_url, "--broker", url]
-        self._env = {"TAILCHAIN_MQTT": json.dumps(settings), "TAILCHAIN_MAPPING__WAIT_SECONDS": "1"}
+        self._env = {
+            "TAILCHAIN_MQTT": json.dumps(settings),
+            "TAILCHAIN_MAPPING__WAIT_SECONDS": str(wait_seconds),
+        }
         self._log = Path(tempfile.mkdtemp(dir=service.folder)) / "log"
 
     def __enter__(self):

@@ -3,14 +3,19 @@
 import json
 import os
 import signal
+import subprocess
 import time
 
 import psutil
 import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
+from tailchain.store.redis import keys
+from tailchain.store.write.parking import MOST_ASSETS
 from tests import machine
 from tests.ingest.brokers import Broker, Subscriber, certificates, relay
-from tests.ingest.samples import recent
+from tests.ingest.samples import program, recent
 from tests.service import eventually
 
 
@@ -45,6 +50,52 @@ def test_mqtt_messages_not_yet_stored_survive_the_subscriber(service, broker):
     finally:
         os.kill(redis, signal.SIGCONT)
     assert len(recent(service, "survivor", 50)["results"]) == 50
+
+
+def test_a_message_that_cannot_even_be_parked_stays_with_the_broker(service, own_broker):
+    service.http.post("/write", content="m,asset=crowded a=1 1800000000000000000")
+    recent(service, "crowded", 1)
+    record, others = keys.of("crowded").record, [f"other-{n}" for n in range(MOST_ASSETS)]
+    with service.redis() as admin:
+        stamp = admin.hget(record, "format")
+        admin.hset(record, "format", "99:0")
+        admin.zadd(keys.PARKED, dict.fromkeys(others, 2**40))
+        with Subscriber(service, own_broker.url) as first:
+            own_broker.wait_for_subscriber()
+            own_broker.publish([("tailchain/crowded/a", '{"ts": 1800000001, "value": 2}')])
+            eventually(lambda: "cannot store MQTT messages yet" in first.log())
+            assert "asset 'crowded'" in first.check().stderr
+            first.process.kill()
+        admin.hset(record, "format", stamp)
+        admin.zrem(keys.PARKED, *others)
+    with Subscriber(service, own_broker.url):
+        assert recent(service, "crowded", 2)["values"] == {"a": [1, 2]}
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_a_password_and_a_long_message(service, tmp_path, version):
+    users, asset = tmp_path / "users", f"guarded-{version}"
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", users, "me", "sésame"], check=True)
+    with Broker(tmp_path, f"password_file {users}\n") as broker:
+        with Subscriber(service, broker.url, version=version, username="me", password="no") as bad:
+            eventually(lambda: "refused the connection: Not authorized" in bad.log())
+        with Subscriber(service, broker.url, version=version, username="me", password="sésame"):
+            broker.wait_for_subscriber()
+            rows = [{"ts": 1_800_000_000 + n, "a": n, "note": "x" * 9000} for n in range(100)]
+            broker.publish([(f"tailchain/{asset}", json.dumps(rows))])
+            assert recent(service, asset, 100)["values"] == {"a": list(range(100))}
+
+
+def test_a_session_that_another_program_left_at_qos_2(service, own_broker):
+    other = Client(CallbackAPIVersion.VERSION2, "tailchain", clean_session=False)
+    other.on_connect = lambda *_: other.subscribe("tailchain/+/+", 2)
+    other.on_subscribe = lambda *_: other.disconnect()
+    other.connect("127.0.0.1", own_broker.port)
+    other.loop_forever()
+    own_broker.publish([("tailchain/twice/a", 1), ("tailchain/twice/a", 2)], qos=2)
+    with Subscriber(service, own_broker.url):
+        assert recent(service, "twice", 2)["values"] == {"a": [1, 2]}
+        eventually(lambda: own_broker.log().count("Received PUBCOMP from tailchain") == 2)
 
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])

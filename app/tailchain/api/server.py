@@ -1,7 +1,6 @@
 """One API process. `tailchain serve` starts it with the number of a bound socket."""
 
 import asyncio
-import gc
 import resource
 import socket
 import sys
@@ -14,7 +13,7 @@ from tailchain.api.http.protocol import Protocol
 from tailchain.errors import TailchainError
 from tailchain.ingest.formats.warm import compile_decoding
 from tailchain.monitor.warm import compile_scoring
-from tailchain.runtime import prepare_process
+from tailchain.runtime import collect_garbage_rarely, prepare_process
 from tailchain.settings.config import Config, load_config
 from tailchain.store.fleet import Fleet
 
@@ -29,9 +28,7 @@ def main(listener: socket.socket) -> None:
     asyncio.run(_refuse_unfit_store(config))
     compile_decoding()
     app = create_app(config)
-    # Full collections walk every cached model, and would show up as pauses.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
+    collect_garbage_rarely()
     options = uvicorn.Config(
         app,
         loop="uvloop",

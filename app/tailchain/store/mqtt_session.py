@@ -57,6 +57,7 @@ class StoredSession:
         return []
 
     async def add_receipts(self, receipts: list[Receipt], kept: int) -> None:
+        """Up to 7,000 at a time, which is all that Lua unpacks."""
         await self._link.run(_NOTE, [self._receipts], kept, *map(encode, receipts))
 
 

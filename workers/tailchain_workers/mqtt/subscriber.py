@@ -15,6 +15,7 @@ from tailchain.ingest.formats.mqtt.payload import DecodedMessages, decode_messag
 from tailchain.ingest.formats.mqtt.sparkplug import SparkplugHost
 from tailchain.ingest.formats.mqtt.topics import SPARKPLUG, names_in
 from tailchain.monitor.readings import SECOND
+from tailchain.runtime import collect_garbage_rarely
 from tailchain.settings.config import Config
 from tailchain.store.fleet import Fleet
 from tailchain.store.mqtt_session import Report, StoredSession
@@ -34,6 +35,7 @@ log = structlog.get_logger()
 async def subscribe(config: Config) -> None:
     """Run until cancelled, through outages of the broker and of Redis."""
     connection = Connection(config.mqtt)
+    collect_garbage_rarely()
     async with Fleet.open(config) as fleet:
         session = StoredSession(fleet.link, config.mqtt)
         earlier = await _patiently(session.report)
@@ -42,7 +44,7 @@ async def subscribe(config: Config) -> None:
         connection.start(earlier.filters, earlier.heard)
         try:
             while True:
-                batch = await asyncio.to_thread(connection.next_batch)
+                batch = await connection.next_batch()
                 storing = asyncio.ensure_future(subscriber.take(batch))
                 try:
                     await asyncio.shield(storing)
@@ -52,7 +54,7 @@ async def subscribe(config: Config) -> None:
         except TimeoutError:
             log.warning("stopped with messages not stored; the broker will send them again")
         finally:
-            await asyncio.to_thread(connection.stop)
+            await connection.stop()
             with suppress(TryAgain):
                 await subscriber.report()
 
@@ -98,16 +100,24 @@ class _Subscriber:
         untimed = any(not each.timed for pieces in decoded.by_asset.values() for each in pieces)
         if receipts and untimed:
             await _patiently(partial(self._session.add_receipts, receipts, UNACKNOWLEDGED))
-        await _patiently(partial(store_pieces, self._fleet, decoded, "MQTT", self._mapping))
+        await _patiently(partial(self._store, decoded))
         changed = self._connection.problem != self._report.problem
         if changed or abs(clock() - self._reported) >= _REPORT_EVERY:
             with suppress(TryAgain):
                 await self.report()
 
-    async def report(self) -> None:
+    async def report(self, problem: str = "") -> None:
         connection, self._reported = self._connection, clock()
-        self._report = Report(connection.filters, connection.heard, connection.problem)
+        self._report = Report(connection.filters, connection.heard, problem or connection.problem)
         await self._session.save_report(self._report)
+
+    async def _store(self, decoded: Decoded) -> None:
+        try:
+            await store_pieces(self._fleet, decoded, "MQTT", self._mapping, refusable=False)
+        except TryAgain as error:
+            with suppress(TryAgain):
+                await self.report(f"it cannot store its messages: {error}")
+            raise
 
     def _open(self, opened: Opened, decoded: Decoded) -> None:
         self._opened = opened

@@ -80,12 +80,13 @@ class Decoded:
         series: SourceSeries | None = None,
         resent: bool = False,
         past: bool = False,
+        apart: bool = False,
     ) -> None:
         """Check a column of numbers for each sensor, and keep what is good."""
         bounded = [min(max(time, EARLIEST_TIME - 1), LATEST_TIME) for time in times]
         values = np.ascontiguousarray(np.array(columns, float).T)
         self.add_table(
-            asset, sensors, np.array(bounded, np.int64), values, timed, series, resent, past
+            asset, sensors, np.array(bounded, np.int64), values, timed, series, resent, past, apart
         )
 
     def add_table(

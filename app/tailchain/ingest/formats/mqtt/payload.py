@@ -16,6 +16,7 @@ from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.ingest.assembly.pieces import (
     Decoded,
     SourceSeries,
+    fault_in,
     measurement_names,
     sensor_name,
     series_of,
@@ -23,6 +24,7 @@ from tailchain.ingest.assembly.pieces import (
 from tailchain.ingest.formats.mqtt.message import Message, within_limit
 from tailchain.ingest.formats.mqtt.topics import names_in
 from tailchain.ingest.formats.rest_json import parse_time
+from tailchain.ingest.formats.series import shared
 from tailchain.ingest.quality import QUALITY_KEYS, quality_key
 
 _MAX_DEPTH = 5
@@ -32,6 +34,8 @@ _STAMP: Any = datetime | int | float
 
 _Pairs = Iterable[tuple[str, float]]
 _Vouches = Callable[[object], bool]
+# Times and rows, by asset, sensors, whether they are timed, series, and whether they are resent.
+_Runs = defaultdict[Any, list[tuple[int, Iterable[float]]]]
 
 
 @dataclass
@@ -42,7 +46,8 @@ class DecodedMessages(Decoded):
 class _Point(NamedTuple):
     asset: str
     time: int | None
-    values: dict[str, float]
+    sensors: tuple[str, ...]
+    values: Iterable[float]
     series: SourceSeries | None
 
 
@@ -56,26 +61,38 @@ def decode_messages(
     """The broker replays retained messages at every connection. They count only if their time shows
     that they were published since `away_since`, which is None at the very first connection.
     """
-    runs: defaultdict[Any, list[tuple[int, Iterable[float]]]] = defaultdict(list)
+    runs: _Runs = defaultdict(list)
     for message in messages:
         # The subscription may be wider than the topics, or have been so.
         if (names := names_in(message.topic, topics)) is None:
             continue
         replayed = message.retained and away_since is not None
         points = _points(message, *names, mapping, Decoded() if replayed else decoded)
-        for offset, point in enumerate(points):
-            if message.retained and not _was_missed(point.time, away_since, message.arrived):
+        for offset, (asset, time, sensors, values, series) in enumerate(points):
+            if message.retained and not _was_missed(time, away_since, message.arrived):
                 continue
             if not message.qos:
-                decoded.at_qos_0.add(point.asset)
-            timed, resent = point.time is not None, message.resent or message.retained
-            run = runs[point.asset, tuple(point.values), timed, point.series, resent]
-            time = message.arrived + offset if point.time is None else point.time
-            run.append((time, point.values.values()))
+                decoded.at_qos_0.add(asset)
+            run = runs[asset, sensors, time is not None, series, message.resent or message.retained]
+            run.append((message.arrived + offset if time is None else time, values))
+    _add(runs, decoded)
+
+
+def _add(runs: _Runs, decoded: Decoded) -> None:
+    """Sensors that came one to a message share a table, if they have the same times."""
+    tables: dict[Any, tuple[list[str], list[tuple[float, ...]]]] = {}
     for (asset, sensors, timed, series, resent), run in runs.items():
         times, rows = zip(*run, strict=True)
-        columns = list(zip(*rows, strict=True))
-        decoded.add(asset, sensors, times, columns, timed=timed, series=series, resent=resent)
+        shares = timed and len(sensors) == 1 and not fault_in(sensors)
+        key = asset, times, timed, series, resent, None if shares else sensors
+        names, columns = tables.setdefault(key, ([], []))
+        names += sensors
+        columns += zip(*rows, strict=True)
+    for (asset, times, timed, series, resent, own), (names, columns) in tables.items():
+        decoded.add(
+            asset, shared(tuple(names)), times, columns, timed=timed, series=series, resent=resent,
+            apart=own is None,
+        )  # fmt: skip
 
 
 def _was_missed(time: int | None, away_since: int | None, arrived: int) -> bool:
@@ -123,6 +140,8 @@ def _point(item: Any, asset: str, sensor: str, mapping: Mapping, faults: Decoded
         if _number(item["value"]) is None:
             raise BadInput(f"{item['value']!r:.60} is neither a number nor a JSON object")
     time = _take_time(item)
+    if asset and len(item) == 1 and "value" in item and (n := _number(item["value"])) is not None:
+        return _Point(asset, time, (sensor or "value",), (n,), None)  # It holds nothing else.
     is_telegraf = isinstance(item.get("fields"), dict) and isinstance(item.get("name"), str)
     given = item["tags"] if isinstance(item.get("tags"), dict) else item
     spare = {key: str(value) for key, value in given.items()} if given is not item else {}
@@ -151,7 +170,8 @@ def _point(item: Any, asset: str, sensor: str, mapping: Mapping, faults: Decoded
         sensors = tuple(sensor_name(prefix, name) for name in values)
     if not (asset or named):
         raise BadInput("neither the topic nor the payload names an asset; see `topics` in [mqtt]")
-    return _Point(asset or named, time, dict(zip(sensors, values.values(), strict=True)), series)
+    by_sensor = dict(zip(sensors, values.values(), strict=True))
+    return _Point(asset or named, time, tuple(by_sensor), by_sensor.values(), series)
 
 
 def _take_time(item: dict[str, Any]) -> int | None:
