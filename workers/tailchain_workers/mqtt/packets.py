@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable
 
 from paho.mqtt.client import convert_connack_rc_to_reason_code
+from paho.mqtt.enums import ConnackCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -96,7 +97,7 @@ class Dialect:
         """Whether the broker has kept the session, and why it refused, if it did."""
         code = body[1]
         if 0 < code < _FAILURES_FROM:  # as a broker that only knows 3.1.1 answers either
-            code = convert_connack_rc_to_reason_code(code).value
+            code = convert_connack_rc_to_reason_code(ConnackCode(code)).value
         return bool(body[0] & 1), _failure(PacketTypes.CONNACK, code)
 
     def subscribed(self, body: bytes) -> list[str | None]:
