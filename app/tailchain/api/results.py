@@ -1,10 +1,11 @@
 """Results as the API gives them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Literal
+from typing import Literal, cast
 
+import msgspec
 import numpy as np
 
 from tailchain.monitor.readings import to_datetime
@@ -34,10 +35,17 @@ class Result:
     error: str | None = None
 
 
+# The schema needs a dataclass, but a struct is made and written several times faster.
+_QuickResult = cast(
+    type[Result],
+    msgspec.defstruct("Result", [(each.name, each.type) for each in fields(Result)], gc=False),
+)
+
+
 def result_views(results: Results) -> list[Result]:
     contributors = results.contributors() if len(results.contributions) else {}
     return [
-        Result(
+        _QuickResult(
             _EPOCH + time,
             _STATUSES[status],
             distance,
@@ -48,6 +56,7 @@ def result_views(results: Results) -> list[Result]:
             unfamiliar,
             contributors.get(row, ()),
             version or None,
+            None,
         )
         for row, (
             time,

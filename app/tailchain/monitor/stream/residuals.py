@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats, Ints, Records
+from tailchain.detection.arrays import Floats, Ints, Records, kernel
 from tailchain.detection.residuals.averages import follow, spans
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.window import NO_RECORD, Record
 from tailchain.monitor.state import AVERAGE, State
 from tailchain.monitor.stream.clock import LIVE_LANE
-from tailchain.monitor.stream.tracking import Tracked
+from tailchain.monitor.stream.tracking import Tracked, copy_records
 
 NO_LEVELS: Floats = np.empty((0, 0))
 _NO_ROWS, _NO_SIZES = np.empty(0, np.int64), np.empty((0, 0, 0), np.float32)
@@ -62,15 +62,24 @@ def finished_stretches(
     ends = decisions["stretch"].nonzero()[0]
     if not (len(ends) or len(residuals.sampled)):
         return residuals.averages, NO_RECORD
-    averages = residuals.averages.copy()
+    averages = copy_records(residuals.averages)
     peaks = np.zeros((len(ends) + 1, *averages.shape), np.float32)
     peaks[0] = averages["peak"]
-    if len(residuals.sampled):
-        stretches, firsts = np.unique(np.searchsorted(ends, residuals.sampled), return_index=True)
-        cells = np.ix_(stretches, np.arange(len(averages)), columns)
-        peaks[cells] = np.maximum(peaks[cells], np.maximum.reduceat(residuals.sizes, firsts))
-    averages["peak"], ended = peaks[-1], decisions[ends]
+    _raise_peaks(peaks, ends.searchsorted(residuals.sampled), residuals.sizes, columns)
+    averages["peak"] = peaks[-1]
+    if not len(ends):
+        return averages, NO_RECORD
+    ended = decisions[ends]
     return averages, Record(
         ended["seq"] + 1 - ended["stretch"], ended["seq"] + 1, ended["stretch_alarmed"].copy(),
         ended["peaks"].copy(), peaks[:-1].astype(np.float16),
     )  # fmt: skip
+
+
+@kernel
+def _raise_peaks(peaks: Floats, stretches: Ints, sizes: Floats, columns: Ints) -> None:
+    for row in range(len(stretches)):
+        for view in range(sizes.shape[1]):
+            for sensor in range(len(columns)):
+                cell = stretches[row], view, columns[sensor]
+                peaks[cell] = np.maximum(peaks[cell], sizes[row, view, sensor])
