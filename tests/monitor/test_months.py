@@ -190,6 +190,28 @@ def test_a_sensor_stuck_for_a_year_is_never_learnt_and_is_watched_again_once_men
     assert asset.send(shifted(plant(1, 14), 3, 12))["alarm"].all()
 
 
+def test_a_sensor_that_gives_its_no_data_code_for_months_stays_missing():
+    history = plant(30, 0)
+    history[100:105, 3] = history[400:405, 3] = -4321
+    asset = Asset(history, period=3600, window_rows=512)
+    for month in range(1, 5):
+        asset.send(shifted(plant(30, month) * [1, 1, 1, 0, 1], 3, -4321))
+        assert asset.condition.missing_sensors == ("s3",)
+
+
+def test_a_frozen_vane_is_stuck_wherever_its_twin_points():
+    values = plant(90, 0)
+    wind = 25 * noise(len(values), 1, 2000, memory=0.9)
+    wind[30 * DAY :, 0] += np.linspace(0, 720, 60 * DAY)
+    values[:, 3:] = (wind + 2 * values[:, 3:]) % 360
+    values[30 * DAY :, 4] = values[30 * DAY, 4]
+    vanes = {"s3": "angle", "s4": "angle"}
+    asset = Asset(values[: 30 * DAY], period=3600, window_rows=512, kinds=vanes)
+    noticed = asset.send(values[30 * DAY :])["time"][DAY]
+    assert asset.condition.stuck_sensors == ("s4",)
+    assert not any("s4" in each.sensors for each in asset.episodes if each.start > noticed)
+
+
 def test_a_stuck_sensor_stays_stuck_through_nightly_stops():
     def with_stops(values):
         values[:, 4] = np.where(np.arange(len(values)) % DAY < 4, 0, values[:, 4] + 100)

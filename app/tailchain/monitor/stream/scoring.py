@@ -110,6 +110,9 @@ class Scorer:
         self.gauges = np.empty(len(self.columns), _GAUGE)
         for name, part in zip(_GAUGE.names or (), parts, strict=True):
             self.gauges[name] = part
+        # An angle that is unwrapped around another has no range of its own to freeze outside.
+        led = np.isin(model.summary.sensors, [k.sensor for k in model.summary.kinds if k.follows])
+        self.gauges["lowest"][led], self.gauges["highest"][led] = -np.inf, np.inf
         least_level = model.tuning.least_level
         self._gathering = self.gauges, model.period / RATE_CHANGE, least_level / 2
         self._combining = least_level, model.tail.distances, model.tail.log_chances

@@ -30,7 +30,7 @@ from tailchain.monitor.stream.tracking import (
     verdicts,
     with_sensors,
 )
-from tailchain.monitor.stream.trouble import LongStuck, find_trouble, with_trouble
+from tailchain.monitor.stream.trouble import OldTrouble, find_trouble, with_trouble
 from tailchain.monitor.transitions import serves, with_current
 from tailchain.monitor.trends.tally import add_to_hours, finished_hours
 
@@ -114,7 +114,7 @@ def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int 
     model, current, settings = plan.model, plan.current, plan.settings
     live, tracked, scored = state.live, sheet.tracked, sheet.scored
     sheet.times[:], sheet.given[:] = readings.times, readings.values
-    long_stuck = LongStuck.of(state, model)
+    old_trouble = OldTrouble.of(state, model)
     _begin(
         live, state.clock, sheet.arrival, now or 0, now is not None, state.trends, sheet.times,
         sheet.given, verdicts(readings, settings), *(plan.course + tracked),
@@ -138,8 +138,8 @@ def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int 
     )  # fmt: skip
     contributions = found.contributions if found else _NO_CONTRIBUTIONS
     results = Results(copy_records(sheet.results), contributions, current.sensors)
-    if long_stuck:
-        long_stuck.mark(tracked, scored.unusable, sheet.troubles)
+    if old_trouble:
+        old_trouble.mark(tracked, scored.unusable, sheet.troubles)
     if troubled or current.missing or current.stuck:
         state = with_trouble(state, settings, sheet.troubles)
     if clock_stepped:
@@ -158,7 +158,7 @@ def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int 
     if admitted:
         rows, seqs = sheet.admitted_rows[:admitted], sheet.admitted_seqs[:admitted].copy()
         window = take(tracked, sheet.times, rows, seqs, sheet.origins[:admitted])
-        if long_stuck or not scored.complete:  # so that a stuck value is not learnt
+        if old_trouble or not scored.complete:  # so that a stuck value is not learnt
             window.values[scored.unusable[rows]] = np.nan
         if record is not NO_RECORD:
             window = replace(window, record=record)

@@ -35,26 +35,34 @@ def find_trouble(trends: Records, gauges: Records, troubles: Ints) -> bool:
     return found
 
 
-class LongStuck(NamedTuple):
-    """Sensors stuck for so long that the model has dropped them. They are so until they move."""
+class OldTrouble(NamedTuple):
+    """Sensors that have been stuck, or given a no-data code, for so long that the model has
+    dropped them. Their trouble lasts until they move."""
 
-    columns: list[int]
+    columns: Ints
     values: Floats
+    troubles: Ints
 
     @staticmethod
-    def of(state: State, model: Model | None) -> "LongStuck | None":
+    def of(state: State, model: Model | None) -> "OldTrouble | None":
         current = state.current
-        if not (current.stuck and model):
+        if model is None or len(model.summary.sensors) == len(current.sensors):
             return None
-        dropped = set(current.stuck).difference(model.summary.sensors)
-        columns = [current.sensors.index(name) for name in dropped]
-        return LongStuck(columns, state.trends["last"][LIVE_LANE, columns]) if columns else None
+        dropped = {*current.stuck, *current.missing}.difference(model.summary.sensors)
+        if not dropped:
+            return None
+        own = state.trends[LIVE_LANE]
+        stuck = np.isin(current.sensors, current.stuck)
+        still_sent = stuck | (own["absent"] == 0)
+        columns = np.flatnonzero(np.isin(current.sensors, list(dropped)) & still_sent)
+        return OldTrouble(columns, own["last"][columns], np.where(stuck, _STUCK, _MISSING)[columns])
 
     def mark(self, tracked: Tracked, unusable: Bools, troubles: Ints) -> None:
         live = (tracked.rows["lane"] == LIVE_LANE)[:, None]
         moves = live & (np.abs(tracked.values[:, self.columns] - self.values) > 0)
         unusable[:, self.columns] = np.cumsum(moves, axis=0) == 0
-        troubles[np.compress(~moves.any(axis=0), self.columns)] = _STUCK
+        unmoved = ~moves.any(axis=0)
+        troubles[self.columns[unmoved]] = self.troubles[unmoved]
 
 
 def with_trouble(state: State, settings: AssetSettings, troubles: Ints) -> State:
