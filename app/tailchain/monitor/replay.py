@@ -94,7 +94,7 @@ class Replay:
         while done < len(readings):
             try:
                 self.refit_if_due()
-                size = readings_until_due(self.summary, self.state, self.settings)
+                size = readings_until_due(self.summary, self.state, self.settings, farthest=True)
             except BadInput:
                 if self.model is None and self.state.current.rules.history_rows:
                     raise

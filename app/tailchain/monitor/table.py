@@ -1,7 +1,7 @@
 """Arrays that are sliced, joined and checked together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,10 +21,11 @@ class Table:
         return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     def __getitem__(self, rows: Bools | Ints) -> Self:
-        return replace(self, **{name: part[rows] for name, part in self._arrays().items()})
+        places = np.arange(len(self))[rows]  # `take` is several times as fast as an index
+        return replace(self, **{name: e.take(places, 0) for name, e in self._arrays().items()})
 
     def _arrays(self) -> dict[str, Any]:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
 
     def _followed_by(self, others: Sequence[Self]) -> Self:

@@ -72,9 +72,9 @@ def _first_labels(points: Floats, parts: int) -> Ints:
     means = points[seeds]
     for _ in range(5):
         labels: Ints = (points @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
-        members = np.eye(parts)[labels].T
-        means = members @ points / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return np.unique(labels, return_inverse=True)[1]
+        sizes = np.bincount(labels, minlength=parts)
+        means = np.eye(parts).take(labels, 0).T @ points / np.maximum(sizes, 1)[:, None]
+    return (np.cumsum(sizes > 0) - 1).take(labels)
 
 
 def _maximise(points: Floats, labels: Ints, ridge: Floats) -> tuple[Floats, Floats, Floats]:

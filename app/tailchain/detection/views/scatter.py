@@ -18,9 +18,8 @@ class Scatter:
 
     def __init__(self, values: Floats, blocks: Ints, resolution: Floats, most_modes: int) -> None:
         modes = find_modes(values, resolution, most_modes)
-        residuals = values.copy()
-        for mode in range(modes.max() + 1):
-            residuals[modes == mode] -= values[modes == mode].mean(axis=0)
+        means = [values.compress(modes == each, 0).mean(axis=0) for each in range(modes.max() + 1)]
+        residuals = np.subtract(values, np.take(means, modes, 0), order="C")
         parts = np.split(residuals, np.flatnonzero(np.diff(blocks)) + 1)
         self._blocks = np.unique(blocks)
         self._counts = np.array([len(part) for part in parts])
@@ -89,7 +88,7 @@ def find_modes(values: Floats, resolution: Floats, most: int) -> Ints:
     pending, modes = deque([np.arange(len(values))]), 1
     while pending and modes < most:
         rows = pending.popleft()
-        if (upper := _cut(values[rows], resolution)) is not None:
+        if (upper := _cut(values.take(rows, 0), resolution)) is not None:
             labels[rows[upper]] = modes
             pending += [rows[upper], rows[~upper]]
             modes += 1
@@ -117,7 +116,7 @@ def _cut(values: Floats, resolution: Floats) -> Bools | None:
     widest = (gaps[sensors, at] / extent[sensors, 0]).argmax()
     cell = sensors[widest], at[widest]
     upper: Bools = values[:, cell[0]] > low[cell] + gaps[cell] / 2
-    one, other = values[upper], values[~upper]
+    one, other = values.compress(upper, 0), values.compress(~upper, 0)
     if not (len(one) and len(other)):
         return None
     apart = (one.mean(axis=0) - other.mean(axis=0)) ** 2 > 4 * (one.var(axis=0) + other.var(axis=0))

@@ -83,9 +83,10 @@ def hold_out(
     indices = np.zeros((len(values), k), np.int64)
     for block in np.unique(blocks[asked]):
         points = space_without(block).project_reference(values)
-        others, own = np.flatnonzero(usable & (blocks != block)), asked & (blocks == block)
-        distances[own], found = Index(points[others], metric).search(points[own], k)
-        indices[own] = others[found]
+        inside = blocks == block
+        others, own = np.flatnonzero(usable & ~inside), np.flatnonzero(asked & inside)
+        distances[own], found = Index(points.take(others, 0), metric).search(points.take(own, 0), k)
+        indices[own] = others.take(found)
     return HeldOut(distances, indices)
 
 

@@ -43,7 +43,7 @@ class Columns:
         return ~np.isnan(self.values(rows))
 
     def values(self, rows: Bools) -> Floats:
-        return self.window.values[rows][:, self.positions]
+        return self.window.values.compress(rows, 0)[:, self.positions]
 
     def complete(self, rows: Bools) -> Bools:
         whole = rows.copy()
@@ -54,7 +54,8 @@ class Columns:
         values = self.values(rows)
         evenly = (rows if regular is None else regular)[rows]
         return Sample(
-            np.stack([values, values + self.window.offsets[rows][:, self.positions]]), evenly
+            np.stack([values, values + self.window.offsets.compress(rows, 0)[:, self.positions]]),
+            evenly,
         )
 
 

@@ -4,7 +4,7 @@ import zlib
 from functools import lru_cache
 
 from tailchain.detection.tuning import Tuning
-from tailchain.monitor.learning.standing import lapsing
+from tailchain.monitor.learning.standing import lapsing, stretches_without_lapse
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
@@ -41,8 +41,13 @@ def due(summary: ModelSummary | None, state: State, settings: AssetSettings) -> 
     return readings_until_due(summary, state, settings) <= 0
 
 
-def readings_until_due(summary: ModelSummary | None, state: State, settings: AssetSettings) -> int:
-    """No fewer readings than this can make a refit due."""
+def readings_until_due(
+    summary: ModelSummary | None, state: State, settings: AssetSettings, *, farthest: bool = False
+) -> int:
+    """No fewer readings than this can make a refit due.
+
+    The `farthest` answer takes a look through the past episodes, but saves steps.
+    """
     live, current = state.live[0], state.current
     if summary is None or not serves(summary, current):
         if current.rules.history_rows:
@@ -55,4 +60,6 @@ def readings_until_due(summary: ModelSummary | None, state: State, settings: Ass
     if current.open_episodes and any(e.id not in summary.lapsed for e in lapsing(state, summary)):
         return 0
     to_check = summary.stretch_readings - int(live["watched"]) % summary.stretch_readings
+    if farthest:
+        to_check += summary.stretch_readings * stretches_without_lapse(state, summary)
     return min(summary.next_seq - int(live["seq"]), to_check)

@@ -13,6 +13,7 @@ from tailchain.monitor.state import MAX_STANDING, LogEntry, Standing, State
 from tailchain.monitor.transitions import close_episode, logged, with_current, with_episode
 
 FEW_SENSORS = 2
+REMEMBERED_FOR = 2  # times `lapse_readings`; an episode that comes any later is no recurrence
 _REMEMBERED_LAPSES = 12
 _MOST_SPANS = 15
 _LARGE, _LONGER = 3.0, 2.4
@@ -34,6 +35,14 @@ def lapsing(state: State, summary: ModelSummary) -> list[Episode]:
 
     settled = (each for each in state.current.open_episodes if each.last_turn <= checked)
     return [each for each in settled if each.may_lapse and unanswered(each) >= patience(each)]
+
+
+def stretches_without_lapse(state: State, summary: ModelSummary) -> int:
+    """How many checks to come are sure to find nothing `lapsing`."""
+    since = int(state.live["watched"][0]) - REMEMBERED_FOR * summary.lapse_readings
+    if state.current.open_episodes or any(each.last_turn >= since for each in state.episodes()):
+        return 0  # Even a closed episode may recur, and hand on its age.
+    return (summary.lapse_readings - 1) // summary.stretch_readings
 
 
 def with_lapsed(state: State, numbers: tuple[int, ...]) -> State:

@@ -9,7 +9,7 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Ints, Records
 from tailchain.monitor.episodes import DELAY, UPLOAD_GRACE, Episode
 from tailchain.monitor.learning.model import Model
-from tailchain.monitor.learning.standing import FEW_SENSORS
+from tailchain.monitor.learning.standing import FEW_SENSORS, REMEMBERED_FOR
 from tailchain.monitor.readings import SECOND
 from tailchain.monitor.results import Results
 from tailchain.monitor.state import MAX_OPEN_EPISODES, LogEntry, State
@@ -113,7 +113,7 @@ def _sound(state: State, judged: Judged, blame: Blame, row: int, now: int | None
     last = next((each for each in alike if each.may_lapse), None)
     lapse = judged.model.summary.lapse_readings
     few = last is not None and len(last.sensors) <= FEW_SENSORS
-    if last and watched - last.last_turn <= (lapse / 2 if few else 2 * lapse):
+    if last and watched - last.last_turn <= (lapse / 2 if few else REMEMBERED_FOR * lapse):
         earlier = (*last.recurrence_of, last.id)[-_MAX_RECURRENCES:]
         episode = replace(
             episode,
