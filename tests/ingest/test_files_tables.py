@@ -158,6 +158,7 @@ def test_a_wincc_export():
 
 def test_chunks_join_up_and_later_ones_settle_earlier_doubt(monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 300)
+    monkeypatch.setattr(delimited, "_CHUNK_ROWS", 1)
     days = range(28, 0, -1)
     rows = [f'01/{day:02}/2026,{day}.5,{"Off" if day > 3 else 7},"a\nb"' for day in days]
     shares = []

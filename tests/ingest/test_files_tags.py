@@ -94,3 +94,11 @@ def test_each_asset_reads_only_its_own_cells(option):
         own = range(29, -1, -1 if "tag_pattern" in option else -2)
         assert table.whole().readings.values[:, -2:].tolist() == [[r % 5, r % 3 > 0] for r in own]
         assert (table.spool.rows, table.spool.width) == (len(own), len(table.sensors))
+
+
+def test_a_plants_header_may_be_longer_than_any_cell():
+    tags = [f"{'north/' * 18}{asset}.{'bearing_' * 12}temp" for asset in range(700)]
+    rows = [["time", *tags], *([f"2026-01-0{day}", *["1.5"] * 700] for day in (1, 2))]
+    data = "\n".join(map(";".join, rows)).encode()
+    with open_assets(data, FileOptions(tag_pattern="{asset}.{sensor}"), Needs()) as assets:
+        assert [len(table) for table in assets.values()] == [2] * 700

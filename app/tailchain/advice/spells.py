@@ -34,8 +34,9 @@ def long_spells(study: Study, conditions: Collection[str]) -> Iterator[str]:
 
 def _above_the_rest(values: Floats, rows: Ints) -> Ints:
     """The rows of the one run of blocks that lies over all the others, if there is one."""
-    blocks = np.array_split(rows, _BLOCKS)
-    lows, highs = np.array([np.quantile(values[each], [0.25, 0.99]) for each in blocks]).T
+    blocks, longer = np.array_split(rows, _BLOCKS), len(rows) % _BLOCKS
+    alike = filter(None, (blocks[:longer], blocks[longer:]))  # in length, so each is one call
+    lows, highs = np.hstack([np.quantile(values[np.stack(e)], [0.25, 0.99], axis=1) for e in alike])
     apart = np.flatnonzero(lows > np.sort(highs)[-_MOST_BLOCKS - 3])
     if 0 < len(apart) <= _MOST_BLOCKS and np.ptp(apart) < len(apart):
         # The blocks on each side may hold its beginning and its end.

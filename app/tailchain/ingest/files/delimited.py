@@ -16,6 +16,7 @@ from tailchain.ingest.files.options import FileOptions
 
 CHUNK_CHARACTERS = 4 << 20
 MAX_ROW_CHARACTERS = 1 << 20
+_CHUNK_ROWS = 256  # if they fit: each column of a chunk has its cost, however short
 _CHUNK_CELLS = 1 << 21
 _CELLS_A_ROW = 16  # what a row's time, line and so on cost, counted in cells
 
@@ -57,10 +58,10 @@ def delimited_cells(
 
 def _blocks(stream: IO[bytes], encoding: str, max_bytes: int | None) -> Iterator[str]:
     """Text in blocks that end where a row does."""
-    total = 0
+    total, size = 0, CHUNK_CHARACTERS
     try:
         with io.TextIOWrapper(stream, encoding) as text:
-            while block := text.read(CHUNK_CHARACTERS):
+            while block := text.read(size):
                 rest = [text.readline(MAX_ROW_CHARACTERS)]
                 if len(rest[0]) == MAX_ROW_CHARACTERS:
                     raise TooLarge(f"a line is longer than {MAX_ROW_CHARACTERS:,} characters")
@@ -72,6 +73,8 @@ def _blocks(stream: IO[bytes], encoding: str, max_bytes: int | None) -> Iterator
                     rest.append(text.readline(MAX_ROW_CHARACTERS))
                 block += "".join(rest)
                 total += len(block)
+                wanted = _CHUNK_ROWS * len(block) // (block.count("\n") + 1)
+                size = min(max(wanted, CHUNK_CHARACTERS), 4 * CHUNK_CHARACTERS)
                 if max_bytes is not None and total > max_bytes:
                     raise TooLarge(f"the file unpacks to more than {max_bytes:,} bytes")
                 yield block if block.endswith("\n") else block + "\n"
@@ -92,7 +95,10 @@ def _separator(head: list[str], given: str | None) -> str:
     def agreement(separator: str) -> tuple[int, int]:
         """How many rows it splits alike, and into how many cells."""
         rows = _rows("\n".join(head), separator, 1, strict=False)
-        widths = Counter(len(row) for _, row in rows if len(row) - row.count("") > 1)
+        try:
+            widths = Counter(len(row) for _, row in rows if len(row) - row.count("") > 1)
+        except BadInput:  # It leaves a very wide row as one cell, longer than any can be.
+            return 0, 0
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     agreeing = {separator: agreement(separator) for separator in "\t;|"}

@@ -47,21 +47,18 @@ class NumberReader:
 
     def read(self, chunk: pl.DataFrame, positions: list[int]) -> Floats:
         """Rows × positions, with NaN for missing and ON or OFF for a switch's words."""
-        cells = chunk.select(key(position) for position in positions)
+        cells = plain = chunk.select(pl.col([key(position) for position in positions]))
         if self.decimal is None:
             self.decimal = self._find_decimal(chunk, positions)
-        text = pl.col(pl.String)
         if self.decimal == "comma":  # a dot would then group thousands, so it takes the slow way
-            text = text.str.replace_many([".", ","], ["?", "."])
-        plain = cells.with_columns(text).cast(pl.Float64, strict=False)
-        values = np.empty((len(chunk), len(positions)))
-        for i, (position, raw, parsed) in enumerate(zip(positions, cells, plain, strict=True)):
-            column = parsed.to_numpy()
-            usable = np.abs(column) <= MAX_MAGNITUDE
-            values[:, i] = column
-            if usable.sum() + raw.null_count() < len(raw):
-                odd = np.flatnonzero(~usable)
-                values[odd, i] = self._respell(raw[odd], chunk[LINE][odd], position)
+            plain = cells.with_columns(pl.col(pl.String).str.replace_many([".", ","], ["?", "."]))
+        values = plain.cast(pl.Float64, strict=False).to_numpy(order="c", writable=True)
+        usable = np.abs(values) <= MAX_MAGNITUDE
+        for i in np.flatnonzero(
+            usable.sum(axis=0) + cells.null_count().row(0) < len(cells)
+        ).tolist():
+            odd = np.flatnonzero(~usable[:, i])
+            values[odd, i] = self._respell(cells.to_series(i)[odd], chunk[LINE][odd], positions[i])
         return values
 
     def _find_decimal(self, chunk: pl.DataFrame, positions: list[int]) -> str | None:
