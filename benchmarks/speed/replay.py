@@ -1,68 +1,85 @@
-"""`tailchain replay`, refits included, beside River's Half-Space Trees: from CSV to CSV."""
+"""One machine through `tailchain replay` and `Monitor.run`, refits included, beside River."""
 
-import io
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from benchmarks.papers.common import SHARED
+from benchmarks.speed import river_replay, summary
 from benchmarks.speed.plant import frame, healthy
 from benchmarks.tables import print_table
-from tailchain.cli.main import app
+from tailchain import Monitor
 from tests.service import clean_env
 
-USUAL_ROWS = 50_000
-REAL = [SHARED / "data" / "smd" / f"machine-2-1_{part}.csv.gz" for part in ("train", "test")]
+USUAL_ROWS, TARGET = 50_000, 2
+TURBINE = SHARED / "data" / "plants" / "wind" / "R80790.parquet"
+HEADER = ["Work", "Fits", "Tailchain, s", "Cores busy", "River, s", "Ratio"]
+
+
+class Spent(NamedTuple):
+    seconds: float
+    cores: float
+
+
+def timed(work):
+    started, before = time.perf_counter(), sum(os.times()[:4])  # children included
+    work()
+    seconds = time.perf_counter() - started
+    return Spent(seconds, (sum(os.times()[:4]) - before) / seconds)
 
 
 def timed_command(*arguments):
-    started = time.perf_counter()
-    command = [sys.executable, "-m", *arguments]
-    done = subprocess.run(command, env=clean_env(), capture_output=True, text=True, check=True)
-    return time.perf_counter() - started, done.stdout
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return timed(lambda: subprocess.run(command, env=clean_env(), capture_output=True, check=True))
 
 
-def timed_in_process(arguments):
-    started = time.perf_counter()
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        app(arguments, standalone_mode=False)
-    return time.perf_counter() - started
+def saved(table, path):
+    table.write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    return path
 
 
-def recordings(scales):
+def both_commands(folder, table, for_river, *options):
+    """The number of fits, then what each side spent from a CSV file to a CSV file."""
+    source, target = folder / "readings.csv", folder / "results.csv"
+    theirs = timed_command(river_replay.__name__, saved(for_river, source), target)
+    ours = timed_command("tailchain", "replay", saved(table, source), *options, "--out", target)
+    models = pl.scan_csv(target, infer_schema=False).select(pl.col("^(asset|model_version)$"))
+    return len(models.drop_nulls().unique().collect()), ours, theirs
+
+
+def row(work, size, scale, fits, ours, theirs):
+    ratio = summary.note(work, TARGET, scale, theirs.seconds / ours.seconds)
+    figures = (f"{each:.1f}" for each in (*ours, theirs.seconds))
+    return f"{work}: {size}", f"{fits:,}", *figures, ratio
+
+
+def one_machine(folder, name, scale, table):
+    size = f"{len(table):,} × {table.width - 1}"
+    yield row(f"`replay`, {name}", size, scale, *both_commands(folder, table, table))
+
+    # In memory, neither side's imports or files count.
+    monitor, score = Monitor(), river_replay.scorer()
+    readings = table.drop("timestamp").to_dicts()
+    ours, theirs = timed(lambda: monitor.run(table)), timed(lambda: list(map(score, readings)))
+    yield row(f"`Monitor.run`, {name}", size, scale, monitor.model.version, ours, theirs)
+
+
+def rows(folder, scales):
+    Monitor().run(frame(healthy(2000, 4), 1_800_000_000))  # compiles, if need be
     for scale in scales:
-        yield "Made-up", healthy(int(USUAL_ROWS * scale), 4)
-    if all(path.exists() for path in REAL):
-        parts = [pl.read_csv(path, infer_schema_length=None) for path in REAL]
-        parts = [part.drop("timestamp", "anomaly").to_numpy() for part in parts]
-        yield "SMD", np.concatenate(parts)
-
-
-def measure(folder, name, table):
-    source, target = str(folder / "readings.csv"), str(folder / "results.csv")
-    frame(table, 1_800_000_000).write_csv(source, datetime_format="%Y-%m-%dT%H:%M:%SZ")
-    arguments = ["replay", source, "--out", target]
-    ours = min(timed_in_process(arguments) for _ in range(2))
-    our_command, _ = timed_command("tailchain", *arguments)
-    fits = pl.read_csv(target, infer_schema_length=1000)["model_version"].max()
-    their_command, printed = timed_command("benchmarks.speed.river_replay", source, target)
-    theirs, (rows, sensors) = float(printed), table.shape
-    return (
-        *(f"{name} {rows:,} × {sensors}", fits),
-        *(f"{rows / ours:,.0f}", f"{rows / theirs:,.0f}", f"{theirs / ours:.1f}x"),
-        *(f"{our_command:.1f}, {their_command:.1f}", f"{their_command / our_command:.1f}x"),
-    )
+        table = frame(healthy(int(USUAL_ROWS * scale), 5), 1_800_000_000)
+        yield from one_machine(folder, "one machine", scale, table)
+    if TURBINE.exists():
+        table = pl.read_parquet(TURBINE).drop("anomaly").drop_nulls()  # River takes no gaps
+        yield from one_machine(folder, "a turbine's two years", 1, table)
 
 
 def main(options):
-    header = ["File", "Fits", "Tailchain, rows/s", "River, rows/s", "Ratio"]
-    header += ["With start-up, s, each", "Ratio"]
     with tempfile.TemporaryDirectory() as folder:
-        rows = (measure(Path(folder), *recording) for recording in recordings(options.scales))
-        print_table("Replay", header, rows)
+        print_table("Replay", HEADER, rows(Path(folder), options.scales))
