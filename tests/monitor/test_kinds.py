@@ -107,6 +107,18 @@ def test_a_change_of_precision_is_no_fault():
     assert asset.send(shifted(machine(30, 2), 1, 0.1).round(2))["alarm"].all()
 
 
+@pytest.mark.parametrize("decimals", [1, 2, 4])
+def test_a_constant_may_lose_decimals_but_not_move(decimals):
+    def machine(rows, seed, setpoint):
+        return np.column_stack([noise(rows, 3, seed), np.full(rows, setpoint)])
+
+    asset, rounded = Asset(machine(1000, 0, 12.3456789)), round(12.3456789, decimals)
+    assert not asset.send(machine(1000, 1, rounded))["alarm"].any()
+    assert not asset.condition.drift
+    asset = Asset(machine(1000, 0, 12.3456789))
+    assert asset.send(machine(10, 2, rounded + 2 * 0.1**decimals))["alarm"].all()
+
+
 def test_a_constant_that_moves_further_lies_further():
     values = noise(1000) * [0, 1, 1, 1] + 2
     asset = Asset(values, frozen=True)

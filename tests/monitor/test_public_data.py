@@ -28,6 +28,10 @@ def test_a_chemical_plants_faults():
     assert found.false_alarms <= 0.01
 
 
+def test_a_water_network_whose_tests_have_fewer_decimals_than_its_history():
+    assert pool("BATADAL").f1 >= 0.75
+
+
 def test_a_substation_through_its_first_heating_season():
     stream = plants.load("district_heating/L8")
     rows = 9000

@@ -10,6 +10,7 @@ from tailchain.detection.views.view import View
 _COARSEST = 4.0  # spreads; a rounder value is a setting or a stop, not a rounding
 _FINEST = 1e-7  # of a value; float32 keeps no more
 _NO_CHANCE = 1000  # times the usual step; one value in this many is so round anyway
+_MOST_LOST = 0.005  # of a constant, to rounding
 _SEARCHES, _SWEEPS = 2, 8
 
 
@@ -52,6 +53,16 @@ def rounding_of(value: float, step: float, spread: float) -> float:
             break
         found, step = step, 10 * step
     return found
+
+
+@kernel
+def is_rounded_from(value: float, constant: float) -> bool:
+    """A constant has no spread to judge a rounding by, so it must keep three digits."""
+    if not 0 < abs(value - constant) < _MOST_LOST * abs(constant):
+        return False
+    finest = 10.0 ** math.ceil(math.log10(abs(constant) * _FINEST * 10))
+    step = rounding_of(value, finest, 2 * _MOST_LOST * abs(constant) / _COARSEST)
+    return abs(value - constant) <= step / 2 * (1 + 1e-6)
 
 
 def unrounded(view: View, k: int, table: Floats, steps: Floats) -> Floats:

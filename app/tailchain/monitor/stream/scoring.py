@@ -11,7 +11,7 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.distributions.tail import p_value
 from tailchain.detection.residuals.averages import sampling_rate
-from tailchain.detection.rounding import rounding_of, unrounded
+from tailchain.detection.rounding import is_rounded_from, rounding_of, unrounded
 from tailchain.detection.tuning import INSTANT, SMOOTHED, VIEWS
 from tailchain.detection.views.detector import Detector, Scores
 from tailchain.monitor.learning.codes import IMPOSSIBLE
@@ -240,13 +240,15 @@ def _gather(
             frozen = repeats[row, gauge.column] >= gauge.stuck_after
             if frozen and gauge.lowest <= value <= gauge.highest:
                 value = np.nan
+            slow = smoothed[row, gauge.column]
+            if gauge.lowest == gauge.highest and is_rounded_from(value, gauge.lowest):
+                value, slow = gauge.lowest, np.nan if np.isnan(slow) else gauge.lowest
             values[row, sensor], unusable[row, gauge.column] = value, np.isnan(value)
             roundings[row, sensor] = (
                 0.0 if np.isnan(value) else rounding_of(value, gauge.step, gauge.spread)
             )
             tables[INSTANT, row, sensor] = value - gauge.centre
-            slow = smoothed[row, gauge.column] - gauge.centre if comparable else np.nan
-            tables[SMOOTHED, row, sensor] = slow
+            tables[SMOOTHED, row, sensor] = slow - gauge.centre if comparable else np.nan
             rounded |= roundings[row, sensor] > 0
             complete &= not np.isnan(value)
             judged |= not (np.isnan(value) or gauge.context)
