@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 from plotly.offline import get_plotlyjs
 from scipy.stats import norm
 
+from tailchain import Monitor
+from tailchain.cli.sample_export import NO_DATA, pump_export
 from tailchain.monitor.readings import SECOND, Readings
 from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import RESULT, Contributor, Results
@@ -157,7 +159,7 @@ def test_a_million_readings_make_a_small_report_that_keeps_every_spike(run):
     rows = np.resize(run.results.rows[:150], len(readings))
     rows["time"] = readings.times
     spikes = np.arange(1234, len(readings), 50_021)
-    readings.values[spikes, 0] = np.resize([99.0, -99.0], len(spikes))
+    readings.values[spikes, 0] = np.resize([95.0, -95.0], len(spikes))
     rows["distance"][spikes] = 500
     episodes = [
         replace(
@@ -220,3 +222,16 @@ def test_a_small_signal_on_a_large_offset_survives_rounding():
     assert sensor_chart(readings_of(values, ("a",)))[1][0]["y"] == values.ravel().tolist()
     assert numbers(1e9 + 0.5, 1e9) == ["1,000,000,000.50", "1,000,000,000.00"]
     assert numbers(1.0001e-6, 1.0002e-6) == ["1.0001e-06", "1.0002e-06"]
+
+
+def test_a_counter_is_charted_by_its_rate_and_a_no_data_code_is_left_out():
+    export = pump_export()
+    monitor = Monitor(running_when="speed_rpm > 200", frozen=True).fit(export[:2000])
+    monitor.run(export[2000:3000])
+    meter, pressure = monitor.plot(["energy_kwh", "pressure_bar"]).select_traces(
+        {"name": "Measured", "mode": "lines"}
+    )
+    rates = export["energy_kwh"][2000:3000].diff() * 6
+    assert max(filter(None, meter.y)) == pytest.approx(rates.max(), rel=1e-3)
+    assert export["pressure_bar"][2000:3000].min() == NO_DATA
+    assert min(filter(None, pressure.y)) > 0

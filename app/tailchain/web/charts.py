@@ -13,6 +13,7 @@ from tailchain.monitor.stream.scoring import SMALL_P
 from tailchain.web import figures
 from tailchain.web.figures import EXPECTED, MEASURED, Chart, Json
 from tailchain.web.thinning import drawable, extremes, stretches
+from tailchain.web.watched import watched_line
 from tailchain.words.sentences import count, numbers
 
 SMALLEST_P = 1e-12
@@ -155,11 +156,14 @@ def _sensors(
 ) -> list[Chart]:
     readings, within = recording.readings, (int(times[0]), int(times[-1]))
     columns = [readings.sensors.index(name) for name in sensors]
-    measured = [readings.values[rows, column] for column in columns]
-    drawn = np.concatenate([np.arange(0), *(extremes(each, points) for each in measured)])
+    lines = [
+        watched_line(name, times, readings.values[rows, column], recording.model)
+        for name, column in zip(sensors, columns, strict=True)
+    ]
+    drawn = np.concatenate([np.arange(0), *(extremes(each, points) for each, _ in lines)])
     asked, expected = _expected(recording, rows, np.unique(drawn), points)
     charts = []
-    for name, column, values in zip(sensors, columns, measured, strict=True):
+    for name, column, (values, remark) in zip(sensors, columns, lines, strict=True):
         traces = figures.line("Measured", times, values, MEASURED, points)
         if np.isfinite(expected[:, column]).any():
             traces += figures.line("Expected", times[asked], expected[:, column], EXPECTED, points)
@@ -172,7 +176,7 @@ def _sensors(
             if peak_of and part.sensor == name:
                 caption = "{} at the peak, expected {}.".format(*numbers(part.value, part.expected))
                 traces.append(figures.peak(peak_of.peak_time, part.value))
-        charts.append(Chart(name, caption, figures.figure([*traces, *shading], within)))
+        charts.append(Chart(name, caption + remark, figures.figure([*traces, *shading], within)))
     return charts
 
 
