@@ -104,7 +104,7 @@ def test_the_worst_episode_leads_and_every_chart_and_episode_is_printed(page, tm
     assert text.count("Jan 15") == len(figures_in(html)) == 5 * (2 + len(SENSORS))
     assert page.locator("details[open]").count() == 1
 
-    expect(page.locator(".card").first).to_contain_text("The worst was episode 4")
+    expect(page.locator(".asset .card").first).to_contain_text("The worst was episode 4")
     page.set_viewport_size({"width": 340, "height": 700})
     labels = drawn(page, "Distance from healthy").locator(".annotation")
     expect(labels).to_have_text(["#4", "#1"])  # the two between would overprint them
