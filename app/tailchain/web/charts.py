@@ -169,7 +169,7 @@ def _sensors(
             traces += figures.line("Expected", times[asked], expected[:, column], EXPECTED, points)
         caption = "No values."
         if np.isfinite(values).any():
-            caption = "From {} to {}.".format(*numbers(np.nanmin(values), np.nanmax(values)))
+            caption = "From {} to {}.".format(*numbers(*np.nanquantile(values, [0, 1])))
         if recording.model and name not in recording.model.summary.sensors:
             caption += " Not watched."
         for part in peak_of.contributors if peak_of else ():
