@@ -22,8 +22,10 @@ def identify_text(text: str) -> int:
 
 def identify(readings: Readings) -> Ints:
     """Hash each row's time and values. Sensor order, and null against absent, do not count."""
-    values = np.ascontiguousarray(readings.values)
-    return _hash_rows(np.ascontiguousarray(readings.times), values, _salts(readings.sensors))
+    times, values = np.ascontiguousarray(readings.times), np.ascontiguousarray(readings.values)
+    hashes = np.empty(len(times), np.uint64)  # here, as a kernel is slow to hand an array back
+    _hash_rows(times, values, _salts(readings.sensors), hashes)
+    return hashes
 
 
 def first_occurrences(identities: Ints, known: Ints = _NONE_KNOWN) -> Ints:
@@ -94,9 +96,8 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 
 @kernel
-def _hash_rows(times: Ints, values: Floats, salts: Ints) -> Ints:
+def _hash_rows(times: Ints, values: Floats, salts: Ints, hashes: Ints) -> None:
     bits = values.view(np.uint64)
-    hashes = np.empty(len(times), np.uint64)
     for row in range(len(times)):
         total = _mix(np.uint64(times[row]))
         for column in range(len(salts)):
@@ -105,7 +106,6 @@ def _hash_rows(times: Ints, values: Floats, salts: Ints) -> Ints:
             elif not np.isnan(values[row, column]):
                 total += _mix(_mix(bits[row, column]) ^ salts[column])
         hashes[row] = _mix(total) | np.uint64(1)
-    return hashes
 
 
 @kernel

@@ -162,7 +162,7 @@ def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int 
             window.values[scored.unusable[rows]] = np.nan
         if record is not NO_RECORD:
             window = replace(window, record=record)
-    if len(finished):
+    if finished is not None:
         window = with_hours(window, finished_hours(finished, sheet.decisions["seq"]))
     return results, state, window
 
@@ -208,7 +208,7 @@ def _conclude(
     policies: Records, arrivals: Records, times: Ints, tracked: Records, values: Floats,
     unusable: Bools, scores: Records, results: Records, decisions: Records, troubles: Ints,
     admitted: Ints,
-) -> tuple[bool, bool, bool, bool, int, Floats]:  # fmt: skip
+) -> tuple[bool, bool, bool, bool, int, Floats | None]:  # fmt: skip
     """All after scoring. It gives what is left for Python to do."""
     policies[0] = planned[0]  # which `decide` changes
     troubled = find_trouble(trends, gauges, troubles)
@@ -221,7 +221,8 @@ def _conclude(
             admitted[2, count] = EPISODE if decisions[row].abnormal else NORMAL
             count += 1
     lags = heard and note_arrival(lives[0], arrivals[0])
-    finished = add_to_hours(clocks, trends, times, tracked, values)
+    hours = add_to_hours(clocks, trends, times, tracked, values)
+    finished = hours if len(hours) else None  # Even an empty array is slow to hand back.
     return eventful, troubled, heard and arrivals[0].stepped, lags, count, finished
 
 
