@@ -1,4 +1,4 @@
-"""The long fault run: `python -m benchmarks.faults [SEED]`. It fails if anything went wrong."""
+"""The long fault run, which fails on any harm: `python -m benchmarks.faults [SEED [COUNT]]`."""
 
 import random
 import sys
@@ -17,10 +17,12 @@ FAULTS = Counter(
 
 def main():
     seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
-    faults = random.Random(seed).sample(list(FAULTS.elements()), FAULTS.total())
+    count = int(sys.argv[2]) if len(sys.argv) > 2 else FAULTS.total()
+    faults = random.Random(seed).sample(list(FAULTS.elements()), count)
     with tempfile.TemporaryDirectory() as folder:
         figures, wrong = run_faults(Path(folder), faults, seed, workers=2)
-    print_table(f"Faults, seed {seed}", ["What", "Count"], (FAULTS | Counter(figures)).items())
+    counts = Counter(faults) | Counter(figures)
+    print_table(f"Faults, seed {seed}", ["What", "Count"], counts.items())
     print_table("Outcome", ["What", "Count"], wrong.items())
     sys.exit(any(wrong.values()))
 
