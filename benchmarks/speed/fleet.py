@@ -135,7 +135,8 @@ def measure(service, redis, options, share):
     in_rewrite = np.isin(due.astype(int), np.array(watch.rewriting).astype(int))
     sent = len(assets) * options.seconds
 
-    late = f"p99 {np.percentile(waits, 99):.2f} s; refits wait up to {watch.longest_queueing:.0f} s"
+    p99 = np.percentile(waits, 99, method="higher")
+    late = f"p99 {p99:.2f} s; refits wait up to {watch.longest_queueing:.0f} s"
     work = f"{len(assets):,} assets at 1 Hz for {options.seconds} s, {share:.0%} an hour old"
     memory = redis.info("memory")["used_memory"], processes[0].memory_info().rss - empty
     figure = f"{scored / sent:.0%} scored; {late}; {memory[0] / len(assets) / 1e6:.1f} MB each"
