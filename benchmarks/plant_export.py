@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.speed.plant import SEED
 from benchmarks.tables import print_table
 from tests.service import clean_env, running_service
 
@@ -19,7 +20,7 @@ PERIOD_SECONDS = 600
 
 def export(assets, days):
     """A column for each tag. An asset's sensors follow one load."""
-    random, rows = np.random.default_rng(0), days * 86400 // PERIOD_SECONDS
+    random, rows = np.random.default_rng(SEED), days * 86400 // PERIOD_SECONDS
     columns = {"time": pl.from_epoch(pl.Series(1_700_000_000 + PERIOD_SECONDS * np.arange(rows)))}
     for asset in range(1, assets + 1):
         load = random.normal(50, 10, rows)

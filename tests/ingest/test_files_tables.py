@@ -237,9 +237,10 @@ def test_a_value_in_another_unit_is_missing_and_not_misread():
     assert "'1.1 MW'" in " ".join(table.notes)
 
 
-def test_an_entity_and_its_state_are_a_tag_and_its_value():
+@pytest.mark.parametrize("end", ["", ","])
+def test_an_entity_and_its_state_are_a_tag_and_its_value(end):
     rows = [f"sensor.{name},{at}.5,2026-03-02T00:0{at}:00Z" for name in "ab" for at in range(2)]
-    table = read("entity_id,state,last_changed", *rows)
+    table = read(*(row + end for row in ("entity_id,state,last_changed", *rows)))
     assert table.readings.sensors == ("sensor.a", "sensor.b")
 
 

@@ -67,7 +67,7 @@ def find_layout(
         return [i for i in free if names.means(columns[i], meaning)]
 
     if value is None:
-        numeric = [i for i in free if not _is_wordy(free[i])]
+        numeric = [i for i in free if len(free[i]) and not _is_wordy(free[i])]
         states = [i for i in named(names.STATE) if set(numeric) <= {i}]
         value = next(iter(named(names.VALUE) + states), None)
     if tag is None and value is not None and time:
