@@ -30,7 +30,7 @@ def pytest_runtest_makereport():
 
 
 class _FieldsFirst(np.record):
-    """In a kernel, `trend.mean` is the field and not NumPy's method."""
+    """In a kernel, `tracker.mean` is the field and not NumPy's method."""
 
     def __getattribute__(self, name):
         if name != "dtype" and name in self.dtype.names:

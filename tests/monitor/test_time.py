@@ -113,10 +113,10 @@ def test_splitting_a_batch_anywhere_changes_nothing(eventful, cuts):
 def test_catching_up_rebuilds_the_clock_and_the_trends(eventful):
     asset, readings = eventful
     after = step(asset.model, asset.state, readings, asset.settings)[1]
-    stale = replace(after, clock=asset.state.clock, trends=asset.state.trends)
+    stale = replace(after, clock=asset.state.clock, trackers=asset.state.trackers)
     rebuilt = catch_up(stale, readings, asset.settings)
     assert rebuilt.clock.tobytes() == after.clock.tobytes()
-    assert rebuilt.trends.tobytes() == after.trends.tobytes()
+    assert rebuilt.trackers.tobytes() == after.trackers.tobytes()
 
 
 def test_later_rows_never_change_earlier_results():

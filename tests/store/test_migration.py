@@ -72,7 +72,7 @@ def test_the_readings_since_the_checkpoint_are_folded_in():
     after = decode(migrated_asset("a", PUMP).fields()["checkpoint"], Checkpoint)
     last_values = list(KNOWN["last_rows"][-1]["values"].values())
     assert before["trends"]["last"][0].tolist() != last_values
-    assert after.trends["last"][0].tolist() == last_values
+    assert after.trackers["last"][0].tolist() == last_values
     assert after.version == format_1.read_marker(PUMP.recent[-1]).version
 
 

@@ -71,7 +71,7 @@ def _sampled(
     part: Readings, sensors: tuple[str, ...], model: Model, settings: AssetSettings, share: float
 ) -> tuple[Floats, Floats, Bools, Bools]:
     state = with_sensors(State(), sensors)
-    tracked = track(state.clock, state.trends, sensors, part, settings, model.tuning)
+    tracked = track(state.clock, state.trackers, sensors, part, settings, model.tuning)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(part)) < share)
     columns = columns_of(sensors, part.sensors)
     given = np.where(columns >= 0, part.values[rows][:, columns], np.nan)

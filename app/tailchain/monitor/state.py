@@ -90,8 +90,8 @@ CLOCK = np.dtype(
     ]
 )
 
-# One for each lane (live, backlog) and sensor.
-TREND = np.dtype(
+# What is tracked of each sensor from reading to reading, in each lane (live, backlog).
+TRACKER = np.dtype(
     [
         ("last", "<f8"),
         ("mean", "<f8"),
@@ -230,7 +230,7 @@ class State:
     live: Records = field(default_factory=lambda: np.zeros(1, LIVE))
     # These two change with every reading too, but `catch_up` can rebuild them from an older copy.
     clock: Records = field(default_factory=lambda: np.zeros(1, CLOCK))
-    trends: Records = field(default_factory=lambda: np.zeros((2, 0), TREND))
+    trackers: Records = field(default_factory=lambda: np.zeros((2, 0), TRACKER))
     averages: Records = field(default_factory=lambda: np.zeros((0, 0), AVERAGE))
     current: Current = Current()
     archive: Archive = Archive()

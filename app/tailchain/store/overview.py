@@ -57,7 +57,7 @@ class Overview:
             summary, lost_model = None, str(error)
         return Overview(
             name,
-            State(record.live, _BLANK.clock, _BLANK.trends, _BLANK.averages, record.current()),
+            State(record.live, _BLANK.clock, _BLANK.trackers, _BLANK.averages, record.current()),
             record.configuration(),
             summary,
             lost_model,

@@ -71,7 +71,7 @@ async def import_asset(
         live = np.zeros(1, LIVE)
         live[_LEARNT] = state.live[_LEARNT]
         current = Current(state.current.sensors, rules=state.current.rules)
-        state = State(live, state.clock, state.trends, state.averages, current)
+        state = State(live, state.clock, state.trackers, state.averages, current)
         summary = f"Started from its sibling {exported.asset}"
     configuration = fleet.groups.configuration(
         asset, exported.own_settings, await fleet.groups.all()

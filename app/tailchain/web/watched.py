@@ -20,7 +20,7 @@ def watched_line(
     names, known = (sensor,), model.summary.kinds if model else ()
     kinds = tuple(e for e in known if e.sensor == sensor and e.kind in ("counter", "coded"))
     state, readings = with_sensors(State(), names), Readings(names, times, values[:, None])
-    tracked = track(state.clock, state.trends, names, readings, AssetSettings(), TUNING)
+    tracked = track(state.clock, state.trackers, names, readings, AssetSettings(), TUNING)
     tables = np.where(tracked.held, np.nan, tracked.values)[None]
     interpret(kinds, names, tables, tracked.rates, tracked.rows["period"])
     line = tables[0, :, 0]

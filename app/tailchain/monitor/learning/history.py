@@ -24,14 +24,16 @@ def load_history(
 ) -> tuple[State, Window]:
     """Call it for each chunk, oldest first. The history becomes part of the pinned baseline."""
     state = with_sensors(state, readings.sensors)
-    live, clock, trends = (copy_records(part) for part in (state.live, state.clock, state.trends))
+    live, clock, trackers = (
+        copy_records(part) for part in (state.live, state.clock, state.trackers)
+    )
     if live["readings"][0]:  # The live readings keep their own clock and smoother.
-        clock, trends = np.zeros(1, CLOCK), np.zeros_like(trends)
-    tracked = track(clock, trends, state.current.sensors, readings, settings, tuning)
+        clock, trackers = np.zeros(1, CLOCK), np.zeros_like(trackers)
+    tracked = track(clock, trackers, state.current.sensors, readings, settings, tuning)
     period = float(clock["period"][0]) / SECOND or state.current.rules.history_period
     if not live["readings"][0]:
         clock["after_history"] = 1
-        state = replace(state, clock=clock, trends=trends)
+        state = replace(state, clock=clock, trackers=trackers)
         live["period"] = period
 
     rows = np.flatnonzero(~tracked.rows["stopped"] & ~np.isnan(tracked.values).all(axis=1))

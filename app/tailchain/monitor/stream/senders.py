@@ -13,13 +13,13 @@ _MOST_SKEW = 60 * SECOND
 
 @kernel
 def lags_another_sender(
-    clock: Any, trends: Records, time: int, given: Floats, columns: Ints
+    clock: Any, trackers: Records, time: int, given: Floats, columns: Ints
 ) -> bool:
     """Whether a reading that is a little older than the newest is news for each of its sensors."""
     news = False
     for sensor in range(len(columns)):
         if columns[sensor] >= 0 and not np.isnan(given[columns[sensor]]):
-            if trends[LIVE_LANE, sensor].time >= time:
+            if trackers[LIVE_LANE, sensor].time >= time:
                 return False
             news = True
     return bool(news and clock.newest - time <= _MOST_SKEW)
@@ -27,7 +27,7 @@ def lags_another_sender(
 
 @kernel
 def partner_reach(
-    trends: Records, lane: int, time: int, given: Floats, at: int, columns: Ints
+    trackers: Records, lane: int, time: int, given: Floats, at: int, columns: Ints
 ) -> float:
     """How near in time the reading before must be, to count as the other half of this one.
 
@@ -36,10 +36,10 @@ def partner_reach(
     reach = 0.0
     for sensor in range(len(columns)):
         if columns[sensor] >= 0 and not np.isnan(given[at, columns[sensor]]):
-            trend = trends[lane, sensor]
-            if trend.seen and not trend.absent:
+            tracker = trackers[lane, sensor]
+            if tracker.seen and not tracker.absent:
                 return 0.0
-            if trend.seen:
-                half = (time - trend.time) / 2
+            if tracker.seen:
+                half = (time - tracker.time) / 2
                 reach = min(reach, half) if reach else half
     return min(reach, _MOST_SKEW)

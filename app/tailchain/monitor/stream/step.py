@@ -72,7 +72,7 @@ class Stepper:
         if not (plan and plan.holds(model, state, readings.sensors, settings)):
             state, plan = with_sensors(state, readings.sensors), None
         state = State(
-            copy_records(state.live), copy_records(state.clock), copy_records(state.trends),
+            copy_records(state.live), copy_records(state.clock), copy_records(state.trackers),
             state.averages, state.current, state.archive,
         )  # fmt: skip
         if model is not None and count and state.live["model_version"][0] != model.summary.version:
@@ -106,17 +106,17 @@ class _Plan:
         self, model: Model | None, state: State, sent: tuple[str, ...], settings: AssetSettings
     ) -> bool:
         same = model is self.model and state.current is self.current and settings is self.settings
-        return same and sent == self.sent and state.trends.shape[1] == self.widths.sensors
+        return same and sent == self.sent and state.trackers.shape[1] == self.widths.sensors
 
 
 def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int | None) -> Stepped:
-    """The state's live part, clock and trends are the step's own, and change in place."""
+    """The state's live part, clock and trackers are the step's own, and change in place."""
     model, current, settings = plan.model, plan.current, plan.settings
     live, tracked, scored = state.live, sheet.tracked, sheet.scored
     sheet.times[:], sheet.given[:] = readings.times, readings.values
     old_trouble = OldTrouble.of(state, model)
     _begin(
-        live, state.clock, sheet.arrival, now or 0, now is not None, state.trends, sheet.times,
+        live, state.clock, sheet.arrival, now or 0, now is not None, state.trackers, sheet.times,
         sheet.given, verdicts(readings, settings), *(plan.course + tracked),
     )  # fmt: skip
     found = None
@@ -132,7 +132,7 @@ def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int 
         if scored.any_unusual:
             found = blame(model, scored, current, tracked.values)
     eventful, troubled, clock_stepped, lags, admitted, finished = _conclude(
-        live, state.clock, state.trends, plan.gauges, plan.policy, sheet.policy, sheet.arrival,
+        live, state.clock, state.trackers, plan.gauges, plan.policy, sheet.policy, sheet.arrival,
         sheet.times, tracked.rows, tracked.values, scored.unusable, scored.rows, sheet.results,
         sheet.decisions, sheet.troubles, sheet.admitted,
     )  # fmt: skip
@@ -189,29 +189,29 @@ def _with_events(
 
 @kernel
 def _begin(
-    lives: Records, clocks: Records, arrivals: Records, now: int, now_known: bool, trends: Records,
-    times: Ints, given: Floats, running: Floats, columns: Ints, gates: Ints, settling: float,
-    smoothing: float, jump: float, rows: Records, values: Floats, smoothed: Floats, rates: Floats,
-    held: Bools, repeats: Ints,
+    lives: Records, clocks: Records, arrivals: Records, now: int, now_known: bool,
+    trackers: Records, times: Ints, given: Floats, running: Floats, columns: Ints, gates: Ints,
+    settling: float, smoothing: float, jump: float, rows: Records, values: Floats, smoothed: Floats,
+    rates: Floats, held: Bools, repeats: Ints,
 ) -> None:  # fmt: skip
     """All before scoring, in one call, since a call costs as much as any part of it."""
     arrive(lives[0], clocks[0], times, now, now_known, arrivals[0])
     fill_tracked(
-        clocks, arrivals, trends, times, given, running, columns, gates, settling, smoothing, jump,
-        rows, values, smoothed, rates, held, repeats,
+        clocks, arrivals, trackers, times, given, running, columns, gates, settling, smoothing,
+        jump, rows, values, smoothed, rates, held, repeats,
     )  # fmt: skip
 
 
 @kernel
 def _conclude(
-    lives: Records, clocks: Records, trends: Records, gauges: Records, planned: Records,
+    lives: Records, clocks: Records, trackers: Records, gauges: Records, planned: Records,
     policies: Records, arrivals: Records, times: Ints, tracked: Records, values: Floats,
     unusable: Bools, scores: Records, results: Records, decisions: Records, troubles: Ints,
     admitted: Ints,
 ) -> tuple[bool, bool, bool, bool, int, Floats | None]:  # fmt: skip
     """All after scoring. It gives what is left for Python to do."""
     policies[0] = planned[0]  # which `decide` changes
-    troubled = find_trouble(trends, gauges, troubles)
+    troubled = find_trouble(trackers, gauges, troubles)
     eventful = decide(lives, policies, times, tracked, values, unusable, scores, results, decisions)
     heard, count = False, 0
     for row in range(len(times)):
@@ -221,7 +221,7 @@ def _conclude(
             admitted[2, count] = EPISODE if decisions[row].abnormal else NORMAL
             count += 1
     lags = heard and note_arrival(lives[0], arrivals[0])
-    hours = add_to_hours(clocks, trends, times, tracked, values)
+    hours = add_to_hours(clocks, trackers, times, tracked, values)
     finished = hours if len(hours) else None  # Even an empty array is slow to hand back.
     return eventful, troubled, heard and arrivals[0].stepped, lags, count, finished
 

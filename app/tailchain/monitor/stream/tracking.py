@@ -15,7 +15,7 @@ from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.monitor.readings import MAX_MAGNITUDE, MAX_SENSORS, SECOND, Readings
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import TREND, State
+from tailchain.monitor.state import TRACKER, State
 from tailchain.monitor.stream.arrival import ARRIVAL
 from tailchain.monitor.stream.clock import LIVE_LANE, place
 from tailchain.monitor.stream.running import NO_RULE, follow_rule
@@ -107,9 +107,9 @@ def with_sensors(state: State, names: tuple[str, ...]) -> State:
         if len(sensors) > MAX_SENSORS:
             raise BadInput(f"an asset has at most {MAX_SENSORS} sensors, not {len(sensors)}")
         state = with_current(state, sensors=sensors)
-    if state.trends.shape[1] < len(sensors):
-        added = np.zeros((2, len(sensors) - state.trends.shape[1]), TREND)
-        state = replace(state, trends=np.hstack([state.trends, added]))
+    if state.trackers.shape[1] < len(sensors):
+        added = np.zeros((2, len(sensors) - state.trackers.shape[1]), TRACKER)
+        state = replace(state, trackers=np.hstack([state.trackers, added]))
     return state
 
 
@@ -119,14 +119,14 @@ def copy_records(records: Records) -> Records:
 
 
 def track(
-    clock: Records, trends: Records, sensors: tuple[str, ...], readings: Readings,
+    clock: Records, trackers: Records, sensors: tuple[str, ...], readings: Readings,
     settings: AssetSettings, tuning: Tuning,
 ) -> Tracked:  # fmt: skip
-    """Advance `clock` and `trends` in place, by readings whose arrival is not known."""
+    """Advance `clock` and `trackers` in place, by readings whose arrival is not known."""
     tracked = Tracked.blank(len(readings), len(sensors))
     course = Course.of(sensors, readings.sensors, settings, tuning)
     fill_tracked(
-        clock, np.zeros(1, ARRIVAL), trends, np.array(readings.times, np.int64),
+        clock, np.zeros(1, ARRIVAL), trackers, np.array(readings.times, np.int64),
         np.array(readings.values, np.float64, order="C"), verdicts(readings, settings),
         *(course + tracked),
     )  # fmt: skip
@@ -139,25 +139,25 @@ def verdicts(readings: Readings, settings: AssetSettings) -> Floats:
 
 
 def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State:
-    """Bring an older copy of `clock` and `trends` up to date with the readings stepped since."""
+    """Bring an older copy of `clock` and `trackers` up to date with the readings stepped since."""
     state = with_sensors(state, readings.sensors)
-    clock, trends = copy_records(state.clock), copy_records(state.trends)
-    tracked = track(clock, trends, state.current.sensors, readings, settings, TUNING)
+    clock, trackers = copy_records(state.clock), copy_records(state.trackers)
+    tracked = track(clock, trackers, state.current.sensors, readings, settings, TUNING)
     times = np.array(readings.times, np.int64)
-    tally(clock, trends, times, tracked.rows, tracked.values, np.zeros_like(times))
-    return replace(state, clock=clock, trends=trends)
+    tally(clock, trackers, times, tracked.rows, tracked.values, np.zeros_like(times))
+    return replace(state, clock=clock, trackers=trackers)
 
 
 @kernel
 def fill_tracked(
-    clocks: Records, arrivals: Records, trends: Records, times: Ints, given: Floats,
+    clocks: Records, arrivals: Records, trackers: Records, times: Ints, given: Floats,
     running: Floats, columns: Ints, gates: Ints, settling: float, smoothing: float, jump: float,
     rows: Records, values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
 ) -> None:  # fmt: skip
     clock = clocks[0]
     for at in range(len(times)):
         time = times[at]
-        if time < clock.newest and lags_another_sender(clock, trends, time, given[at], columns):
+        if time < clock.newest and lags_another_sender(clock, trackers, time, given[at], columns):
             time = clock.newest
         lane, restart, elapsed = place(clock, arrivals[0], time)
         row = rows[at]
@@ -166,40 +166,45 @@ def fill_tracked(
 
         gone = False
         for gate in gates:
-            if gate >= 0 and trends[lane, gate].absent >= MISSING_AFTER:
-                gone |= not is_held(trends[lane, gate])
+            if gate >= 0 and trackers[lane, gate].absent >= MISSING_AFTER:
+                gone |= not is_held(trackers[lane, gate])
         follow_rule(clock, row, times[at], running[at] if len(running) else NO_RULE, gone, settling)
 
-        reach, half = partner_reach(trends, lane, times[at], given, at, columns), False
+        reach, half = partner_reach(trackers, lane, times[at], given, at, columns), False
         for sensor in range(len(columns)):
             value = given[at, columns[sensor]] if columns[sensor] >= 0 else np.nan
-            trend = trends[lane, sensor]
-            if not abs(value) <= MAX_MAGNITUDE or _is_code(trend, value, jump):
+            tracker = trackers[lane, sensor]
+            if not abs(value) <= MAX_MAGNITUDE or _is_code(tracker, value, jump):
                 value = np.nan
             values[at, sensor], smoothed[at, sensor], repeats[at, sensor] = value, np.nan, 0
             rates[at, sensor], held[at, sensor] = np.nan, False
             if np.isnan(value):
-                trend.absent = min(trend.absent + 1, 65535)
-                partner = trend.absent == 1 and trend.seen and abs(times[at] - trend.time) < reach
-                if (partner or is_held(trend)) and not row.stopped:
-                    values[at, sensor], rates[at, sensor] = trend.last, trend.rate
+                tracker.absent = min(tracker.absent + 1, 65535)
+                partner = (
+                    tracker.absent == 1 and tracker.seen and abs(times[at] - tracker.time) < reach
+                )
+                if (partner or is_held(tracker)) and not row.stopped:
+                    values[at, sensor], rates[at, sensor] = tracker.last, tracker.rate
                     held[at, sensor] = True
                 else:
-                    repeats[at, sensor] = trend.absent
-                    half |= reach > 0 and trend.absent == 1
-                    clock.steady[lane] *= trend.absent != MISSING_AFTER
+                    repeats[at, sensor] = tracker.absent
+                    half |= reach > 0 and tracker.absent == 1
+                    clock.steady[lane] *= tracker.absent != MISSING_AFTER
                 continue
-            slow = is_held(trend)
-            clock.steady[lane] *= trend.absent < MISSING_AFTER or slow
+            slow = is_held(tracker)
+            clock.steady[lane] *= tracker.absent < MISSING_AFTER or slow
             if row.stopped:
-                trend.absent = 0
-                trend.repeats *= value == trend.last  # a stop neither counts nor frees it
-                trend.last, trend.time = value, times[at]
+                tracker.absent = 0
+                tracker.repeats *= value == tracker.last  # a stop neither counts nor frees it
+                tracker.last, tracker.time = value, times[at]
                 continue
-            if trend.seen == 0 or (trend.absent > _SETTLED and not slow):
-                trend.mean, restart = value, True
-            restart |= _follow(trend, value, times[at], jump)
-            repeats[at, sensor], rates[at, sensor] = trend.repeats * (not trend.leapt), trend.rate
+            if tracker.seen == 0 or (tracker.absent > _SETTLED and not slow):
+                tracker.mean, restart = value, True
+            restart |= _follow(tracker, value, times[at], jump)
+            repeats[at, sensor], rates[at, sensor] = (
+                tracker.repeats * (not tracker.leapt),
+                tracker.rate,
+            )
 
         clock.steady[lane] += 1
         row.steady = clock.steady[lane] > _SETTLED
@@ -212,24 +217,28 @@ def fill_tracked(
         if count:
             weight = 1 / count if count < 2 / smoothing else smoothing
             for sensor in range(len(columns)):
-                trend, value = trends[lane, sensor], values[at, sensor]
+                tracker, value = trackers[lane, sensor], values[at, sensor]
                 if not np.isnan(value):
-                    trend.mean = value if count == 1 else trend.mean + weight * (value - trend.mean)
-                if count >= _SETTLED and trend.seen:
-                    smoothed[at, sensor] = trend.mean
+                    tracker.mean = (
+                        value if count == 1 else tracker.mean + weight * (value - tracker.mean)
+                    )
+                if count >= _SETTLED and tracker.seen:
+                    smoothed[at, sensor] = tracker.mean
 
 
 @kernel
-def is_held(trend: Any) -> bool:
+def is_held(tracker: Any) -> bool:
     """Whether a slow sensor's last value still stands."""
-    slow = trend.log_gap > _SLOW_LOG_GAP
-    return bool(slow and trend.absent <= _HELD_GAPS * math.exp(trend.log_gap))
+    slow = tracker.log_gap > _SLOW_LOG_GAP
+    return bool(slow and tracker.absent <= _HELD_GAPS * math.exp(tracker.log_gap))
 
 
 @kernel
-def _is_code(trend: Any, value: float, jump: float) -> bool:
+def _is_code(tracker: Any, value: float, jump: float) -> bool:
     """A sensor may pass through such a number, but does not leap to it."""
-    if -99 < value < 300 or (trend.seen and (value - trend.mean) ** 2 <= jump**2 * trend.spread):
+    if -99 < value < 300 or (
+        tracker.seen and (value - tracker.mean) ** 2 <= jump**2 * tracker.spread
+    ):
         return False
     for code in _CODES:  # noqa: SIM110
         if abs(value - code) <= 1e-14 * abs(code):
@@ -238,39 +247,45 @@ def _is_code(trend: Any, value: float, jump: float) -> bool:
 
 
 @kernel
-def _follow(trend: Any, value: float, time: int, jump: float) -> bool:
+def _follow(tracker: Any, value: float, time: int, jump: float) -> bool:
     """Take in a sensor's new value. Gives whether it jumped."""
-    step = value - trend.last
-    if not trend.seen:
-        trend.rate = np.nan
+    step = value - tracker.last
+    if not tracker.seen:
+        tracker.rate = np.nan
     else:
-        if time > trend.time:
-            trend.rate = max(-MAX_MAGNITUDE, min(step * _HOUR / (time - trend.time), MAX_MAGNITUDE))
-        if trend.absent or trend.log_gap:
-            if trend.absent + 1 > _OUTAGE_GAPS * math.exp(trend.log_gap):
-                trend.rate = np.nan  # The mean over an outage is not the present rate.
-            gaps = min(trend.seen, _SETTLED)
-            trend.log_gap += (math.log(trend.absent + 1) - trend.log_gap) / gaps
-        if abs(step) > _WRAP and min(value, trend.last) >= -180 and max(value, trend.last) <= 360:
-            trend.mean += math.copysign(360, step)  # harmless if it is no angle: that is a jump
-    trend.repeats = min(trend.repeats + 1, 65535) if step == 0 else 0
-    trend.last, trend.time, trend.absent = value, time, 0
-    jumps = _jumps(trend, (value - trend.mean) ** 2, jump)
-    if not trend.repeats:
-        trend.leapt = jumps
+        if time > tracker.time:
+            tracker.rate = max(
+                -MAX_MAGNITUDE, min(step * _HOUR / (time - tracker.time), MAX_MAGNITUDE)
+            )
+        if tracker.absent or tracker.log_gap:
+            if tracker.absent + 1 > _OUTAGE_GAPS * math.exp(tracker.log_gap):
+                tracker.rate = np.nan  # The mean over an outage is not the present rate.
+            gaps = min(tracker.seen, _SETTLED)
+            tracker.log_gap += (math.log(tracker.absent + 1) - tracker.log_gap) / gaps
+        if (
+            abs(step) > _WRAP
+            and min(value, tracker.last) >= -180
+            and max(value, tracker.last) <= 360
+        ):
+            tracker.mean += math.copysign(360, step)  # harmless if it is no angle: that is a jump
+    tracker.repeats = min(tracker.repeats + 1, 65535) if step == 0 else 0
+    tracker.last, tracker.time, tracker.absent = value, time, 0
+    jumps = _jumps(tracker, (value - tracker.mean) ** 2, jump)
+    if not tracker.repeats:
+        tracker.leapt = jumps
     return jumps
 
 
 @kernel
-def _jumps(trend: Any, square: float, jump: float) -> bool:
+def _jumps(tracker: Any, square: float, jump: float) -> bool:
     """Whether a step away from the mean is a jump. Wild values must not deafen this for long."""
-    jumps = trend.seen >= _SETTLED and square > jump**2 * trend.spread
-    trend.largest = np.inf if trend.repeats else max(trend.largest, square)
-    if jumps and trend.spread > 0:
-        square = min(square, jump**2 * trend.spread)
-    trend.seen += 1
-    trend.spread += (square - trend.spread) / min(trend.seen, _SPREAD_MEMORY)
-    if trend.seen % _STRETCH == 0:
-        trend.spread, trend.largest = min(trend.spread, trend.largest), 0.0
-        trend.seen = min(trend.seen, _SPREAD_MEMORY)
+    jumps = tracker.seen >= _SETTLED and square > jump**2 * tracker.spread
+    tracker.largest = np.inf if tracker.repeats else max(tracker.largest, square)
+    if jumps and tracker.spread > 0:
+        square = min(square, jump**2 * tracker.spread)
+    tracker.seen += 1
+    tracker.spread += (square - tracker.spread) / min(tracker.seen, _SPREAD_MEMORY)
+    if tracker.seen % _STRETCH == 0:
+        tracker.spread, tracker.largest = min(tracker.spread, tracker.largest), 0.0
+        tracker.seen = min(tracker.seen, _SPREAD_MEMORY)
     return bool(jumps)

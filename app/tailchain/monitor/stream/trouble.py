@@ -16,21 +16,21 @@ _SOUND, _MISSING, _STUCK = range(3)
 
 
 @kernel
-def find_trouble(trends: Records, gauges: Records, troubles: Ints) -> bool:
+def find_trouble(trackers: Records, gauges: Records, troubles: Ints) -> bool:
     """Fill in each sensor's trouble. Gives whether there is any."""
     found = False
     for sensor in range(len(troubles)):
         troubles[sensor] = _SOUND
     for at in range(len(gauges)):
         gauge = gauges[at]
-        trend = trends[LIVE_LANE, gauge.column]
-        if trend.repeats >= gauge.stuck_after and not trend.leapt:
+        tracker = trackers[LIVE_LANE, gauge.column]
+        if tracker.repeats >= gauge.stuck_after and not tracker.leapt:
             troubles[gauge.column], found = _STUCK, True
-        if trend.last == gauge.code and trend.repeats + 1 >= MISSING_AFTER:
+        if tracker.last == gauge.code and tracker.repeats + 1 >= MISSING_AFTER:
             troubles[gauge.column], found = _MISSING, True
     for sensor in range(len(troubles)):
-        trend = trends[LIVE_LANE, sensor]
-        if trend.absent >= MISSING_AFTER and trend.seen and not is_held(trend):
+        tracker = trackers[LIVE_LANE, sensor]
+        if tracker.absent >= MISSING_AFTER and tracker.seen and not is_held(tracker):
             troubles[sensor], found = _MISSING, True
     return found
 
@@ -51,7 +51,7 @@ class OldTrouble(NamedTuple):
         dropped = {*current.stuck, *current.missing}.difference(model.summary.sensors)
         if not dropped:
             return None
-        own = state.trends[LIVE_LANE]
+        own = state.trackers[LIVE_LANE]
         stuck = np.isin(current.sensors, current.stuck)
         still_sent = stuck | (own["absent"] == 0)
         columns = np.flatnonzero(np.isin(current.sensors, list(dropped)) & still_sent)

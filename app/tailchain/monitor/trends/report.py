@@ -87,7 +87,7 @@ def trends_now(
     """Up to the latest reading."""
     if summary is None:
         return Trends(state.current.sensors, NO_DAYS, [], Profile(), {}, ())
-    hours = window.hours.then(unfinished(state.clock, state.trends, int(state.live["seq"][0])))
+    hours = window.hours.then(unfinished(state.clock, state.trackers, int(state.live["seq"][0])))
     return trends_in(replace(window, hours=hours), state, summary, settings)
 
 

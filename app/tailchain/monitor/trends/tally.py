@@ -3,17 +3,17 @@
 import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, Records, kernel
-from tailchain.monitor.state import CLOCK, TREND
+from tailchain.monitor.state import CLOCK, TRACKER
 from tailchain.monitor.trends.tables import HOUR, NO_HOURS, Hours
 
 _COUNT, _MEAN, _LOW, _HIGH = range(4)
 
 
 def tally(
-    clock: Records, trends: Records, times: Ints, rows: Records, values: Floats, seqs: Ints
+    clock: Records, trackers: Records, times: Ints, rows: Records, values: Floats, seqs: Ints
 ) -> Hours:
-    """Advance `clock` and `trends` in place, and give the hours that these readings finish."""
-    return finished_hours(add_to_hours(clock, trends, times, rows, values), seqs)
+    """Advance `clock` and `trackers` in place, and give the hours that these readings finish."""
+    return finished_hours(add_to_hours(clock, trackers, times, rows, values), seqs)
 
 
 def finished_hours(finished: Floats, seqs: Ints) -> Hours:
@@ -23,9 +23,9 @@ def finished_hours(finished: Floats, seqs: Ints) -> Hours:
     return _hours(numbers, seqs[ended_by], finished[:, 2:].reshape(len(finished), 4, -1))
 
 
-def unfinished(clock: Records, trends: Records, seq: int) -> Hours:
-    counts = trends["tallied"]
-    parts = [counts, trends["total"] / np.maximum(counts, 1), trends["low"], trends["high"]]
+def unfinished(clock: Records, trackers: Records, seq: int) -> Hours:
+    counts = trackers["tallied"]
+    parts = [counts, trackers["total"] / np.maximum(counts, 1), trackers["low"], trackers["high"]]
     return _hours(clock["hour"][0], np.full(len(counts), seq), np.stack(parts, axis=1))
 
 
@@ -33,9 +33,9 @@ def hours_of(times: Ints, rows: Records, values: Floats, seqs: Ints) -> Hours:
     """Of readings that stand alone, as a history's do."""
     if not len(times):
         return NO_HOURS
-    clock, trends = np.zeros(1, CLOCK), np.zeros((2, values.shape[1]), TREND)
-    finished = tally(clock, trends, np.array(times, np.int64), rows, values, seqs)
-    return finished.then(unfinished(clock, trends, int(seqs[-1]) + 1))
+    clock, trackers = np.zeros(1, CLOCK), np.zeros((2, values.shape[1]), TRACKER)
+    finished = tally(clock, trackers, np.array(times, np.int64), rows, values, seqs)
+    return finished.then(unfinished(clock, trackers, int(seqs[-1]) + 1))
 
 
 def _hours(numbers: Ints, seqs: Ints, parts: Floats) -> Hours:
@@ -46,7 +46,7 @@ def _hours(numbers: Ints, seqs: Ints, parts: Floats) -> Hours:
 
 @kernel
 def add_to_hours(
-    clocks: Records, trends: Records, times: Ints, rows: Records, values: Floats
+    clocks: Records, trackers: Records, times: Ints, rows: Records, values: Floats
 ) -> Floats:
     """A row for each finished hour: its number, the reading that ended it, then the four parts."""
     hours, sensors = clocks[0].hour, values.shape[1]
@@ -59,19 +59,19 @@ def add_to_hours(
             row, tallied = finished[count], False
             row[0], row[1], hours[lane] = hours[lane], at, hour
             for sensor in range(sensors):
-                trend, first = trends[lane, sensor], 2 + sensor
-                tallied |= trend.tallied > 0
-                row[first + _COUNT * sensors] = trend.tallied
-                row[first + _MEAN * sensors] = trend.total / max(trend.tallied, 1)
-                row[first + _LOW * sensors] = trend.low
-                row[first + _HIGH * sensors] = trend.high
-                trend.total, trend.tallied = 0.0, 0
+                tracker, first = trackers[lane, sensor], 2 + sensor
+                tallied |= tracker.tallied > 0
+                row[first + _COUNT * sensors] = tracker.tallied
+                row[first + _MEAN * sensors] = tracker.total / max(tracker.tallied, 1)
+                row[first + _LOW * sensors] = tracker.low
+                row[first + _HIGH * sensors] = tracker.high
+                tracker.total, tracker.tallied = 0.0, 0
             count += tallied
         for sensor in range(0 if rows[at].stopped else sensors):
-            trend, value = trends[lane, sensor], values[at, sensor]
+            tracker, value = trackers[lane, sensor], values[at, sensor]
             if not np.isnan(value):
-                trend.low = min(trend.low, value) if trend.tallied else value
-                trend.high = max(trend.high, value) if trend.tallied else value
-                trend.total += value
-                trend.tallied += 1
+                tracker.low = min(tracker.low, value) if tracker.tallied else value
+                tracker.high = max(tracker.high, value) if tracker.tallied else value
+                tracker.total += value
+                tracker.tallied += 1
     return finished[:count]

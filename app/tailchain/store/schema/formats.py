@@ -4,13 +4,13 @@ import zlib
 
 from tailchain.errors import TryAgain, UnfitStore, Unreadable
 from tailchain.monitor.results import CONTRIBUTION, RESULT
-from tailchain.monitor.state import CLOCK, LIVE, TREND
+from tailchain.monitor.state import CLOCK, LIVE, TRACKER
 
 FORMAT = 2  # of the service's own keys, of each asset, of an export and of a backup
 
 # Records are stored as bare bytes, so an asset's stamp also names their layout. Should a dtype
 # change while FORMAT does not, old assets are refused rather than misread.
-_LAYOUT = repr([each.descr for each in (LIVE, CLOCK, TREND, RESULT, CONTRIBUTION)])
+_LAYOUT = repr([each.descr for each in (LIVE, CLOCK, TRACKER, RESULT, CONTRIBUTION)])
 STAMP = b"%d:%08x" % (FORMAT, zlib.crc32(_LAYOUT.encode()))
 
 

@@ -84,7 +84,7 @@ def decode_rows(entries: Sequence[bytes]) -> ScoredRows:
 def caught_up(
     state: State, entries: Sequence[bytes], behind: int, settings: AssetSettings
 ) -> State:
-    """Bring a clock and trends that are so many commits behind up to the last of the entries."""
+    """Bring a clock and trackers that are so many commits behind up to the last of the entries."""
     if not 0 <= behind <= len(entries):
         raise ValueError("its recent list does not reach back to its checkpoint")
     if behind and len(rows := decode_rows(entries[-behind:])):

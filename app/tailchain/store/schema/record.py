@@ -14,7 +14,7 @@ from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.summary import ModelSummary
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import AVERAGE, CLOCK, TREND, Archive, Current, State
+from tailchain.monitor.state import AVERAGE, CLOCK, TRACKER, Archive, Current, State
 from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage
 from tailchain.store.schema.codec import Value, decode, reading
@@ -42,12 +42,12 @@ class Configuration(BaseModel):
 class Checkpoint:
     version: int  # the commit after which these held
     clock: Records
-    trends: Records
+    trackers: Records
     averages: Records  # `catch_up` cannot rebuild these, so a change to them forces a checkpoint
 
     @staticmethod
     def of(version: int, state: State) -> "Checkpoint":
-        return Checkpoint(version, state.clock, state.trends, state.averages)
+        return Checkpoint(version, state.clock, state.trackers, state.averages)
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,10 +143,10 @@ class AssetRecord:
             raise LostModel(f"{error}. Readings go unscored until a refit replaces it") from None
 
     def state(self) -> State:
-        """The state, with its clock and trends as of the last checkpoint."""
+        """The state, with its clock and trackers as of the last checkpoint."""
         checkpoint = self.checkpoint()
         # With the kernels' own dtypes: calls are quicker, and any other layout is refused.
         clock = checkpoint.clock.astype(CLOCK, casting="no").view(CLOCK)
-        trends = checkpoint.trends.astype(TREND, casting="no").view(TREND)
+        trackers = checkpoint.trackers.astype(TRACKER, casting="no").view(TRACKER)
         averages = checkpoint.averages.astype(AVERAGE, casting="no").view(AVERAGE)
-        return State(self.live, clock, trends, averages, self.current(), self.archive())
+        return State(self.live, clock, trackers, averages, self.current(), self.archive())

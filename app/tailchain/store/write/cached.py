@@ -45,7 +45,7 @@ class CachedAsset:
         """Roughly, in bytes. A model's search indexes take as much again as the model."""
         recent_bytes = 0 if self.recent is None else self.recent.nbytes
         model_bytes = 0 if self.model is None else 2 * self.model_bytes * self.model.held_detectors
-        arrays = self.horizon.identities, self.state.trends, self.state.averages
+        arrays = self.horizon.identities, self.state.trackers, self.state.averages
         small_parts = sum(each.nbytes for each in arrays) + sum(map(len, self.pending))
         return _BYTES_OF_STATE + model_bytes + recent_bytes + small_parts
 

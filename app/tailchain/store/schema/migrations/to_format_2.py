@@ -14,7 +14,7 @@ import numpy as np
 from tailchain.detection.arrays import Records
 from tailchain.monitor.learning.window import NO_RECORD
 from tailchain.monitor.results import CONTRIBUTION, RESULT
-from tailchain.monitor.state import AVERAGE, CLOCK, LIVE, TREND
+from tailchain.monitor.state import AVERAGE, CLOCK, LIVE, TRACKER
 from tailchain.store.schema.codec import decode, encode
 from tailchain.store.schema.marker import CommitMarker
 from tailchain.store.schema.migrations import format_1
@@ -41,8 +41,8 @@ def clock(old: Records) -> Records:
     return _carried(old, format_1.CLOCK, CLOCK)
 
 
-def trends(old: Records, old_clock: Records) -> Records:
-    new = _carried(old, format_1.TREND, TREND)
+def trackers(old: Records, old_clock: Records) -> Records:
+    new = _carried(old, format_1.TREND, TRACKER)
     new["time"], new["rate"] = clock(old_clock)["newest"].item(), np.nan
     return new
 
@@ -121,7 +121,7 @@ def configuration(old: format_1.Configuration, old_current: format_1.Current) ->
 
 
 def checkpoint(old: format_1.Checkpoint) -> Plain:
-    return {**old, **_tracking(old)}
+    return {"version": old["version"], **_tracking(old)}
 
 
 def fitting(old: format_1.Fitting) -> Plain:
@@ -182,7 +182,7 @@ def export(old: Export) -> Export:
 def _tracking(old: format_1.Checkpoint | format_1.State) -> Plain:
     return {
         "clock": clock(old["clock"]),
-        "trends": trends(old["trends"], old["clock"]),
+        "trackers": trackers(old["trends"], old["clock"]),
         "averages": _NO_AVERAGES,
     }
 
