@@ -150,7 +150,7 @@ def measure(service, redis, options, share):
     )
     yield "Refits: done, queued at the end", f"{refits:,.0f}, {queued:,}"
     yield "Longest wait for a refit, s", f"{watch.longest_queueing:.1f}"
-    yield "Cores used: API, Redis, worker, sender", ", ".join(f"{cores:.2f}" for cores in cpu)
+    yield "Cores needed: API, Redis, worker, sender", ", ".join(f"{cores:.2f}" for cores in cpu)
     yield "MB an asset: Redis, API", ", ".join(f"{size / len(assets) / 1e6:.2f}" for size in memory)
     yield "Bytes logged a reading, refits included", f"{watch.logged / sent:,.0f}"
     yield "Loading the fleet into the API, s", f"{loading:.0f}"
