@@ -12,7 +12,6 @@ from tailchain.ingest.formats.mqtt.message import Message
 from tailchain.ingest.formats.mqtt.payload import DecodedMessages, decode_messages
 from tailchain.ingest.formats.mqtt.topics import names_in, subscriptions
 from tailchain.settings.mqtt import MqttSettings
-from tailchain_workers.mqtt import packets
 from tests.ingest.samples import assert_sound, flat
 
 NOW = 1_800_000_000_000_000
@@ -107,18 +106,6 @@ def test_sensors_with_the_same_times_share_a_table_and_a_bad_name_spoils_no_othe
     assert [each.readings.sensors for each in decoded.by_asset["p"]] == [("a", "b"), ("c",)]
     assert flat(decoded) == sorted(("p", s, T + n, ord(s) + n) for s, n in sent if s != "\t")
     assert decoded.rejected == {"p": 2}
-
-
-@pytest.mark.parametrize("version", ["5", "3.1.1"])
-@pytest.mark.parametrize("step", [1, 7, 10**6])
-def test_packets_are_read_wherever_the_stream_is_cut(version, step):
-    dialect, buffer, found = packets.Dialect(MqttSettings(version=version)), bytearray(), []
-    sent = [("é/a", b"x" * size) for size in (0, 120, 121, 122, 20_000, 1)]
-    stream = b"".join(dialect.publish(*each) for each in sent)
-    for at in range(0, len(stream), step):
-        buffer += stream[at : at + step]
-        found += [dialect.published(*packet)[:2] for packet in packets.split(buffer)]
-    assert (found, buffer) == (sent, b"")
 
 
 def test_quality_zero_is_bad_and_the_doubt_is_reported():

@@ -1,30 +1,31 @@
-"""The connection to the broker, which is kept up through its outages."""
+"""The connection to the broker. paho keeps it up, and runs the callbacks, on its own thread."""
 
-import asyncio
+import logging
+import queue
 import ssl
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import structlog
+from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
 
 from tailchain.errors import BadInput
 from tailchain.ingest.formats.mqtt.message import MAX_PAYLOAD_BYTES, Message
 from tailchain.ingest.formats.mqtt.topics import subscriptions, topic_filter
 from tailchain.settings.mqtt import MqttSettings
 from tailchain.store.write.writer import clock
-from tailchain_workers.mqtt import packets
 
 UNACKNOWLEDGED = 10_000  # that the broker may send ahead; its own queue is often much shorter
 
-_BATCH_MESSAGES = UNACKNOWLEDGED // 2  # the broker sends the next batch while one is stored
-_READ_BYTES = 2**19
+_BATCH_MESSAGES = 2000
 _SESSION_SECONDS = 7 * 86400
-_KEEP_ALIVE_SECONDS, _PING_SECONDS = 60, 15
-_CONNECT_SECONDS, _LONGEST_PAUSE_SECONDS, _IDLE_SECONDS, _CLOSE_SECONDS = 10, 10, 0.2, 2
-_AGAIN, _RETAINED = 8, 1  # flags of a message
 
 log = structlog.get_logger()
 
@@ -44,8 +45,13 @@ class Incoming(NamedTuple):
     connection: int
 
 
-class _Refused(Exception):
-    pass
+class _LatestError(logging.Handler):
+    """paho tells only its logger why a socket failed, as when a certificate is refused."""
+
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = record.getMessage()
 
 
 class Connection:
@@ -54,19 +60,17 @@ class Connection:
             raise BadInput("name the broker with --broker mqtt://HOST, or as `url` under [mqtt]")
         self.is_up = False
         self.problem = "not connected yet"
-        self._settings, self._dialect = settings, packets.Dialect(settings)
-        self._address = _address(settings.url)
-        self._tls = _tls_context(settings) if settings.url.startswith("mqtts:") else None
+        self._settings = settings
+        self._url = urlsplit(settings.url)
         self._filters = subscriptions(settings.topics)
         self._stale: set[str] = set()
-        self._waiting: list[Opened | Incoming] = []
-        self._waiting_bytes = 0
-        self._arrived, self._taken = asyncio.Event(), asyncio.Event()
-        self._writer: asyncio.StreamWriter | None = None
+        self._waiting: queue.Queue[Opened | Incoming] = queue.Queue(_BATCH_MESSAGES)
         self._lost: int | None = None
         self._count = self._next_arrival = 0
-        self._pause = 1
+        self._stopping = False
         self._told: set[str] = set()
+        self._error = _LatestError()
+        self._client = self._new_client()
 
     @property
     def filters(self) -> list[str]:
@@ -82,156 +86,122 @@ class Connection:
         # The unmerged filters too, for a session from before any record of it was kept.
         earlier = {*earlier_filters, *map(topic_filter, self._settings.topics)}
         self._stale, self._lost = earlier - set(self._filters), heard
-        self._tasks = asyncio.create_task(self._keep_up()), asyncio.create_task(self._ping())
+        self._client.loop_start()
 
-    async def stop(self) -> None:
-        writer = self._writer
-        self._send(packets.DISCONNECT)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.wait(self._tasks)
-        self.problem = "stopped"
-        if writer is not None:
-            with suppress(OSError):  # The last acknowledgements may still be on their way.
-                await asyncio.wait_for(writer.wait_closed(), _CLOSE_SECONDS)
+    def stop(self) -> None:
+        self._stopping = True
+        self._client.disconnect()
+        self._client.loop_stop()
+        self._lost, self.is_up, self.problem = self.heard, False, "stopped"
 
-    async def next_batch(self) -> list[Opened | Incoming]:
-        """It is empty if nothing came for a moment."""
-        for task in self._tasks:
-            if task.done():
-                task.result()  # Only a bug ends one, and it must not go unseen.
-        if not self._waiting:
-            self._arrived.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_IDLE_SECONDS):
-                    await self._arrived.wait()
-        batch = self._waiting[:_BATCH_MESSAGES]
-        del self._waiting[:_BATCH_MESSAGES]
-        left = (each for each in self._waiting if isinstance(each, Incoming))
-        self._waiting_bytes = sum(len(each.message.payload) for each in left)
-        self._taken.set()
+    def next_batch(self) -> list[Opened | Incoming]:
+        batch: list[Opened | Incoming] = []
+        size = 0
+        with suppress(queue.Empty):
+            while len(batch) < _BATCH_MESSAGES and size < MAX_PAYLOAD_BYTES:
+                batch.append(event := self._waiting.get(block=not batch, timeout=0.2))
+                size += len(event.message.payload) if isinstance(event, Incoming) else 0
         return batch
 
     def acknowledge(self, batch: list[Opened | Incoming]) -> None:
-        # On a later connection, the same number may stand for a message not yet stored.
-        own = [each for each in batch if type(each) is Incoming and each.connection == self._count]
-        self._send(b"".join([packets.acknowledgement(e.packet_id, e.message.qos) for e in own]))
+        for event in batch:
+            # On a later connection, the same number may stand for a message not yet stored.
+            if isinstance(event, Incoming) and event.connection == self._count:
+                self._client.ack(event.packet_id, event.message.qos)
 
     def publish(self, topic: str, payload: bytes) -> None:
-        if self.is_up:
-            self._send(self._dialect.publish(topic, payload))
+        self._client.publish(topic, payload)
 
-    def _send(self, data: bytes) -> None:
-        if self._writer is not None and not self._writer.is_closing():
-            self._writer.write(data)
+    def _new_client(self) -> Client:
+        settings = self._settings
+        modern, secure = settings.version == "5", self._url.scheme == "mqtts"
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            settings.client_id,
+            clean_session=None if modern else False,
+            protocol=MQTTProtocolVersion.MQTTv5 if modern else MQTTProtocolVersion.MQTTv311,
+            manual_ack=True,
+        )
+        password = settings.password.get_secret_value() if settings.password else None
+        client.username_pw_set(settings.username, password)
+        if secure:
+            client.tls_set_context(_tls_context(settings))
+        client.reconnect_delay_set(1, 10)
+        client.logger = logger = logging.Logger("paho", logging.ERROR)
+        logger.addHandler(self._error)
+        client.on_connect = self._on_connect
+        client.on_disconnect = self._on_disconnect
+        client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = self._on_unsubscribe
+        client.on_message = self._on_message
+        # paho passes no cause, but calls this while it handles the error.
+        client.on_connect_fail = lambda *_: self._report(f"cannot connect: {sys.exception()}")
 
-    async def _ping(self) -> None:
-        while True:
-            await asyncio.sleep(_PING_SECONDS)
-            if self.is_up:
-                self._send(packets.PING)
+        session: dict[str, Any] = {}
+        if modern:
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.SessionExpiryInterval = _SESSION_SECONDS
+            properties.ReceiveMaximum = UNACKNOWLEDGED
+            session = {"clean_start": False, "properties": properties}
+        try:
+            port = self._url.port or (8883 if secure else 1883)
+            client.connect_async(self._url.hostname or "", port, **session)
+        except ValueError as error:
+            raise BadInput(f"{settings.url!r} is not a broker's address: {error}") from None
+        return client
 
-    async def _keep_up(self) -> None:
-        while True:
-            try:
-                await self._connect_and_listen()
-            except _Refused as refusal:
-                self._report(f"refused the connection: {refusal}")
-            except OSError as error:
-                what = "cannot connect" if self._writer is None else "lost the connection"
-                self._report(f"{what}: {str(error) or 'the broker does not answer'}")
-            finally:
-                if self._writer is not None:
-                    self._writer.close()
-                self._lost, self.is_up, self._writer = self.heard, False, None
-            await asyncio.sleep(self._pause)
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-
-    async def _connect_and_listen(self) -> None:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            reader, self._writer = await asyncio.open_connection(
-                *self._address, ssl=self._tls, limit=_READ_BYTES
-            )
+    def _on_connect(
+        self, client: Client, _: Any, flags: ConnectFlags, reason: ReasonCode, __: Any
+    ) -> None:
         self._count += 1
-        self._send(self._dialect.connect(_KEEP_ALIVE_SECONDS, _SESSION_SECONDS, UNACKNOWLEDGED))
-        buffer = bytearray()
-        while True:
-            # Waiting here leaves the backlog with the broker.
-            while len(self._waiting) >= _BATCH_MESSAGES or self._waiting_bytes > MAX_PAYLOAD_BYTES:
-                self._taken.clear()
-                await self._taken.wait()
-            async with asyncio.timeout(_KEEP_ALIVE_SECONDS if self.is_up else _CONNECT_SECONDS):
-                data = await reader.read(_READ_BYTES)
-            if not data:
-                raise ConnectionError("the broker closed it")
-            buffer += data
-            try:
-                self._receive(packets.split(buffer))
-            except (IndexError, ValueError):
-                raise ConnectionError("what the broker sent is not MQTT") from None
-            finally:
-                self._arrived.set()
-
-    def _receive(self, received: list[tuple[int, bytes]]) -> None:
-        arrived = max(clock(), self._next_arrival)
-        for first, body in received:
-            if not self.is_up:
-                self._on_connect(first, body)
-            elif first >> 4 == PacketTypes.PUBLISH:
-                topic, payload, qos, number = self._dialect.published(first, body)
-                payload = payload[: MAX_PAYLOAD_BYTES + 1]
-                message = Message(topic, payload, arrived, bool(first & _RETAINED), qos)
-                self._waiting.append(Incoming(message, number, bool(first & _AGAIN), self._count))
-                self._waiting_bytes += len(payload)
-                # A microsecond for each object.
-                self._next_arrival = arrived = arrived + 1 + payload.count(b"{")
-            else:
-                self._on_control(first >> 4, body)
-
-    def _on_connect(self, first: int, body: bytes) -> None:
-        if first >> 4 != PacketTypes.CONNACK:
-            raise ValueError("the first packet must answer the request to connect")
-        resumed, refusal = self._dialect.connected(body)
-        if refusal:
-            raise _Refused(refusal)
+        if reason.is_failure:
+            return self._report(f"refused the connection: {reason}")
         if self._told:
             log.warning("connected to the MQTT broker again", broker=self._settings.url)
         self._told.clear()
-        self._waiting.append(Opened(clock(), self._lost, resumed))
-        self.is_up, self._pause = True, 1
-        self._send(self._dialect.subscribe(self._filters))
+        self._put(Opened(clock(), self._lost, flags.session_present))
+        self.is_up = True
+        client.subscribe([(topic, 1) for topic in self._filters])
 
-    def _on_control(self, kind: int, body: bytes) -> None:
-        if kind == PacketTypes.SUBACK:
-            self.problem = ""
-            for topic, refusal in zip(self._filters, self._dialect.subscribed(body), strict=False):
-                if refusal:
-                    self._report(f"refused the topic {topic!r}: {refusal}")
-            if self._stale:
-                self._send(self._dialect.unsubscribe(sorted(self._stale)))
-        elif kind == PacketTypes.UNSUBACK:
-            self._stale = set()
-        elif kind == PacketTypes.PUBREL:
-            self._send(packets.completion(body))
-        elif kind == PacketTypes.DISCONNECT:
-            raise ConnectionError(self._dialect.disconnected(body))
+    def _on_subscribe(
+        self, client: Client, _: Any, __: int, reasons: list[ReasonCode], ___: Any
+    ) -> None:
+        self.problem = ""
+        for topic, reason in zip(self._filters, reasons, strict=False):
+            if reason.is_failure:
+                self._report(f"refused the topic {topic!r}: {reason}")
+        if self._stale:
+            client.unsubscribe(sorted(self._stale))
+
+    def _on_unsubscribe(self, *_: Any) -> None:
+        self._stale = set()
+
+    def _on_disconnect(
+        self, _: Client, __: Any, ___: DisconnectFlags, reason: ReasonCode, ____: Any
+    ) -> None:
+        self._lost, self.is_up = self.heard, False
+        cause, self._error.text = self._error.text or reason, ""
+        if not self.problem.startswith("refused the connection"):
+            self._report(f"lost the connection: {cause}")
+
+    def _on_message(self, _: Client, __: Any, received: MQTTMessage) -> None:
+        payload = bytes(received.payload[: MAX_PAYLOAD_BYTES + 1])
+        arrived = max(clock(), self._next_arrival)
+        self._next_arrival = arrived + 1 + payload.count(b"{")  # a microsecond for each object
+        message = Message(received.topic, payload, arrived, bool(received.retain), received.qos)
+        self._put(Incoming(message, received.mid, bool(received.dup), self._count))
+
+    def _put(self, event: Opened | Incoming) -> None:
+        while not self._stopping:  # Waiting here leaves the backlog with the broker.
+            with suppress(queue.Full):
+                return self._waiting.put(event, timeout=0.2)
 
     def _report(self, problem: str) -> None:
         """Give each cause once for each outage."""
         self.problem = problem
-        if problem not in self._told:
+        if problem not in self._told and not self._stopping:
             self._told.add(problem)
             log.warning("trouble with the MQTT broker", broker=self._settings.url, problem=problem)
-
-
-def _address(url: str) -> tuple[str, int]:
-    try:
-        parts = urlsplit(url)
-        if not (parts.hostname or "").encode("idna"):
-            raise ValueError("it names no host")
-        return str(parts.hostname), parts.port or (8883 if parts.scheme == "mqtts" else 1883)
-    except ValueError as error:
-        raise BadInput(f"{url!r} is not a broker's address: {error}") from None
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext:

@@ -44,7 +44,7 @@ async def subscribe(config: Config) -> None:
         connection.start(earlier.filters, earlier.heard)
         try:
             while True:
-                batch = await connection.next_batch()
+                batch = await asyncio.to_thread(connection.next_batch)
                 storing = asyncio.ensure_future(subscriber.take(batch))
                 try:
                     await asyncio.shield(storing)
@@ -54,7 +54,7 @@ async def subscribe(config: Config) -> None:
         except TimeoutError:
             log.warning("stopped with messages not stored; the broker will send them again")
         finally:
-            await connection.stop()
+            await asyncio.to_thread(connection.stop)
             with suppress(TryAgain):
                 await subscriber.report()
 
