@@ -10,7 +10,8 @@ UNKNOWN, HEALTHY, FAULTY = -1, 0, 1  # where labels differ, the greatest holds
 _WORDS = {
     UNKNOWN: r"(unknown|unlabell?ed|none|null|nan|#?n/?a|[-?])?",
     HEALTHY: r"false|no|n|normal|ok|healthy|good|nominal|inlier|off",
-    FAULTY: r"true|yes|y|on|bad|broken|nok|alarm|(anomal|abnormal|fault|fail|attack|outlier).*",
+    FAULTY: r"true|yes|y|on|bad|broken|nok|not ok|alarm"
+    r"|(anomal|abnormal|fault|fail|attack|outlier).*",
 }
 
 
