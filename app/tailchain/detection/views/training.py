@@ -83,7 +83,7 @@ def train(
         found = hold_out(table, blocks, usable, asked, space, wanted, metric)
         distances = without_strays(found.distances[:, k - 1])
         scale, growth = measure_tail(distances)
-        rows = np.where(usable[:, None], table, np.nan).astype(np.float32)
+        rows = np.where(usable[:, None], table, np.nan).astype(np.float32, order="C")
         view = View(rows, metric, space(), scale, tuning.growth[number] * growth)
         return view, distances / scale, found
 
