@@ -10,7 +10,7 @@ demo: .venv/installed
 # plain Python, which checks every index, and warns of the overflows that compiled code allows.
 test: .venv/installed-test
 	$(BIN)/python -c "from tailchain.monitor.warm import compile_scoring; compile_scoring()"
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -m kernel -W ignore::RuntimeWarning
 
 check: .venv/installed-test

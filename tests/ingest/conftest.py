@@ -1,5 +1,7 @@
 """One frozen service with a token, subscribed to a real Mosquitto."""
 
+from urllib.parse import quote
+
 import pytest
 
 from tests.ingest.brokers import Broker
@@ -14,7 +16,7 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def service(tmp_path_factory, broker):
+def shared_service(tmp_path_factory, broker):
     toml = (
         f'frozen = true\nmapping.wait_seconds = 5\n[mqtt]\nurl = "mqtt://127.0.0.1:{broker.port}"\n'
     )
@@ -22,4 +24,14 @@ def service(tmp_path_factory, broker):
     with running_service(folder, env={"TAILCHAIN_TOKEN": TOKEN}, toml=toml) as service:
         broker.wait_for_subscriber()
         yield service
+
+
+@pytest.fixture(scope="module")
+def service(shared_service):
+    """Emptied after each file, so that it matters not which files ran before."""
+    yield shared_service
+    for asset in shared_service.http.get("/v1/assets").json():
+        shared_service.http.delete(
+            f"/v1/assets/{quote(asset['asset'], safe='')}"
+        ).raise_for_status()
         assert "Traceback" not in service.log()
