@@ -30,8 +30,7 @@ def shared_service(tmp_path_factory, broker):
 def service(shared_service):
     """Emptied after each file, so that it matters not which files ran before."""
     yield shared_service
-    for asset in shared_service.http.get("/v1/assets").json():
-        shared_service.http.delete(
-            f"/v1/assets/{quote(asset['asset'], safe='')}"
-        ).raise_for_status()
-        assert "Traceback" not in service.log()
+    assert "Traceback" not in shared_service.log()
+    for status in shared_service.http.get("/v1/assets").json():
+        name = quote(status["asset"], safe="")
+        shared_service.http.delete(f"/v1/assets/{name}").raise_for_status()
