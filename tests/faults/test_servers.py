@@ -44,6 +44,20 @@ async def test_a_redis_that_may_lose_data_is_refused_unless_chosen(tmp_path, opt
         assert "saved" in tailchain("backup", tmp_path / "backup", "--redis-url", url).stdout
 
 
+@in_loop
+async def test_a_redis_that_is_reading_its_log_is_waited_for_and_not_refused(tmp_path):
+    slow = ("--enable-debug-command", "yes", "--key-load-delay", 100)
+    with running_redis(tmp_path, *slow) as url, redis.Redis.from_url(url) as admin:
+        writes = admin.pipeline(transaction=False)
+        for key in range(100_000):  # It answers once in 1,024 commands of the log.
+            writes.set(key, 0)
+        writes.execute()
+        admin.connection_pool.get_connection().send_command("DEBUG", "LOADAOF")
+        eventually(lambda: admin.info()["loading"])
+        async with Fleet.open(Config(redis_url=url)) as fleet:
+            await fleet.refuse_unfit_store()
+
+
 async def warnings_at_start(url):
     with capture_logs() as logged:
         async with Fleet.open(Config(redis_url=url)) as fleet:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tailchain.errors import UnfitStore
+from tailchain.errors import TryAgain, UnfitStore
 
 Info = Mapping[str, str]
 
@@ -19,6 +19,8 @@ def check_server(info: Info, *, may_lose_data: bool) -> None:
     release = info.get("redis_version", str(_OLDEST_RELEASE))
     if int(release.partition(".")[0]) < _OLDEST_RELEASE:
         raise UnfitStore(f"this is Redis {release}, and Tailchain needs 7.0 or later")
+    if info.get("loading") == "1":  # Meanwhile it says that it keeps no append log.
+        raise TryAgain("Redis is still loading its data")
     if may_lose_data:
         return
     if info.get("aof_enabled") == "0":
