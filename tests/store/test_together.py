@@ -15,7 +15,7 @@ from tailchain.store.fleet import Fleet
 from tailchain.store.redis import keys
 from tailchain.store.write.jobs import Job
 from tailchain.store.write.pieces import store_pieces
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 from tests.faults.lossy import lossy_relay
 from tests.service import running_cluster
 from tests.store.steps import commission, in_loop, readings, take, total

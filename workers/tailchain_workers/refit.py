@@ -20,7 +20,7 @@ from tailchain.store.overview import Overview
 from tailchain.store.redis import keys
 from tailchain.store.write.cached import CachedAsset, refreshed
 from tailchain.store.write.refits import LEASE_SECONDS, Inputs, Refit
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 from tailchain_workers.trends import keep_trends
 
 _POLL_SECONDS = 0.05

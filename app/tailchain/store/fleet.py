@@ -27,7 +27,8 @@ from tailchain.store.write.jobs import Job
 from tailchain.store.write.migrator import Migrator
 from tailchain.store.write.parking import Parking
 from tailchain.store.write.transaction import Assemble, Transaction
-from tailchain.store.write.writer import AssetWriter, clock
+from tailchain.store.write.writer import AssetWriter
+from tailchain.wall_clock import clock
 
 _SWEEP_CLAIM_SECONDS = 10
 _AT_ONCE = 100

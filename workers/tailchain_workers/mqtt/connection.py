@@ -20,7 +20,7 @@ from tailchain.errors import BadInput
 from tailchain.ingest.formats.mqtt.message import MAX_PAYLOAD_BYTES, Message
 from tailchain.ingest.formats.mqtt.topics import subscriptions, topic_filter
 from tailchain.settings.mqtt import MqttSettings
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 
 UNACKNOWLEDGED = 10_000  # that the broker may send ahead; its own queue is often much shorter
 

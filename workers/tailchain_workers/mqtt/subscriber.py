@@ -20,7 +20,7 @@ from tailchain.settings.config import Config
 from tailchain.store.fleet import Fleet
 from tailchain.store.mqtt_session import Report, StoredSession
 from tailchain.store.write.pieces import store_pieces
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 from tailchain_workers.mqtt.connection import UNACKNOWLEDGED, Connection, Incoming, Opened
 from tailchain_workers.mqtt.redelivery import Redeliveries
 

@@ -21,7 +21,7 @@ from tailchain.store import heartbeat
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.schema.codec import reading
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 
 router = APIRouter(tags=["Service"])
 

@@ -13,7 +13,7 @@ from tailchain.store import transfer
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.schema.codec import reading
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 
 router = APIRouter(prefix="/v1", tags=["Assets"])
 

@@ -11,7 +11,7 @@ from tailchain.monitor.morning import Need, need_of
 from tailchain.monitor.readings import SECOND
 from tailchain.store.overview import Damaged, Overview
 from tailchain.store.schema.codec import reading
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 
 router = APIRouter(prefix="/v1", tags=["Assets"])
 

@@ -13,7 +13,7 @@ from tailchain.ingest.formats.rest_json import Batch, decode_batch
 from tailchain.limits import MAX_BATCH_ROWS
 from tailchain.monitor.readings import MAX_MAGNITUDE
 from tailchain.monitor.results import Results
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 
 router = APIRouter(prefix="/v1/assets/{asset}", tags=["Readings"])
 

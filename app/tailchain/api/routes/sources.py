@@ -20,7 +20,7 @@ from tailchain.ingest.formats.remote_write import VERSION_1, VERSION_2, decode_r
 from tailchain.store.fleet import Fleet
 from tailchain.store.write.parking import NO_ROOM
 from tailchain.store.write.pieces import store_pieces
-from tailchain.store.write.writer import clock
+from tailchain.wall_clock import clock
 
 router = APIRouter(tags=["sources"])
 

@@ -26,6 +26,7 @@ from tailchain.store.write.commit import Commit, episodes_to_sample, send, take_
 from tailchain.store.write.jobs import Caller, Job, run_jobs
 from tailchain.store.write.migrator import Migrator
 from tailchain.store.write.transaction import RecentWanted, Transaction
+from tailchain.wall_clock import clock
 
 Answer = TypeVar("Answer")
 
@@ -37,10 +38,6 @@ _LONG_READS = 8
 _PATIENCE_SECONDS = 10
 _TURN_POLL_SECONDS = 0.002
 _REQUEUE_AFTER = 60 * SECOND
-
-
-def clock() -> int:
-    return time.time_ns() // 1000
 
 
 class _Queue:
