@@ -37,7 +37,7 @@ export async function siblingsCard(visit, path) {
       causes.map(common),
       shown.length > 0 && table(shown, COLUMNS),
       hint(
-        shown.length ? about : "It takes two machines with the same sensors and a day of running.",
+        shown.length ? about : "To compare them takes two machines with the same sensors and a day of running.",
         shown.length < differences.length && ` These ${shown.length} differ most.`,
       ),
     );
