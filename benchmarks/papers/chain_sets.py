@@ -11,9 +11,9 @@ from benchmarks.papers.common import (
     default_scores,
     flag_scores,
     load_sets,
-    print_table,
     tuned_scores,
 )
+from benchmarks.tables import print_table
 from tailchain.detection.table.points import min_max, principal_components
 
 PUBLISHED_AS = {
