@@ -75,6 +75,8 @@ class Client:
         while True:
             try:
                 reply = self._http.request(method, path, headers=headers, **options)
+                # Its own stream points back at it, which would keep each sent body in memory.
+                reply.stream = httpx.ByteStream(b"")
             except httpx.TransportError as error:
                 problem = f"cannot reach Tailchain at {self.url} ({error})"
                 if not self._has_answered:

@@ -20,6 +20,7 @@ from tailchain.ingest.files import FileOptions, SpooledTable, Table
 from tailchain.limits import HISTORY_AT_ONCE, MOST_ASSETS_ADVISED, rows_in_a_request
 from tailchain.monitor.readings import SECOND, Readings, from_datetime
 
+_MOST_VALUES_ADVISED = 20_000_000
 _READINGS_AT_ONCE = 1000
 _AFTER_FAILED_FIT = 25  # readings, before asking again
 _FIT_SECONDS = 300
@@ -91,6 +92,9 @@ class Sender:
             return
         for asset, table in histories.items():
             if asset in self.problems:
+                continue
+            if len(table) * len(table.sensors) > _MOST_VALUES_ADVISED:
+                yield f"Advice on so long a history is slow. For {asset}, run `tailchain advise`."
                 continue
             from tailchain.advice.advice import advice_lines  # which is slow to import
             from tailchain.monitor.settings import AssetSettings
