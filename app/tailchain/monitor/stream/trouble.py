@@ -55,6 +55,8 @@ class OldTrouble(NamedTuple):
         stuck = np.isin(current.sensors, current.stuck)
         still_sent = stuck | (own["absent"] == 0)
         columns = np.flatnonzero(np.isin(current.sensors, list(dropped)) & still_sent)
+        if not len(columns):
+            return None
         return OldTrouble(columns, own["last"][columns], np.where(stuck, _STUCK, _MISSING)[columns])
 
     def mark(self, tracked: Tracked, unusable: Bools, troubles: Ints) -> None:
