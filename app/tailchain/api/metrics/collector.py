@@ -64,8 +64,9 @@ async def _of_assets(fleet: Fleet) -> list[Metric]:
         assets += 1
         for name, labels, value in _series(overview, now):
             families[name].add_sample(f"tailchain_{name}", labels, value)
-        group = overview.configuration.group if isinstance(overview, Overview) else None
-        if group and isinstance(overview, Overview) and (member := overview.member):
+        if not isinstance(overview, Overview):
+            continue
+        if (group := overview.configuration.group) and (member := overview.member):
             groups.setdefault(group, []).append(member)
     for members in groups.values():
         for name, labels, value in common_series(members):

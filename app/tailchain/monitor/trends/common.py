@@ -54,14 +54,14 @@ def common_causes(members: Sequence[Member]) -> list[CommonCause]:
     for member in members:
         for sensor, deviation, episode in _moves_of(member):
             moves[sensor, "up" if deviation > 0 else "down"].append(_Move(member.asset, episode))
-    found = []
+    found, half = [], max(len(members) / 2, 1)
     for (sensor, direction), own in sorted(moves.items(), key=lambda item: item[0]):
         middle = median_low([each.episode.start for each in own if each.episode] or [0])
         episodes = {a: e.id for a, e in own if e and abs(e.start - middle) <= _TOGETHER}
         assets = tuple(sorted({*episodes, *(each.asset for each in own if not each.episode)}))
-        if len(assets) > max(len(members) / 2, 1):
+        if len(assets) > half:
             # One machine's new alarm is its own, even if the others have long been drifting.
-            episodes = episodes if len(episodes) > max(len(members) / 2, 1) else {}
+            episodes = episodes if len(episodes) > half else {}
             found.append(CommonCause(sensor, direction, assets, len(members), episodes))
     return found
 
