@@ -41,7 +41,7 @@ pictures: .venv/installed-test
 	$(BIN)/python -m tests.docs.pictures
 
 pins: $(BIN)/uv
-	$(BIN)/uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.11 \
+	$(BIN)/uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.15 \
 		-o docker/requirements.txt
 
 $(BIN)/uv:

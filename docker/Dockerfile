@@ -1,4 +1,4 @@
-FROM python:3.11.15-slim-trixie AS base
+FROM python:3.15.1-slim-trixie AS base
 ENV PATH=/opt/tailchain/venv/bin:$PATH
 # One folder, so that the standard library's bytecode is carried over too.
 ENV PYTHONPYCACHEPREFIX=/opt/tailchain/bytecode

@@ -183,7 +183,7 @@ class Tables:
             seeded = self._each(plants.with_faults, ((n, "step", tuning) for n in self._streams))
             pools = self._each(_labelled, ((name, tuning) for name in ABLATED_SETS))
             caught = _column(seeded, "step_caught").sum() / _column(seeded, "step").sum()
-            headlines = map(Pool.headline, pools, ABLATED_SETS)
+            headlines = map(Pool.headline, pools, ABLATED_SETS, strict=True)
             return [part, *_false_alarms(found), f"{caught:.0%}", *headlines]
 
         header = ["Without", "Pages a month", "Time in alarm", "Steps caught", *ABLATED_SETS]

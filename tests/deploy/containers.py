@@ -47,10 +47,10 @@ class Host:
             probe = [python, "-c", "import ensurepip, tomllib"]
             try:
                 subprocess.run(probe, check=True, capture_output=True, cwd="/", **self.user)
-            except (OSError, subprocess.CalledProcessError):
+            except OSError, subprocess.CalledProcessError:
                 continue
             return python
-        pytest.skip("no Python 3.11 with venv that a user other than root may run")
+        pytest.skip("no Python 3.15 with venv that a user other than root may run")
 
     def _env(self, steps):
         pairs = (value.split("=", 1) for word, value in steps if word == "ENV")

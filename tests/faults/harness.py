@@ -171,7 +171,7 @@ def _audit(machines, senders, operator):
         ),
         "results unlike an undisturbed run's": _differences(senders[0], machines),
         "actions lost or done twice": abs(len(notes) - len(latest))
-        + sum(map(str.__ne__, notes, latest)),
+        + sum(map(str.__ne__, notes, latest, strict=False)),
         "open episodes lost": int((episode.get("id"), episode.get("acknowledged")) != (1, True)),
         "fits never finished": int(retuned["model_version"] < 2),
     }

@@ -144,7 +144,7 @@ def test_any_bytes_decode_soundly(tokens, precision):
 def by_the_reference_parser(line):
     try:
         point = parse_line(line)
-    except (LineFormatError, ValueError):
+    except LineFormatError, ValueError:
         return []
     if point is None or not 0 < (point["time"] or 1) < 7e9:
         return []

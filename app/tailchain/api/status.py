@@ -31,7 +31,7 @@ class RejectionView:
     reason: str
 
     @staticmethod
-    def of(each: Rejection) -> "RejectionView":
+    def of(each: Rejection) -> RejectionView:
         return RejectionView(to_datetime(each.time), each.source, each.reason)
 
 

@@ -71,15 +71,15 @@ def quiet_option(text: str, metavar: str | None = None, **more: Any) -> Any:
 class FileReader:
     """Reads files as the user asked, and says on standard error what it made of them."""
 
-    options: "FileOptions"
+    options: FileOptions
     dry_run: bool
     asset: str | None
     exclude: Path | None
 
     @contextmanager
     def open(
-        self, path: Path, needs: "Needs | None" = None, *, companion: bool = False
-    ) -> Iterator[dict[str, "SpooledTable"]]:
+        self, path: Path, needs: Needs | None = None, *, companion: bool = False
+    ) -> Iterator[dict[str, SpooledTable]]:
         """Each asset's rows. Under --dry-run the command ends here.
 
         A `companion`, such as a history, need not have the label column, is not cut by --from or
@@ -100,7 +100,7 @@ class FileReader:
                 raise typer.Exit
             yield {asset_name(self.asset, name): table for name, table in assets.items()}
 
-    def spans(self, log: Path | None, assets: dict[str, "SpooledTable"]) -> list["Span"]:
+    def spans(self, log: Path | None, assets: dict[str, SpooledTable]) -> list[Span]:
         """A log's spans, read in the zone of the file that it refers to."""
         from tailchain.ingest.files.spans import read_spans, with_assets_of
 
@@ -112,7 +112,7 @@ class FileReader:
         typer.echo(f"{log.name}: " + "\n  ".join([f"{len(spans):,} span(s).", *notes]), err=True)
         return spans
 
-    def healthy(self, asset: str, table: "SpooledTable", spans: list["Span"]) -> "SpooledTable":
+    def healthy(self, asset: str, table: SpooledTable, spans: list[Span]) -> SpooledTable:
         """A history without the rows that must not be learnt."""
         from tailchain.ingest.files.history import healthy_rows
         from tailchain.ingest.files.spans import spans_for

@@ -33,7 +33,7 @@ class EachAsset:
     _problems: list[str] = field(default_factory=list)
 
     def outcomes(
-        self, assets: dict[str, "SpooledTable"], plan: Callable[[str], Callable[[], Outcome]]
+        self, assets: dict[str, SpooledTable], plan: Callable[[str], Callable[[], Outcome]]
     ) -> Iterator[tuple[str, Outcome]]:
         """Prints each asset's name, then gives its outcome or prints its error."""
         for asset, awaited in _in_order(assets, plan):
@@ -51,8 +51,8 @@ class EachAsset:
             raise BadInput(f"{count:,} asset(s) {self.predicate}. The first is {self._problems[0]}")
 
 
-def _in_order(
-    assets: dict[str, "SpooledTable"], plan: Callable[[str], Callable[[], Outcome]]
+def _in_order[Outcome](
+    assets: dict[str, SpooledTable], plan: Callable[[str], Callable[[], Outcome]]
 ) -> Iterator[tuple[str, Callable[[], Outcome]]]:
     """Each asset, with a function that gives its outcome or raises its error.
 

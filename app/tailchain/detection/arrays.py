@@ -29,7 +29,7 @@ def _source_stamp(module: str) -> str:
     return f"{zlib.crc32(''.join([source, *map(_source_stamp, imported)]).encode()):08x}"
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and cache on disk, keeping the signature for the type checker."""
     import numba  # here, so that commands which need only the types start quickly
 

@@ -226,7 +226,7 @@ def _exclude(state: State, action: actions.Exclude, window: Window, now: int) ->
             "learn from. To start afresh, mark an overhaul"
         )
     # A span that is yet to end may be planned work, and a new asset's may be its history's.
-    if not count and len(times) and span[1] <= max(now, times.max()):
+    if not count and len(times) and span[1] <= max(now, int(times.max())):
         ends = (to_datetime(int(each)) for each in (times.min(), times.max()))
         kept = span_text(*(each.astimezone(action.start.tzinfo) for each in ends))
         raise BadInput(

@@ -37,7 +37,7 @@ class EpisodeView:
     failure_code: str
 
     @staticmethod
-    def of(asset: str, each: Episode) -> "EpisodeView":
+    def of(asset: str, each: Episode) -> EpisodeView:
         return EpisodeView(
             asset=asset,
             id=each.id,

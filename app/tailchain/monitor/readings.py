@@ -21,7 +21,7 @@ class Readings:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, rows: slice | Ints) -> "Readings":
+    def __getitem__(self, rows: slice | Ints) -> Readings:
         return Readings(self.sensors, self.times[rows], self.values[rows])
 
 

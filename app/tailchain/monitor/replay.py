@@ -51,7 +51,7 @@ class Replay:
     def trends(self) -> Trends:
         """A replay's summary, its morning's list and its report all ask, so the last is kept."""
         basis = self.state, self.model, self.settings
-        if self._trends is None or not all(map(operator.is_, basis, self._trends[0])):
+        if self._trends is None or not all(map(operator.is_, basis, self._trends[0], strict=True)):
             self._settle()
             found = trends_now(self.window[0], self.state, self.summary, self.settings)
             self._trends = basis, found

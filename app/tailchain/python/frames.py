@@ -65,7 +65,7 @@ def as_polars(frame: object) -> pl.DataFrame:
     return pl.DataFrame([_series(column).alias(name) for name, column in columns])
 
 
-def _series(column: "pd.Series[Any]") -> pl.Series:
+def _series(column: pd.Series[Any]) -> pl.Series:
     if column.dtype.kind == "M":
         if column.dt.tz is None:
             return pl.Series(column.to_numpy("datetime64[us]"))

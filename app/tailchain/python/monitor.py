@@ -91,9 +91,9 @@ class Monitor:
 
     def fit(
         self,
-        history: "pl.DataFrame | pd.DataFrame",
+        history: pl.DataFrame | pd.DataFrame,
         *,
-        exclude: "pl.DataFrame | pd.DataFrame | Path | str | None" = None,
+        exclude: pl.DataFrame | pd.DataFrame | Path | str | None = None,
         **options: Any,
     ) -> Self:
         """Start afresh from healthy readings, less any labelled faulty and the spans in `exclude`.
@@ -106,9 +106,9 @@ class Monitor:
 
     def advise(
         self,
-        history: "pl.DataFrame | pd.DataFrame | None" = None,
+        history: pl.DataFrame | pd.DataFrame | None = None,
         *,
-        exclude: "pl.DataFrame | pd.DataFrame | Path | str | None" = None,
+        exclude: pl.DataFrame | pd.DataFrame | Path | str | None = None,
         **options: Any,
     ) -> Advice:
         """How fit a frame is as history, and which settings suit it. By default, the one fitted.
@@ -190,7 +190,7 @@ class Monitor:
         """Each sensor's present deviation and its days to a limit, the most pressing first."""
         return self._trends().outlook
 
-    def compare(self, *siblings: "Monitor") -> GroupComparison:
+    def compare(self, *siblings: Monitor) -> GroupComparison:
         """How this and some like machines differ, and what most of them have in common."""
         trends = {each.asset: (each._trends(), each._replay.episodes) for each in (self, *siblings)}
         if len(trends) <= len(siblings):
@@ -249,7 +249,7 @@ class Monitor:
         """Undo the last action that changed what is learnt."""
         self._act("undo", note)
 
-    def plot(self, sensors: Sequence[str] | None = None) -> "go.Figure":
+    def plot(self, sensors: Sequence[str] | None = None) -> go.Figure:
         """Chart the scores and episodes, and some sensors: by default, the responsible ones."""
         from tailchain.python.picture import picture
 
@@ -278,7 +278,7 @@ class Monitor:
     def _read_history(
         self,
         history: object,
-        exclude: "pl.DataFrame | pd.DataFrame | Path | str | None",
+        exclude: pl.DataFrame | pd.DataFrame | Path | str | None,
         options: dict[str, Any],
     ) -> Readings:
         with _in_python_terms():

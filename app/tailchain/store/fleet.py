@@ -67,7 +67,7 @@ class Fleet:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, config: Config) -> AsyncIterator["Fleet"]:
+    async def open(cls, config: Config) -> AsyncIterator[Fleet]:
         fleet = cls(config)
         try:
             yield fleet

@@ -48,7 +48,7 @@ class Overview:
     rejections: list[Rejection]
 
     @staticmethod
-    def of(name: str, record: AssetRecord) -> "Overview":
+    def of(name: str, record: AssetRecord) -> Overview:
         if noted := record.fields[damage.STATE]:
             raise Unreadable(noted.decode())
         try:

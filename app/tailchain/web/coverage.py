@@ -36,7 +36,7 @@ class Coverage:
     dead_sensors: dict[str, str]  # each with what was wrong, in words
 
     @staticmethod
-    def of(run: Run) -> "Coverage":
+    def of(run: Run) -> Coverage:
         rows = run.results.rows
         stopped = rows["status"] == Status.stopped
         unfamiliar = rows["unfamiliar"] & ~stopped

@@ -43,7 +43,7 @@ class Outcome:
     episodes: list[Episode]  # worst first
 
     @staticmethod
-    def of(replayed: Replayed) -> "Outcome":
+    def of(replayed: Replayed) -> Outcome:
         run, coverage = replayed.run, Coverage.of(replayed.run)
         worst = sorted(run.episodes, key=lambda each: -each.peak_level)
         return Outcome(replayed, coverage, verdict(run, coverage), worst)
@@ -64,7 +64,7 @@ class Room:
     episodes: int
 
     @staticmethod
-    def for_one_of(assets: int) -> "Room":
+    def for_one_of(assets: int) -> Room:
         def share(full: int, least: int) -> int:
             return max(full * _ASSETS_IN_FULL // max(assets, _ASSETS_IN_FULL), least)
 

@@ -29,8 +29,8 @@ def extremes(values: Floats, most: int) -> Ints:
     length = -(-2 * len(rows) // most)
     stretches = np.pad(values[rows], (0, -len(rows) % length), "edge").reshape(-1, length)
     starts = np.arange(len(stretches)) * length
-    picks = [[0, len(rows) - 1], starts + stretches.argmin(1), starts + stretches.argmax(1)]
-    kept: Ints = np.unique(np.concatenate(picks))
+    lows, highs = starts + stretches.argmin(1), starts + stretches.argmax(1)
+    kept: Ints = np.unique(np.r_[0, len(rows) - 1, lows, highs])
     return rows[kept]
 
 

@@ -15,7 +15,7 @@ class Panel:
         yield self.title
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         for row in self.table:
-            yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+            yield "  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip()
         yield from (f"  {sentence}" for sentence in self.sentences)
         if self.to_paste:
             yield from ("", *self.to_paste.split("\n"))

@@ -144,7 +144,7 @@ class _Subscriber:
         return f"whatever was sent in the {seconds:,.0f} s that the subscriber was away is lost"
 
 
-async def _patiently(call: Callable[[], Awaitable[Answer]]) -> Answer:
+async def _patiently[Answer](call: Callable[[], Awaitable[Answer]]) -> Answer:
     warned = False
     while True:
         try:

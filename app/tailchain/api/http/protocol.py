@@ -47,7 +47,7 @@ class Protocol(HttpToolsProtocol):
         self._next_look.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         # Headers are buffered before any token is seen, and the parser sets no limit on them.
         if self._in_headers:
             self._header_bytes += len(data)

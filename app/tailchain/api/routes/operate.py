@@ -40,7 +40,7 @@ class LogView:
     undoable: bool
 
     @staticmethod
-    def of(entry: LogEntry, archive: Archive) -> "LogView":
+    def of(entry: LogEntry, archive: Archive) -> LogView:
         step = next((each for each in archive.undo if each.entry == entry.id), None)
         return LogView(
             to_datetime(entry.time), entry.action, entry.summary, entry.note,

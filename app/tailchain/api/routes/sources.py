@@ -98,7 +98,9 @@ def _refuse_lost(assets: list[str]) -> None:
         raise Unreadable(f"asset {assets[0]!r}: {NO_ROOM}{others}. The rest is stored")
 
 
-async def _decode(fleet: Fleet, source: str, body: bytes, decode: Callable[[], Found]) -> Found:
+async def _decode[Found: Decoded](
+    fleet: Fleet, source: str, body: bytes, decode: Callable[[], Found]
+) -> Found:
     try:
         return decode() if len(body) < _THREAD_FROM_BYTES else await asyncio.to_thread(decode)
     except BadInput as error:

@@ -42,7 +42,7 @@ def advise(
     with files.open(file, Needs()) as assets:
         excluded = files.spans(files.exclude, assets)
 
-        def plan(asset: str) -> Callable[[], "Advice"]:
+        def plan(asset: str) -> Callable[[], Advice]:
             own, table = config.assets.get(asset, {}), assets[asset]
             settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
             past = table[split_at_training_end(table.outline, files.options)[0]]

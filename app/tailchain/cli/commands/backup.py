@@ -26,7 +26,7 @@ def register(app: typer.Typer) -> None:
         """Save every asset and group of a running service to one file."""
         from tailchain.store.backup import back_up
 
-        async def save(fleet: "Fleet") -> None:
+        async def save(fleet: Fleet) -> None:
             # An earlier backup of this name stays until the new one is whole and on disk.
             with tempfile.TemporaryDirectory(dir=file.parent) as folder:
                 partial = Path(folder) / "backup"
@@ -58,7 +58,7 @@ def register(app: typer.Typer) -> None:
         """Load a backup into a running service."""
         from tailchain.store import backup
 
-        async def load(fleet: "Fleet") -> None:
+        async def load(fleet: Fleet) -> None:
             outcomes = backup.restore(fleet, file, asset or (), replace=replace)
             restored = [done async for _, done in outcomes]
             print(f"Assets restored: {sum(restored)}")
@@ -71,7 +71,7 @@ def register(app: typer.Typer) -> None:
         _with_fleet(load, file, data_dir=data_dir, redis_url=redis_url)
 
 
-def _with_fleet(work: Callable[["Fleet"], Awaitable[None]], file: Path, **flags: object) -> None:
+def _with_fleet(work: Callable[[Fleet], Awaitable[None]], file: Path, **flags: object) -> None:
     import asyncio
 
     from tailchain.runtime import log_as_json

@@ -91,7 +91,7 @@ def scan(
         write_page(report, render_scan_report(file.name, rows.notes, findings))
 
 
-def _print(found: "Findings") -> None:
+def _print(found: Findings) -> None:
     lines = found.summary()
     flagged = found.flagged(_PRINTED_ROWS)
     lines += [f"  line {row.line}: {row.reason}" for row in flagged]
@@ -100,7 +100,7 @@ def _print(found: "Findings") -> None:
     say(lines)
 
 
-def _columns(findings: list["Findings"]) -> dict[str, Any]:
+def _columns(findings: list[Findings]) -> dict[str, Any]:
     """One row for each of the file's, in its order."""
     import msgspec
     import numpy as np

@@ -26,7 +26,7 @@ class Tally:
     caught: int = 0
 
     @staticmethod
-    def of(run: Run, failures: Sequence[Failure]) -> "Tally":
+    def of(run: Run, failures: Sequence[Failure]) -> Tally:
         explained = {episode.id for failure in failures for episode in failure.episodes}
         return Tally(
             readings=len(run.results),
@@ -37,7 +37,7 @@ class Tally:
             caught=sum(bool(failure.episodes) for failure in failures),
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(*np.add(astuple(self), astuple(other)).tolist())
 
 

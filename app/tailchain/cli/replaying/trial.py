@@ -40,7 +40,7 @@ class Outcome:
     trends: Trends | None  # if there is a model
     need: Need | None
     tallies: dict[float | None, Tally]  # by budget, the asset's own as None
-    for_report: "Replayed | None"
+    for_report: Replayed | None
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Trial:
     def _failures(self, run: Run) -> list[Failure]:
         return judge_failures(self.known_failures or (), run.episodes, *self._span)
 
-    def _for_report(self, run: Run, findings: Sequence[Panel]) -> "Replayed":
+    def _for_report(self, run: Run, findings: Sequence[Panel]) -> Replayed:
         from tailchain.web.replay_report import Replayed
 
         times = [part.times for part in self.history]

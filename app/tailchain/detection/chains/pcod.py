@@ -30,7 +30,7 @@ class Chains:
     sizes: Ints
 
     @classmethod
-    def from_labels(cls, labels: Ints, mean_links: Floats) -> "Chains":
+    def from_labels(cls, labels: Ints, mean_links: Floats) -> Chains:
         sizes = np.bincount(labels[labels >= 0])
         return cls(labels, np.maximum(mean_links[: len(sizes)], _SHORTEST_LINK), sizes)
 

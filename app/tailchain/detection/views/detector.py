@@ -29,7 +29,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.regular)
 
-    def __getitem__(self, rows: Bools | Ints) -> "Sample":
+    def __getitem__(self, rows: Bools | Ints) -> Sample:
         return Sample(self.tables[:, rows], self.regular[rows])
 
 
@@ -39,7 +39,7 @@ class Scores(NamedTuple):
     in_chain: Bools
 
     @staticmethod
-    def blank(count: int, k: int) -> "Scores":
+    def blank(count: int, k: int) -> Scores:
         neighbours = np.empty((len(VIEWS), count, k), np.int64)
         return Scores(np.empty((count, len(VIEWS))), neighbours, np.empty(count, np.bool_))
 

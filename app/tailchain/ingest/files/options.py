@@ -35,7 +35,7 @@ class FileOptions:
     encoding: str = "utf-8-sig"
     sheet: str | None = None
 
-    def in_zone(self, timezone: str | None) -> "FileOptions":
+    def in_zone(self, timezone: str | None) -> FileOptions:
         return replace(self, timezone=timezone)
 
 

@@ -46,7 +46,7 @@ class Spool:
         self._file.readinto(values.data)
         return values
 
-    def split(self, parts: Sequence[tuple[Ints, Ints]]) -> list["Spool"]:
+    def split(self, parts: Sequence[tuple[Ints, Ints]]) -> list[Spool]:
         """A spool for each part's ascending rows and its columns, all in one pass.
 
         They lie further on in the same file, and close with it.

@@ -24,7 +24,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.readings)
 
-    def __getitem__(self, rows: slice | Ints) -> "Table":
+    def __getitem__(self, rows: slice | Ints) -> Table:
         return replace(
             self,
             readings=self.readings[rows],
@@ -38,7 +38,7 @@ class Table:
         """Which rows are marked as faulty."""
         return None if self.marks is None else self.marks == FAULTY
 
-    def by_asset(self) -> Iterator[tuple[str, "Table"]]:
+    def by_asset(self) -> Iterator[tuple[str, Table]]:
         return ((name, self[rows]) for name, rows in self.rows_by_asset())
 
     def rows_by_asset(self) -> Iterator[tuple[str, slice | Ints]]:
@@ -65,7 +65,7 @@ class SpooledTable:
     def __len__(self) -> int:
         return len(self.outline)
 
-    def __getitem__(self, rows: slice | Ints) -> "SpooledTable":
+    def __getitem__(self, rows: slice | Ints) -> SpooledTable:
         return replace(self, outline=self.outline[rows], rows=self.rows[rows])
 
     @property

@@ -51,7 +51,7 @@ def decode_batch(body: bytes, now: int, most_rows: int) -> Batch:
         _check_values(body.count(b",") - 3 * most_rows)
     try:
         parsed = _decode_clean(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         parsed = _parse_loosely(body)
     single = not isinstance(parsed, list)
     rows: list[Any] = parsed if isinstance(parsed, list) else [parsed]

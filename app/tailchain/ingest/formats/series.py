@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ wide = cast(Callable[[Any], int], np.int64)
 _PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Namer(dict[bytes, Names], Generic[Names]):
+class Namer[Names](dict[bytes, Names]):
     """The names for each series' key. Senders repeat their keys, and naming is slow."""
 
     def __init__(self, name: Callable[[bytes, Mapping], Names], mapping: Mapping) -> None:

@@ -24,7 +24,7 @@ class Earlier:
     mixture: Mixture
 
     @staticmethod
-    def of(columns: Columns, rows: Bools, floor: Floats, tuning: Tuning) -> "Earlier | None":
+    def of(columns: Columns, rows: Bools, floor: Floats, tuning: Tuning) -> Earlier | None:
         known = columns.present(rows).sum(axis=0) >= max(rows.sum() / 2, fewest_rows(1))
         columns = columns.only(known)
         if columns.context.all():

@@ -66,7 +66,7 @@ class Model:
         """Another process gets it without its caches."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
-    def prepare(self) -> "Model":
+    def prepare(self) -> Model:
         """Build the search indexes now, rather than with the first reading."""
         for view in self.detector.views:
             _ = view.index
@@ -99,7 +99,7 @@ class Model:
         return bool(self.context.any())
 
     @cached_property
-    def _partial(self) -> "_lru_cache_wrapper[Detector]":
+    def _partial(self) -> _lru_cache_wrapper[Detector]:
         detector, seconds, tuning = self.detector, self.summary.window_seconds, self.tuning
         steps = detector.floor * np.sqrt(12)
 

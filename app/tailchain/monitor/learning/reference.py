@@ -35,7 +35,7 @@ class Columns:
     names: tuple[str, ...]
     context: Bools
 
-    def only(self, kept: Bools) -> "Columns":
+    def only(self, kept: Bools) -> Columns:
         names = tuple(name for name, wanted in zip(self.names, kept, strict=True) if wanted)
         return Columns(self.window, self.positions[kept], names, self.context[kept])
 

@@ -39,7 +39,7 @@ class Record(Table):
     distance_peaks: Floats  # by stretch and view, in scales
     residual_peaks: Floats  # by stretch, view and sensor; NaN or zero where it was not watched
 
-    def then(self, *later: "Record") -> "Record":
+    def then(self, *later: Record) -> Record:
         joined = self._followed_by(later)
         return joined[np.argsort(joined.starts, kind="stable")]
 
@@ -77,7 +77,7 @@ class Window(Table):
             raise BadInput("the window's arrays do not agree in size")
 
     @staticmethod
-    def concatenate(chunks: Sequence["Window"]) -> "Window":
+    def concatenate(chunks: Sequence[Window]) -> Window:
         record = NO_RECORD.then(*(chunk.record for chunk in chunks))
         hours = NO_HOURS.then(*(chunk.hours for chunk in chunks))
         days = NO_DAYS.then(*(chunk.days for chunk in chunks))
@@ -121,7 +121,9 @@ def coverage(taken: int, period: float, rows: int, seconds: float, history_rows:
     return max(min(float(taken), longest), float(rows))
 
 
-def densities(ages: Ages, covered: float, period: float, rows: int, recent: float) -> Ages:
+def densities[Ages: (float, Floats)](
+    ages: Ages, covered: float, period: float, rows: int, recent: float
+) -> Ages:
     """The share of readings of each age that the window holds. It is half at `recent` seconds."""
     half = max(recent / max(period, SHORTEST_PERIOD), rows / 4)
     shares: Ages = rows / np.log1p(covered / half) / (ages + half) + (covered <= rows)

@@ -27,7 +27,7 @@ class Blame(NamedTuple):
 def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
     """Also notes in the scores who is to blame, and takes the evidence from what is excused."""
     scores = scored.rows
-    rows = scores["unusual"].nonzero()[0]
+    rows: Ints = scores["unusual"].nonzero()[0]
     values = scored.values.take(rows, 0)
     sensors, gains = _explain(model, scored, rows, values)
     explanation, doubted = Explanation(np.empty_like(sensors), gains), np.empty(values.shape, bool)

@@ -23,7 +23,7 @@ class Residuals(NamedTuple):
     sizes: Floats  # of the averages after each of those
 
     @staticmethod
-    def at_rest(state: State) -> "Residuals":
+    def at_rest(state: State) -> Residuals:
         return Residuals(NO_LEVELS, state.averages, _NO_ROWS, _NO_SIZES)
 
 

@@ -35,7 +35,7 @@ class Sheet:
         self.admitted_rows, self.admitted_seqs, self.origins = self.admitted
 
     @staticmethod
-    def borrow(count: int, widths: Widths) -> "Sheet":
+    def borrow(count: int, widths: Widths) -> Sheet:
         """No other thread gets it until it is given back."""
         return _spares.pop((count, widths), None) or Sheet(count, widths)
 

@@ -67,7 +67,7 @@ class Tracked(NamedTuple):
     repeats: Ints  # how many readings in a row had this same value before, or lacked one too
 
     @staticmethod
-    def blank(count: int, sensors: int) -> "Tracked":
+    def blank(count: int, sensors: int) -> Tracked:
         shape = count, sensors
         return Tracked(
             np.empty(count, ROW), np.empty(shape), np.empty(shape), np.empty(shape, np.float32),
@@ -87,7 +87,7 @@ class Course(NamedTuple):
     @staticmethod
     def of(
         sensors: tuple[str, ...], sent: tuple[str, ...], settings: AssetSettings, tuning: Tuning
-    ) -> "Course":
+    ) -> Course:
         rule, settling = settings.running_rule, float(settings.settling_seconds * SECOND)
         gates = columns_of(rule.sensors if rule else (), sensors)
         return Course(columns_of(sensors, sent), gates, settling, tuning.smoothing, tuning.jump)

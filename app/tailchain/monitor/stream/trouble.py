@@ -44,7 +44,7 @@ class OldTrouble(NamedTuple):
     troubles: Ints
 
     @staticmethod
-    def of(state: State, model: Model | None) -> "OldTrouble | None":
+    def of(state: State, model: Model | None) -> OldTrouble | None:
         current = state.current
         if model is None or len(model.summary.sensors) == len(current.sensors):
             return None

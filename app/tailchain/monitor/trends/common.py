@@ -23,7 +23,7 @@ class Member(NamedTuple):
     trends: Sequence[SensorTrend]
 
     @staticmethod
-    def of(asset: str, episodes: Sequence[Episode], trends: Trends) -> "Member":
+    def of(asset: str, episodes: Sequence[Episode], trends: Trends) -> Member:
         still_open = [each for each in episodes if each.end is None]
         return Member(asset, still_open, trends.outlook[:MOST_SENSORS])
 

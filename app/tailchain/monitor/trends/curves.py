@@ -43,7 +43,7 @@ class Curves:
     spreads: Floats
 
     @staticmethod
-    def fit(conditions: Floats, values: Floats, floor: Floats, *, linear: bool) -> "Curves":
+    def fit(conditions: Floats, values: Floats, floor: Floats, *, linear: bool) -> Curves:
         """Each sensor bends only as far as that helps to predict rows that were left out."""
         lowest, ranges = conditions.min(axis=0), np.ptp(conditions, axis=0)
         count = min(_KNOTS, _ALL_KNOTS // (2 * len(lowest)))

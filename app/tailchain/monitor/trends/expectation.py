@@ -25,7 +25,7 @@ class Expectation:
     predictor: Curves | Mixture
 
     @staticmethod
-    def of(values: Floats, context: Bools, *, linear: bool = False) -> "Expectation | None":
+    def of(values: Floats, context: Bools, *, linear: bool = False) -> Expectation | None:
         """Only a `linear` one holds for means of rows like these, as well as for single ones."""
         present = ~np.isnan(values)
         known = present.sum(axis=0) >= max(len(values) / 4, _FEWEST_ROWS)

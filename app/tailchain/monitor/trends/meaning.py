@@ -35,7 +35,7 @@ class Trended:
     @staticmethod
     def of(
         sensors: tuple[str, ...], summary: ModelSummary, settings: AssetSettings, baseline: Floats
-    ) -> "Trended":
+    ) -> Trended:
         """The `baseline`'s hourly means decide, so that a large change cannot end its own trend."""
         directions = {}
         for each in (each for each in summary.kinds if each.kind == "angle"):

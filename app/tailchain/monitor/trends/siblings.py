@@ -32,7 +32,7 @@ class Profile:
     values: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     @staticmethod
-    def of(sensors: tuple[str, ...], settings: AssetSettings, hours: Floats) -> "Profile":
+    def of(sensors: tuple[str, ...], settings: AssetSettings, hours: Floats) -> Profile:
         sample = hours[np.argsort(priorities(np.arange(len(hours))))[:_PROFILE_ROWS]]
         return Profile(
             sensors, settings.context, settings.least_deviations, sample.astype(np.float32)

@@ -34,7 +34,7 @@ class Hours(Table):
     def days(self) -> Ints:
         return self.numbers // 24
 
-    def then(self, *later: "Hours") -> "Hours":
+    def then(self, *later: Hours) -> Hours:
         return self._followed_by(later)
 
     def check(self, sensors: int) -> None:
@@ -55,7 +55,7 @@ class Days(Table):
     deviations: Floats
     spreads: Floats  # how far an hour's mean may lie from expected
 
-    def then(self, *later: "Days") -> "Days":
+    def then(self, *later: Days) -> Days:
         return self._followed_by(later)
 
     def check(self, sensors: int) -> None:

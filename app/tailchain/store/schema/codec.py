@@ -52,7 +52,7 @@ def _defaults(kind: type) -> list[tuple[str, object]]:
     return [(field.name, field.default) for field in fields(kind)]
 
 
-def decode(stored: bytes, kind: type[Value]) -> Value:
+def decode[Value](stored: bytes, kind: type[Value]) -> Value:
     value: Value = _decoder(kind).decode(unseal(stored))  # type: ignore[arg-type]
     return value
 

@@ -41,7 +41,7 @@ class ScoredRows:
     contributions: Records
 
     @staticmethod
-    def of(identities: Ints, readings: Readings, results: Results) -> "ScoredRows":
+    def of(identities: Ints, readings: Readings, results: Results) -> ScoredRows:
         values = readings.values
         if readings.sensors != results.sensors:
             values = values.take(columns := columns_of(results.sensors, readings.sensors), 1)
@@ -50,7 +50,7 @@ class ScoredRows:
         return ScoredRows(identities, results.rows, values, results.contributions)
 
     @staticmethod
-    def join(parts: Sequence["ScoredRows"]) -> "ScoredRows":
+    def join(parts: Sequence[ScoredRows]) -> ScoredRows:
         return _joined(_as_parts(parts))
 
     def __len__(self) -> int:
@@ -61,7 +61,7 @@ class ScoredRows:
         arrays = (self.identities, self.results, self.values, self.contributions)
         return sum(each.nbytes for each in arrays)
 
-    def take(self, rows: Ints) -> "ScoredRows":
+    def take(self, rows: Ints) -> ScoredRows:
         """The given rows in the given order. A row may repeat."""
         rows = np.where(rows < 0, rows + len(self), rows)
         contributions = contributions_of(self.contributions, rows)

@@ -46,7 +46,7 @@ class Checkpoint:
     averages: Records  # `catch_up` cannot rebuild these, so a change to them forces a checkpoint
 
     @staticmethod
-    def of(version: int, state: State) -> "Checkpoint":
+    def of(version: int, state: State) -> Checkpoint:
         return Checkpoint(version, state.clock, state.trackers, state.averages)
 
 

@@ -13,7 +13,7 @@ class StoredAsset(msgspec.Struct):
     window: list[bytes]
 
     @staticmethod
-    def of(fields: dict[str, bytes], recent: list[bytes], window: list[bytes]) -> "StoredAsset":
+    def of(fields: dict[str, bytes], recent: list[bytes], window: list[bytes]) -> StoredAsset:
         record = [part for name, value in fields.items() for part in (name.encode(), value)]
         return StoredAsset(record, recent, window)
 

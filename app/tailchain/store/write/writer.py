@@ -162,7 +162,7 @@ class AssetWriter:
                         queues.append(queue)
                         values += size
                         continue
-            except (RecentWanted, Untrained):
+            except RecentWanted, Untrained:
                 pass
             except Exception as error:
                 self._answer(queue, error)

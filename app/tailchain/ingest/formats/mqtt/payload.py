@@ -215,5 +215,5 @@ def _number(value: Any) -> float | None:
         return math.nan if value is None else float(value)
     except OverflowError:
         return math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
