@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, kernel
-from tailchain.detection.search.block_search import NOBODY, ROW_MASK, keep, key_distance
-from tailchain.detection.search.blocks import Blocks
+from tailchain.detection.search.block_search import NOBODY, keep, key_distance
+from tailchain.detection.search.blocks import ROW_MASK, Blocks
 from tailchain.detection.search.neighbours import Index
 from tailchain.detection.search.simd import (
     LANES,
@@ -83,7 +83,7 @@ def _search_free(pool: Pool, point: int, limit: float, targets: Ints, lengths: F
             block = shelf * LANES + lane
             free = lanes_within(taken, block, 0)
             if free and np.int64(bounds[0, lane]) << 32 | rows[block * LANES] < best[0, last]:
-                measure_block(blocks, block, query, (0,), pool.squared, measured)
+                measure_block(blocks, block, query, (0,), pool.squared, measured, (0,))
                 closer = free & lanes_within(measured, 0, best[0, last] >> 32)
                 keep(measured, 0, closer, rows, block, best, 0, False)
     found = 0

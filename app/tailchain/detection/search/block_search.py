@@ -5,8 +5,8 @@ far. Each neighbour is one sortable key, the bits of its distance and then its r
 does not depend on the order in which blocks are visited.
 
 Early on, most blocks seem to hold a neighbour, and sorting those in costs more than measuring. So
-the blocks of a query's first shelf are held, while each lane keeps its least distance. The k-th of
-those is close to the true k-th neighbour, and only points within it are sorted in.
+the blocks of a query's first shelf are held. Of each lane's least distance, the k-th
+is close to the true k-th neighbour, and only points within it are sorted in.
 """
 
 import math
@@ -14,10 +14,10 @@ import math
 import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints, kernel
+from tailchain.detection.search.blocks import ROW_MASK, aligned_rows
 from tailchain.detection.search.simd import (
     LANES,
     first_lane,
-    hold,
     lanes_within,
     measure_block,
     measure_boxes,
@@ -26,7 +26,6 @@ from tailchain.detection.search.simd import (
 
 NOBODY = 0x7F7FFFFF << 32
 """The key of an empty place: the largest float32, which is still nearer than an unused lane."""
-ROW_MASK = 0xFFFFFFFF
 _QUERY_LIMIT = 2.0**56  # A query beyond this is pulled in along its ray, so squares stay finite.
 _GROUP = 48  # Queries that visit a block together while it is in cache.
 
@@ -47,12 +46,12 @@ def search(
 
     room = count if count < _GROUP else _GROUP
     group = np.empty((room, sensors), np.float32)
-    # The rows of `gaps`: three just measured, each query's distances to the boxes, and then
-    # `depth` for each query, which are its least in each lane followed by the blocks it holds.
+    # The rows of `gaps`: each query's distances to the boxes, and then `depth` for each query,
+    # which are its own block followed by those that it holds.
     depth = 1 + min(len(blocks), LANES)
-    gaps = _aligned_rows(3 + room + room * depth)
-    bounds, sources = gaps[3:], np.empty(len(gaps), np.int64)
-    members, homes, wanted, visitors, lows, ends = np.empty((6, room), np.int64)
+    gaps = aligned_rows(room + room * depth)
+    sources = np.empty(len(gaps), np.int64)
+    members, homes, wanted, visitors, owns, ends = np.empty((6, room), np.int64)
     shortlist = np.empty((LANES, 2), np.int64)
     home, query = 0, heads[0]
 
@@ -62,17 +61,16 @@ def search(
             while query < 0:
                 home += 1
                 query = heads[home]
-            members[i], homes[i], lows[i] = query, home, 3 + room + i * depth
-            ends[i] = lows[i] + 1
+            own = room + i * depth
+            members[i], homes[i], owns[i], ends[i] = query, home, own, own + 1
             distances[query, 0] = _place(queries, query, centre, scale, group, i)
             for rank in range(k):
                 indices[query, rank] = NOBODY
             for block in range(home, home + seeds):
-                measure_block(blocks, block, group, (i,), squared, gaps)
-                hold(gaps, 0, lows[i], lows[i])
-                limit = min(rank_bound(gaps, 0, k + others), indices[query, k - 1] >> 32)
-                closer = lanes_within(gaps, 0, limit)
-                keep(gaps, lows[i], closer, rows, block, indices, query, others)
+                measure_block(blocks, block, group, (i,), squared, gaps, (own,))
+                limit = min(rank_bound(gaps, own, own + 1, k + others), indices[query, k - 1] >> 32)
+                closer = lanes_within(gaps, own, limit)
+                keep(gaps, own, closer, rows, block, indices, query, others)
             query = following[query]
 
         # Each remaining block is measured for the queries that it could still improve.
@@ -80,8 +78,16 @@ def search(
             shelf = (homes[0] // LANES + turn) % len(boxes)
             remaining = 0
             for i in range(size):
-                measure_boxes(boxes, shelf, group, i, squared, bounds)
-                wanted[i] = lanes_within(bounds, i, indices[members[i], k - 1] >> 32)
+                measure_boxes(boxes, shelf, group, i, squared, gaps)
+                worst = indices[members[i], k - 1]
+                wanted[i] = lanes_within(gaps, i, (worst >> 32) - 1)
+                # A box that ties must have an earlier row. That skips most of a pile of repeats.
+                tied = lanes_within(gaps, i, worst >> 32) ^ wanted[i]
+                while tied:
+                    lane = first_lane(tied)
+                    tied &= tied - 1
+                    if rows[(shelf * LANES + lane) * LANES] < worst & ROW_MASK:
+                        wanted[i] |= np.int64(1) << lane
                 for block in range(homes[i], homes[i] + seeds):
                     if block // LANES == shelf:
                         wanted[i] &= ~(np.int64(1) << block % LANES)
@@ -92,33 +98,28 @@ def search(
                 block, queued, done = shelf * LANES + lane, 0, 0
                 for i in range(size):
                     visitors[np.uint64(queued)] = i  # Unsigned, so Numba checks for no wrapping.
-                    # The best key the block could hold. Its row skips most of a pile of ties.
-                    least = np.int64(bounds[i, np.uint64(lane)]) << 32 | rows[block * LANES]
-                    near = least < indices[np.uint64(members[i]), np.uint64(k - 1)]
-                    queued += wanted[i] >> lane & near
-                while done < queued:
-                    # Three queries at a time fill the registers without spilling.
-                    tile = 3 if done + 3 <= queued else 1
-                    if tile == 3:
-                        three = visitors[done], visitors[done + 1], visitors[done + 2]
-                        measure_block(blocks, block, group, three, squared, gaps)
-                    else:
-                        measure_block(blocks, block, group, (visitors[done],), squared, gaps)
-                    for slot in range(tile):
-                        visitor = np.uint64(visitors[np.uint64(done + slot)])
-                        if turn == 0:
-                            hold(gaps, slot, ends[visitor], lows[visitor])
-                            sources[np.uint64(ends[visitor])] = block
-                            ends[visitor] += 1
-                            continue
-                        member = members[visitor]
-                        closer = lanes_within(gaps, slot, indices[member, k - 1] >> 32)
-                        if closer:
-                            keep(gaps, slot, closer, rows, block, indices, member, others)
-                    done += tile
+                    queued += wanted[np.uint64(i)] >> lane & 1
+                while done + 3 <= queued:  # More at a time would not fit in the registers.
+                    a, b, c = visitors[done], visitors[done + 1], visitors[done + 2]
+                    places = ends[np.uint64(a)], ends[np.uint64(b)], ends[np.uint64(c)]
+                    measure_block(blocks, block, group, (a, b, c), squared, gaps, places)
+                    done += 3
+                for at in range(done, queued):
+                    a = visitors[at]
+                    measure_block(blocks, block, group, (a,), squared, gaps, (ends[a],))
+                for at in range(queued):
+                    visitor = np.uint64(visitors[np.uint64(at)])
+                    place, member = ends[visitor], members[visitor]
+                    if turn == 0:
+                        sources[np.uint64(place)], ends[visitor] = block, place + 1
+                        continue
+                    closer = lanes_within(gaps, place, indices[member, k - 1] >> 32)
+                    if closer:
+                        keep(gaps, place, closer, rows, block, indices, member, others)
             for i in range(size if turn == 0 else 0):
                 member = members[i]
-                _sort_in(gaps, lows[i], ends[i], sources, shortlist, rows, indices, member, others)
+                _sort_in(gaps, owns[i], ends[i], sources, shortlist, rows, indices, member, others)
+                ends[i] = owns[i]
 
         for i in range(size):
             member = members[i]
@@ -130,22 +131,14 @@ def search(
 
 
 @kernel
-def _aligned_rows(count: int) -> Ints:
-    """Starts on a cache line."""
-    spare = np.empty((count + 1) * LANES, np.int32)
-    start = -np.int64(spare.ctypes.data) % 64 // 4
-    return spare[start : start + count * LANES].reshape(count, LANES)
-
-
-@kernel
 def _sort_in(
-    gaps: Ints, lows: int, end: int, sources: Ints, shortlist: Ints, rows: Ints, best: Ints,
+    gaps: Ints, own: int, end: int, sources: Ints, shortlist: Ints, rows: Ints, best: Ints,
     query: int, others: bool,
 ) -> None:  # fmt: skip
-    """Merge the blocks that a query holds, in the rows between `lows` and `end`, into its keys."""
+    """Merge the blocks that a query holds, in the rows between `own` and `end`, into its keys."""
     k, listed = best.shape[1], 0
-    limit = min(rank_bound(gaps, lows, k + others), best[query, k - 1] >> 32)
-    for place in range(lows + 1, end):  # Listing them first saves a missed branch for most.
+    limit = min(rank_bound(gaps, own, end, k + others), best[query, k - 1] >> 32)
+    for place in range(own + 1, end):  # Listing them first saves a missed branch for most.
         closer = lanes_within(gaps, place, limit)
         shortlist[np.uint64(listed), 0], shortlist[np.uint64(listed), 1] = place, closer
         listed += closer != 0

@@ -8,8 +8,11 @@ import numpy as np
 from tailchain.detection.arrays import Floats, Ints, kernel
 from tailchain.detection.search.simd import LANES
 
+ROW_MASK = 0xFFFFFFFF
+"""A key is a float32's bits and then a row, so keys are distinct and ties go to the earlier row."""
 _BOXED_PER_BLOCK = 4  # With few blocks, boxes in many sensors would cost more than they save.
 _SAMPLE = 32  # Rows looked at to choose a cut.
+_SCRAMBLER = 2_654_435_761  # A large prime.
 
 
 class Blocks(NamedTuple):
@@ -39,17 +42,24 @@ def lay_out(points: Floats) -> Blocks:
 
 
 def _aligned_infinities(*shape: int) -> Floats:
-    """Starts on a cache line, so that no vector load straddles two. Unused lanes stay infinite."""
-    size = math.prod(shape)
-    spare = np.full(size + 16, np.inf, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + size].reshape(shape)
+    """Unused lanes stay infinite."""
+    lanes = aligned_rows(math.prod(shape[:-1])).view(np.float32).reshape(shape)
+    lanes.fill(np.inf)
+    return lanes
+
+
+@kernel
+def aligned_rows(count: int) -> Ints:
+    """Rows of lanes that start on a cache line, so that no vector load straddles two."""
+    spare = np.empty((count + 1) * LANES, np.int32)
+    start = -np.int64(spare.ctypes.data) % 64 // 4
+    return spare[start : start + count * LANES].reshape(count, LANES)
 
 
 @kernel
 def _cut(points: Floats, rows: Ints, cuts: Floats) -> None:
     """Order `rows` by halving each run of blocks along its widest sensor."""
-    values, ends = np.empty(len(points), np.float32), np.empty(len(cuts), np.int64)
+    keys, ends = np.empty(len(points), np.int64), np.empty(len(cuts), np.int64)
     ends[0] = len(cuts)
     for first in range(len(cuts)):
         while ends[first] > first + 1:
@@ -66,25 +76,31 @@ def _cut(points: Floats, rows: Ints, cuts: Floats) -> None:
                 if spread > widest:
                     sensor, widest = candidate, spread
             for i in range(low, high):
-                values[i] = points[rows[i], sensor]
-            # Quickselect, moving each row with its value.
-            target, high = middle * LANES, high - 1
-            while low < high:
-                pivot, left, right = values[target], low, high
-                while left <= right:
-                    while values[left] < pivot:
-                        left += 1
-                    while values[right] > pivot:
-                        right -= 1
-                    if left <= right:
-                        values[left], values[right] = values[right], values[left]
-                        rows[left], rows[right] = rows[right], rows[left]
-                        left, right = left + 1, right - 1
-                if right < target:
-                    low = left
-                if target < left:
-                    high = right
-            cuts[middle, 0], cuts[middle, 1] = sensor, values[target]
+                bits = np.int64(np.float32(points[rows[i], sensor]).view(np.int32))
+                keys[i] = (bits ^ 0x7FFFFFFF if bits < 0 else bits) << 32 | rows[i]
+            _select(keys, low, high, middle * LANES)
+            for i in range(low, high):
+                rows[i] = keys[i] & ROW_MASK
+            cuts[middle, 0], cuts[middle, 1] = sensor, points[rows[middle * LANES], sensor]
+
+
+@kernel
+def _select(keys: Ints, low: int, high: int, target: int) -> None:
+    """Quickselect among distinct keys. Swapping every one costs less than a missed branch."""
+    draw = 1
+    while high > low + 1:
+        draw = draw * _SCRAMBLER % 2**31  # A fixed choice of pivot is slow on some orderly rows.
+        pick = low + (draw * (high - low) >> 31)
+        pivot, keys[pick] = keys[pick], keys[high - 1]
+        below = low
+        for i in range(np.uint64(low), np.uint64(high - 1)):
+            key = keys[i]
+            keys[i], keys[np.uint64(below)] = keys[np.uint64(below)], key
+            below += key < pivot
+        keys[high - 1], keys[below] = keys[below], pivot
+        if below == target:
+            return
+        low, high = (below + 1, high) if below < target else (low, below)
 
 
 @kernel

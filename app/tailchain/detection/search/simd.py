@@ -22,7 +22,7 @@ from tailchain.detection.search import simd_twins
 LANES = 64
 """Points in a block: one bit each in a 64-bit mask."""
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_NARROW_PASS = 16  # lanes
 _PREFETCH_BYTES = 4096
 _INTEGERS = ir.VectorType(cgutils.int32_t, LANES)
 
@@ -54,8 +54,10 @@ class _Emitter:
             self.context, self.builder, kind, self.array(argument), values
         )
 
-    def load(self, address: Any) -> Any:
-        return self.builder.load(self.builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+    def load(self, address: Any, lanes: range = range(LANES)) -> Any:
+        vector = ir.VectorType(ir.FloatType(), len(lanes))
+        start = self.builder.gep(address, [cgutils.intp_t(lanes.start)])
+        return self.builder.load(self.builder.bitcast(start, vector.as_pointer()), align=4)
 
     def store(self, vector: Any, address: Any) -> None:
         self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=4)
@@ -90,58 +92,74 @@ class _Emitter:
         )
 
     def call(self, name: str, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-        full_name = f"llvm.{name}.v{LANES}f32"
+        vector = vectors[0].type
+        kind = ir.FunctionType(vector, [vector] * len(vectors))
+        full_name = f"llvm.{name}.v{vector.count}f32"
         return self.builder.call(
             cgutils.get_or_insert_function(self.builder.module, kind, full_name), vectors
         )
 
+    def passes(self, sums: int) -> list[range]:
+        """The lanes to add up at once. Only AVX-512 has the registers for several whole blocks."""
+        _, _, features = self.context.codegen().magic_tuple()
+        width = LANES if sums == 1 or "+avx512f" in features else _NARROW_PASS
+        return [range(start, start + width) for start in range(0, LANES, width)]
+
     def add_up(
-        self, gaps: Callable[[Any], Iterator[Any]], sensors: Any, squared: Any, outputs: list[Any]
-    ) -> None:
-        """Sum `gaps(sensor)` over the sensors, squared or absolute, into one output each."""
+        self, gaps: Callable[[Any, range], Iterator[Any]], sensors: Any, squared: Any,
+        outputs: list[Any],
+    ) -> None:  # fmt: skip
+        """Sum `gaps(sensor, lanes)` over the sensors, squared or absolute, into one output each."""
         builder = self.builder
-        totals = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in outputs]
+
+        def add(lanes: range, square: bool) -> None:
+            zeros = ir.VectorType(ir.FloatType(), len(lanes))(None)
+            totals = [cgutils.alloca_once_value(builder, zeros) for _ in outputs]
+            with cgutils.for_range(builder, sensors) as loop:
+                for total, gap in zip(totals, gaps(loop.index, lanes), strict=True):
+                    if square:
+                        grown = self.call("fmuladd", gap, gap, builder.load(total))
+                    else:
+                        grown = builder.fadd(builder.load(total), self.call("fabs", gap))
+                    builder.store(grown, total)
+            for total, output in zip(totals, outputs, strict=True):
+                self.store(builder.load(total), builder.gep(output, [cgutils.intp_t(lanes.start)]))
+
         with builder.if_else(squared) as branches:
             for branch, square in zip(branches, (True, False), strict=True):
-                with branch, cgutils.for_range(builder, sensors) as loop:
-                    for total, gap in zip(totals, gaps(loop.index), strict=True):
-                        if square:
-                            grown = self.call("fmuladd", gap, gap, builder.load(total))
-                        else:
-                            grown = builder.fadd(builder.load(total), self.call("fabs", gap))
-                        builder.store(grown, total)
-        for total, output in zip(totals, outputs, strict=True):
-            self.store(builder.load(total), output)
+                with branch:
+                    for lanes in self.passes(len(outputs)):
+                        add(lanes, square)
 
 
 @intrinsic
 def measure_block(
-    _: Any, blocks: Any, block: Any, queries: Any, rows: Any, squared: Any, out: Any
+    _: Any, blocks: Any, block: Any, queries: Any, rows: Any, squared: Any, out: Any, places: Any
 ) -> Any:
-    """Set `out[i]` to the distances from `queries[rows[i]]` to the points of `blocks[block]`.
+    """Set `out[places[i]]` to the distances from `queries[rows[i]]` to `blocks[block]`'s points.
 
-    `rows` is a tuple. Its queries share each load of the block.
+    `rows` and `places` are tuples. The queries share each load of the block.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         emit = _Emitter(context, builder, signature, arguments)
         chosen = cgutils.unpack_tuple(builder, arguments[3])
 
-        def gaps(sensor: Any) -> Iterator[Any]:
+        def gaps(sensor: Any, lanes: range) -> Iterator[Any]:
             address = emit.address(0, arguments[1], sensor)
             if len(chosen) == 1:  # A lone query is limited by memory, not by arithmetic.
                 emit.prefetch(address)
-            points = emit.load(address)
+            points = emit.load(address, lanes)
             for row in chosen:
                 value = builder.load(emit.address(2, row, sensor))
-                yield builder.fsub(points, emit.broadcast(value))
+                yield builder.fsub(points, emit.broadcast(value, len(lanes)))
 
         sensors = builder.extract_value(emit.array(2).shape, 1)
-        emit.add_up(gaps, sensors, arguments[4], [emit.address(5, i) for i in range(len(chosen))])
+        outputs = [emit.address(5, each) for each in cgutils.unpack_tuple(builder, arguments[6])]
+        emit.add_up(gaps, sensors, arguments[4], outputs)
 
-    row_numbers = types.UniTuple(types.intp, len(rows))
-    return types.void(blocks, types.intp, queries, row_numbers, types.boolean, out), generate
+    numbers = types.UniTuple(types.intp, len(rows))
+    return types.void(blocks, types.intp, queries, numbers, types.boolean, out, numbers), generate
 
 
 @intrinsic
@@ -156,9 +174,10 @@ def measure_boxes(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         emit = _Emitter(context, builder, signature, arguments)
 
-        def gaps(sensor: Any) -> Iterator[Any]:
-            low, high = (emit.load(emit.address(0, arguments[1], sensor, end)) for end in (0, 1))
-            value = emit.broadcast(builder.load(emit.address(2, arguments[3], sensor)))
+        def gaps(sensor: Any, lanes: range) -> Iterator[Any]:
+            ends = (emit.address(0, arguments[1], sensor, end) for end in (0, 1))
+            low, high = (emit.load(end, lanes) for end in ends)
+            value = emit.broadcast(builder.load(emit.address(2, arguments[3], sensor)), len(lanes))
             nearest = builder.select(builder.fcmp_ordered("<", value, high), value, high)
             nearest = builder.select(builder.fcmp_ordered(">", nearest, low), nearest, low)
             yield builder.fsub(nearest, value)
@@ -183,29 +202,19 @@ def lanes_within(_: Any, values: Any, row: Any, limit: Any) -> Any:
 
 
 @intrinsic
-def hold(_: Any, values: Any, row: Any, place: Any, lows: Any) -> Any:
-    """Copy `values[row]` to `values[place]`, and lower each lane of `values[lows]` to it."""
+def rank_bound(_: Any, values: Any, first: Any, end: Any, count: Any) -> Any:
+    """A value that `count` of `values[first:end]` do not exceed; past 32, the largest int32.
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emit = _Emitter(context, builder, signature, arguments)
-        source, copy, least = (emit.address(0, each) for each in arguments[1:])
-        vector = emit.integers(source)
-        emit.store(vector, copy)
-        emit.store(emit.least(vector, emit.integers(least)), least)
-
-    return types.void(values, types.intp, types.intp, types.intp), generate
-
-
-@intrinsic
-def rank_bound(_: Any, values: Any, row: Any, count: Any) -> Any:
-    """A value that `count` lanes of `values[row]` do not exceed; past 32 lanes, the largest int32.
-
-    Lanes are paired first, which makes the bound a little looser and four times as quick to find.
+    Only the least in each pair of lanes is counted, which makes it a little loose but quick.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emit = _Emitter(context, builder, signature, arguments)
-        paired = emit.fold(emit.integers(emit.address(0, arguments[1])))
+        lows = cgutils.alloca_once_value(builder, _INTEGERS([2**31 - 1] * LANES))
+        with cgutils.for_range(builder, arguments[2], start=arguments[1]) as loop:
+            row = emit.integers(emit.address(0, loop.index))
+            builder.store(emit.least(row, builder.load(lows)), lows)
+        paired = emit.fold(builder.load(lows))
         stored, width = cgutils.alloca_once_value(builder, paired), paired.type.count
         ranks = cgutils.alloca_once_value(builder, paired.type(None))
         with cgutils.for_range(builder, cgutils.intp_t(width)) as loop:
@@ -213,13 +222,13 @@ def rank_bound(_: Any, values: Any, row: Any, count: Any) -> Any:
             lane = emit.broadcast(builder.load(builder.gep(lanes, [loop.index])), width)
             counted = builder.zext(builder.icmp_signed("<=", lane, paired), paired.type)
             builder.store(builder.add(builder.load(ranks), counted), ranks)
-        enough = builder.icmp_signed(">=", builder.load(ranks), emit.broadcast(arguments[2], width))
+        enough = builder.icmp_signed(">=", builder.load(ranks), emit.broadcast(arguments[3], width))
         bounds = builder.select(enough, paired, paired.type([2**31 - 1] * width))
         while bounds.type.count > 1:
             bounds = emit.fold(bounds)
         return builder.extract_element(bounds, cgutils.int32_t(0))
 
-    return types.int32(values, types.intp, types.int32), generate
+    return types.int32(values, types.intp, types.intp, types.int32), generate
 
 
 @intrinsic

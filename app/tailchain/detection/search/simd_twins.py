@@ -6,10 +6,11 @@ from tailchain.detection.arrays import Floats, Ints
 
 
 def measure_block(
-    blocks: Floats, block: int, queries: Floats, rows: tuple[int, ...], squared: bool, out: Ints
-) -> None:
-    for i, row in enumerate(rows):
-        out[i] = _added_up(blocks[block] - queries[row][:, None], squared)
+    blocks: Floats, block: int, queries: Floats, rows: tuple[int, ...], squared: bool, out: Ints,
+    places: tuple[int, ...],
+) -> None:  # fmt: skip
+    for row, place in zip(rows, places, strict=True):
+        out[place] = _added_up(blocks[block] - queries[row][:, None], squared)
 
 
 def measure_boxes(
@@ -29,13 +30,8 @@ def lanes_within(values: Ints, row: int, limit: int) -> np.int64:
     return mask
 
 
-def hold(values: Ints, row: int, place: int, lows: int) -> None:
-    values[place] = values[row]
-    values[lows] = np.minimum(values[row], values[lows])
-
-
-def rank_bound(values: Ints, row: int, count: int) -> int:
-    paired = np.sort(values[row].reshape(2, -1).min(axis=0))
+def rank_bound(values: Ints, first: int, end: int, count: int) -> int:
+    paired = np.sort(values[first:end].reshape(2 * (end - first), -1).min(axis=0))
     return int(paired[count - 1]) if count <= len(paired) else 2**31 - 1
 
 
