@@ -4,7 +4,7 @@ import os
 from functools import wraps
 from pathlib import Path
 
-import numba
+import numba.typed.typedlist  # before `njit` is replaced below
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -42,6 +42,9 @@ def _as_plain_python(**_):
     """With the JIT off, a kernel must still see a record's fields as attributes."""
 
     def with_fields(each):
+        if isinstance(each, tuple):
+            parts = map(with_fields, each)
+            return type(each)(*parts) if hasattr(each, "_fields") else tuple(parts)
         named = isinstance(each, np.ndarray) and each.dtype.names
         return each.view((_FieldsFirst, each.dtype)) if named else each
 

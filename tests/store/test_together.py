@@ -29,7 +29,7 @@ async def take_together(fleet, batch, assets=ASSETS):
 
     jobs = [Job(asset, work, creates=True) for asset in assets]
     await fleet.assemble(jobs)
-    return {job.asset: job.answer for job in jobs}
+    return {job.asset: job.answer() if callable(job.answer) else job.answer for job in jobs}
 
 
 async def assert_trouble_stops_no_other(config):
@@ -81,9 +81,11 @@ async def test_pieces_count_once_when_the_reply_to_their_commit_is_lost(config, 
             assert (await fleet.recent(asset))[2].values[:, 0].tolist() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("count", [3, 20], ids=["on the loop", "on a thread"])
 @in_loop
-async def test_assets_share_calls_and_get_the_results_of_one_alone(config, admin):
-    together, stream = ["a", "b", "c"], readings(60, 1000)
+async def test_assets_share_calls_and_get_the_results_of_one_alone(config, admin, count):
+    together, stream = ASSETS[:count], readings(60, 1000)
+    stream.values[8, 2], stream.values[17] = np.nan, 10
     stream.values[30:45, 1] += 20
     async with Fleet.open(config.model_copy(update={"frozen": True})) as fleet:
         for asset in (*together, "alone"):

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from tailchain.detection.arrays import Floats, kernel
-from tailchain.detection.views.view import View
 
 _COARSEST = 4.0  # spreads; a rounder value is a setting or a stop, not a rounding
 _FINEST = 1e-7  # of a value; float32 keeps no more
 _NO_CHANCE = 1000  # times the usual step; one value in this many is so round anyway
 _MOST_LOST = 0.005  # of a constant, to rounding
-_SEARCHES, _SWEEPS = 2, 8
+_SWEEPS = 8
 
 
 def decimal_steps(values: Floats, spreads: Floats, share: float) -> Floats:
@@ -65,29 +64,17 @@ def is_rounded_from(value: float, constant: float) -> bool:
     return abs(value - constant) <= step / 2 * (1 + 1e-6)
 
 
-def unrounded(view: View, k: int, table: Floats, steps: Floats) -> Floats:
-    """Move each value, within its rounding, to where the row lies nearest its neighbours."""
-    space, table = view.space, table.copy()
-    low, high = table - steps / 2, table + steps / 2
-    for _ in range(_SEARCHES):
-        near = view.index.search(space.project(table), k)[1]
-        usual = np.add.reduce(view.rows.take(view.usable[near], 0), 1, np.float64) / k
-        _approach(table, usual, low, high, space.unit, space.precision)
-    return table
-
-
 @kernel
-def _approach(
-    table: Floats, usual: Floats, low: Floats, high: Floats, unit: Floats, precision: Floats
+def move_within_rounding(
+    row: Floats, steps: Floats, usual: Floats, given: Floats, unit: Floats, precision: Floats
 ) -> None:
-    """Coordinate descent within a box."""
-    for row in range(len(table)):
-        for _ in range(_SWEEPS):
-            for sensor in range(len(unit)):
-                if low[row, sensor] < high[row, sensor]:
-                    pull = 0.0
-                    for other in range(len(unit)):
-                        apart = (table[row, other] - usual[row, other]) / unit[other]
-                        pull += precision[sensor, other] * apart
-                    moved = table[row, sensor] - unit[sensor] * pull / precision[sensor, sensor]
-                    table[row, sensor] = max(low[row, sensor], min(moved, high[row, sensor]))
+    """Towards `usual`, by coordinate descent within half a step of what was `given`."""
+    for _ in range(_SWEEPS):
+        for sensor in range(len(unit)):
+            low, high = given[sensor] - steps[sensor] / 2, given[sensor] + steps[sensor] / 2
+            if low < high:
+                pull = 0.0
+                for other in range(len(unit)):
+                    pull += precision[sensor, other] * ((row[other] - usual[other]) / unit[other])
+                moved = row[sensor] - unit[sensor] * pull / precision[sensor, sensor]
+                row[sensor] = max(low, min(moved, high))

@@ -14,8 +14,8 @@ _LIVE = 20
 
 def _readings() -> Readings:
     values = np.random.default_rng(0).normal(size=(20 * CHAIN_K, 2))
-    values[-_LIVE:, 0] += 4  # a shift, a rounded reading and spikes each take a way of their own
-    values[-5], values[-3:, 0] = 1, 50
+    values[-_LIVE:, 0] += 4  # A shift, a hole, a rounding and spikes each take a way of their own.
+    values[-7, 1], values[-5], values[-3:, 0] = np.nan, 1, 50
     return Readings(("a", "b"), np.arange(len(values)) * SECOND, values)
 
 

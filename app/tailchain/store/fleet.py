@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -104,13 +104,14 @@ class Fleet:
                 if bool(exists) != (name in listed):
                     await self.registry.mend(name)
 
-    def take(self, asset: str, readings: Readings, identities: Ints) -> Awaitable[Results]:
-        return self.run(
+    async def take(self, asset: str, readings: Readings, identities: Ints) -> Results:
+        results = await self.run(
             asset,
             lambda transaction: transaction.take(readings, identities),
             creates=True,
             values=readings.values.size,
         )
+        return results()
 
     async def recent(self, asset: str) -> tuple[Model | None, State, ScoredRows]:
         """The asset's model, state and latest readings, as of one commit."""

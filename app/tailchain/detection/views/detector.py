@@ -8,10 +8,13 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints, kernel
 from tailchain.detection.chains.pcod import CHAIN_K, Chains, fill_link_ratios
+from tailchain.detection.rounding import move_within_rounding
 from tailchain.detection.search.block_search import search
 from tailchain.detection.tuning import INSTANT, VIEWS
 from tailchain.detection.views.space import project
 from tailchain.detection.views.view import View
+
+_ROUNDING_SEARCHES = 2
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,23 @@ class Scores(NamedTuple):
         return Scores(np.empty((count, len(VIEWS))), neighbours, np.empty(count, np.bool_))
 
 
+class CompiledView(NamedTuple):
+    """A view, as the kernels need it."""
+
+    number: int
+    wanted: int  # neighbours
+    scale: float
+    chain_reach: Floats
+    gamma: float
+    unit: Floats
+    reach: Floats
+    matrix: Floats
+    precision: Floats
+    rows: Floats
+    usable: Ints
+    searched: tuple[Any, ...]
+
+
 @dataclass(frozen=True)
 class Detector:
     k: int
@@ -58,14 +78,15 @@ class Detector:
     usual_lag: float  # of the smoothed values, in the first view; a longer one is a change of mode
 
     @cached_property
-    def _arguments(self) -> list[tuple[Any, ...]]:
-        """For `_measure`, by view."""
+    def compiled(self) -> list[CompiledView]:
         reach, found = self.chains.reach, []
         for number, view in enumerate(self.views):
             space, wanted = view.space, max(self.k, CHAIN_K) if number == INSTANT else self.k
-            index = view.index.arguments(len(self.centre), wanted)
-            own = number, wanted, view.scale, reach, self.gamma
-            found.append((*own, space.unit, space.reach, space.matrix, *index))
+            found.append(CompiledView(
+                number, wanted, float(view.scale), reach, float(self.gamma), space.unit,
+                space.reach, space.matrix, space.precision, view.rows, view.usable,
+                view.index.arguments(len(self.centre), wanted),
+            ))  # fmt: skip
         return found
 
     def sample(self) -> Sample:
@@ -74,36 +95,50 @@ class Detector:
     def score(self, tables: Floats) -> Scores:
         """The tables are as in a `Sample`, less `centre`."""
         scores = Scores.blank(tables.shape[1], self.k)
-        self.fill(np.ascontiguousarray(tables, np.float64), scores)
+        tables = np.ascontiguousarray(tables, np.float64)
+        for view in self.compiled[: len(tables)]:
+            measure(view, tables, scores)
         return scores
-
-    def fill(self, tables: Floats, scores: Scores) -> None:
-        """The same, into arrays that the caller has."""
-        for arguments in self._arguments[: len(tables)]:
-            _measure(tables, *scores, *arguments)
 
 
 @kernel
-def _measure(
-    tables: Floats, distances: Floats, neighbours: Ints, in_chain: Bools,
-    view: int, wanted: int, scale: float, chain_reach: Floats, gamma: float,
-    unit: Floats, reach: Floats, matrix: Floats,
-    blocks: Floats, boxes: Floats, rows: Ints, cuts: Floats, centre: Floats, zoom: float,
-    squared: bool,
-) -> None:  # fmt: skip
-    """One view. It leaves those after it with no say, until they are measured too."""
-    count, k = len(distances), neighbours.shape[2]
-    points, links = np.empty((count, len(unit))), np.empty((count, wanted))
-    near, ratios = np.empty((count, wanted), np.int64), np.empty(count)
-    project(tables[view], unit, reach, matrix, points)
-    others = view < 0  # never, but Numba would compile the search again for a literal False
+def _nearest(view: CompiledView, table: Floats, wanted: int) -> tuple[Floats, Ints]:
+    points, links = np.empty(table.shape), np.empty((len(table), wanted))
+    near = np.empty((len(table), wanted), np.int64)
+    project(table, view.unit, view.reach, view.matrix, points)
+    blocks, boxes, rows, cuts, centre, zoom, squared = view.searched
+    others = wanted < 0  # never, but Numba would compile the search again for a literal False
     search(blocks, boxes, rows, cuts, centre, zoom, squared, points, others, links, near)
+    return links, near
+
+
+@kernel
+def measure(view: CompiledView, tables: Floats, scores: Scores) -> None:
+    """One view. It leaves those after it with no say, until they are measured too."""
+    distances, neighbours, in_chain = scores
+    count, k, number = len(distances), neighbours.shape[2], view.number
+    links, near = _nearest(view, tables[number], view.wanted)
     for row in range(count):
-        for later in range(view, distances.shape[1]):
-            distances[row, later] = links[row, k - 1] / scale if later == view else np.nan
+        for later in range(number, distances.shape[1]):
+            distances[row, later] = links[row, k - 1] / view.scale if later == number else np.nan
         for rank in range(k):
-            neighbours[view, row, rank] = near[row, rank]
-    if view == INSTANT:
-        fill_link_ratios(chain_reach, links, near, min(CHAIN_K, wanted), ratios)
+            neighbours[number, row, rank] = near[row, rank]
+    if number == INSTANT:
+        ratios = np.empty(count)
+        fill_link_ratios(view.chain_reach, links, near, min(CHAIN_K, view.wanted), ratios)
         for row in range(count):
-            in_chain[row] = ratios[row] <= gamma
+            in_chain[row] = ratios[row] <= view.gamma
+
+
+@kernel
+def undo_rounding(view: CompiledView, k: int, row: Floats, steps: Floats) -> None:
+    """Move each value, within its rounding, to where the row lies nearest its neighbours."""
+    given, usual = row.copy(), np.empty(len(row))
+    for _ in range(_ROUNDING_SEARCHES):
+        near = _nearest(view, row.reshape(1, -1), k)[1]
+        for sensor in range(len(row)):
+            total = 0.0
+            for rank in range(k):
+                total += view.rows[view.usable[near[0, rank]], sensor]
+            usual[sensor] = total / k
+        move_within_rounding(row, steps, usual, given, view.unit, view.precision)

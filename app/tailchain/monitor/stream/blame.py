@@ -11,7 +11,7 @@ from tailchain.monitor.learning.comparison import are_few
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import CONTRIBUTION, MAX_CONTRIBUTORS
 from tailchain.monitor.state import Current
-from tailchain.monitor.stream.scoring import RESIDUAL, Scored
+from tailchain.monitor.stream.scoring import RESIDUAL, Findings, Scored, Scorer
 
 _ECHO = 0.5  # a sensor's level is its partner's doing if their tie accounts for this share of it
 _EXCUSED_UP_TO = 2.0  # times the accepted peak
@@ -24,15 +24,17 @@ class Blame(NamedTuple):
     contributions: Records  # of CONTRIBUTION
 
 
-def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
+def blame(
+    scorer: Scorer, scored: Scored, findings: Findings, current: Current, raw: Floats
+) -> Blame:
     """Also notes in the scores who is to blame, and takes the evidence from what is excused."""
-    scores = scored.rows
+    model, columns, scores = scorer.model, scorer.columns, scored.rows
     rows: Ints = scores["unusual"].nonzero()[0]
     values = scored.values.take(rows, 0)
-    sensors, gains = _explain(model, scored, rows, values)
+    sensors, gains = _explain(model, scores["view"][rows], findings, rows, values)
     explanation, doubted = Explanation(np.empty_like(sensors), gains), np.empty(values.shape, bool)
     _assess(
-        rows, values, sensors, gains, scored.columns, model.lowest, model.highest, model.context,
+        rows, values, sensors, gains, columns, model.lowest, model.highest, model.context,
         model.usual_range, model.tuning.critical_level, explanation.sensors, doubted, scores,
     )  # fmt: skip
     for excuse in current.excuses:
@@ -41,25 +43,27 @@ def blame(model: Model, scored: Scored, current: Current, raw: Floats) -> Blame:
         excused &= ~others[scores["blamed"][rows]]
         excused &= scores["distance"][rows] <= _EXCUSED_UP_TO * excuse.peak_distance
         scores["evidence"][rows[excused]] = 0
-    expected, values = _as_told(model, values, doubted, raw.take(rows, 0).take(scored.columns, 1))
+    expected, values = _as_told(model, values, doubted, raw.take(rows, 0).take(columns, 1))
     listed = np.empty(MAX_CONTRIBUTORS * len(rows), CONTRIBUTION)
-    found = rows, sensors, gains, explanation.shares(), scored.columns, values, expected
+    found = rows, sensors, gains, explanation.shares(), columns, values, expected
     return Blame(rows, explanation, listed[: _list_contributions(*found, listed)])
 
 
-def _explain(model: Model, scored: Scored, rows: Ints, values: Floats) -> Explanation:
+def _explain(
+    model: Model, views: Ints, findings: Findings, rows: Ints, values: Floats
+) -> Explanation:
     """Each row by the view that found it, with sensors as the model numbers them."""
     sensors, gains = np.empty((len(rows), MAX_BLAMED), np.int64), np.empty((len(rows), MAX_BLAMED))
-    blamable, views = ~(np.isnan(values) | model.context), scored.rows["view"][rows]
-    for group in scored.groups:
+    blamable = ~(np.isnan(values) | model.context)
+    for group in findings.groups:
         places = group.rows.searchsorted(rows)
         own_views = np.where(group.rows.take(places, mode="clip") == rows, views, -1)
         for view in set(own_views.tolist()) - {-1}:
             slots = (own_views == view).nonzero()[0]
             own, suspects = places[slots], blamable.take(slots, 0)
             if view == RESIDUAL:
-                assert scored.residuals is not None
-                levels = np.where(suspects, scored.residuals.levels[rows[slots]], -1)
+                assert findings.residuals is not None
+                levels = np.where(suspects, findings.residuals.levels[rows[slots]], -1)
                 found = _by_residuals(model, levels)
             else:
                 table, near = group.tables[view].take(own, 0), group.scores.neighbours[view][own]

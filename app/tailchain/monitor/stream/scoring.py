@@ -4,6 +4,7 @@ Each view has its own threshold. Their distances are mapped onto the first view'
 share its 1 and its threshold, and the largest is the reading's distance.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,16 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.distributions.tail import p_value
 from tailchain.detection.residuals.averages import sampling_rate
-from tailchain.detection.rounding import is_rounded_from, rounding_of, unrounded
+from tailchain.detection.rounding import is_rounded_from, rounding_of
+from tailchain.detection.search.neighbours import Index
 from tailchain.detection.tuning import INSTANT, SMOOTHED, VIEWS
-from tailchain.detection.views.detector import Detector, Scores
+from tailchain.detection.views.detector import (
+    CompiledView,
+    Detector,
+    Scores,
+    measure,
+    undo_rounding,
+)
 from tailchain.monitor.learning.codes import IMPOSSIBLE
 from tailchain.monitor.learning.kinds import interpret
 from tailchain.monitor.learning.limits import extrapolated_limits
@@ -23,7 +31,7 @@ from tailchain.monitor.state import State
 from tailchain.monitor.stream.clock import LIVE_LANE
 from tailchain.monitor.stream.residuals import NO_LEVELS, Residuals, follow_residuals
 from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, columns_of
-from tailchain.monitor.stream.transit import in_transit, is_still, moved
+from tailchain.monitor.stream.transit import follow_moves, note_moves
 
 SMALL_P = 0.01
 RESIDUAL = len(VIEWS)  # as a score's view
@@ -46,10 +54,11 @@ SCORE = np.dtype(
         ("unfamiliar", "?"),
         ("unusual", "?"),  # enough to be explained
         ("sampled", "?"),  # for the residual views
+        ("in_transit", "?"),  # so the smoothed view has no say
     ],
     align=True,
 )
-UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, -1, 0, -1, *[False] * 5)], SCORE)
+UNSCORED = np.array([(np.nan, np.nan, np.nan, np.nan, np.nan, -1, 0, -1, *[False] * 6)], SCORE)
 # What scoring needs to know of each of the model's sensors.
 _GAUGE = np.dtype(
     [
@@ -60,7 +69,6 @@ _GAUGE = np.dtype(
     ],
     align=True,
 )
-NO_GAUGES = np.empty(0, _GAUGE)
 _EVERY_SENSOR = slice(None)
 
 
@@ -74,72 +82,106 @@ class Group(NamedTuple):
     scores: Scores
 
 
-class Scored:
-    """A batch's scores. The arrays are filled afresh by each `score`, so they can serve again."""
-
-    columns: Ints  # of the model's sensors among the asset's
+class Findings(NamedTuple):
     groups: list[Group]
     residuals: Residuals | None  # None while they are low, and nothing moves them
-    complete: bool  # every value was usable
-    any_unusual: bool
 
-    def __init__(self, count: int, sensors: int, watched: int, k: int) -> None:
-        self.rows = UNSCORED.repeat(count)
-        self.values: Floats = np.empty((count, watched))  # as they are watched; NaN if unusable
-        self.unusable = np.zeros((count, sensors), np.bool_)  # by sensor of the asset
-        self.tables: Floats = np.empty((len(VIEWS), count, watched))
-        self.roundings = np.empty((count, watched))
-        self.of_whole = Scores.blank(count, k)
-        self.everyone = np.arange(count)
 
-    def clear(self) -> None:
-        """For a batch with no model."""
-        self.rows[:], self.unusable[:] = UNSCORED, False
-        self.residuals, self.complete, self.any_unusual = None, True, False
+class Scored(NamedTuple):
+    """A batch's scores. The arrays are filled afresh for each, so they can serve again."""
+
+    rows: Records
+    interpreted: Floats  # plain and smoothed, if some sensors are of a special kind
+    values: Floats  # as they are watched; NaN if unusable
+    unusable: Bools  # by sensor of the asset
+    tables: Floats
+    steps: Floats  # that one row's values may have been rounded to
+    of_whole: Scores
+    everyone: Ints
+
+    @staticmethod
+    def blank(count: int, sensors: int, watched: int, k: int) -> Scored:
+        return Scored(
+            np.empty(count, SCORE), np.empty((2, count, sensors)), np.empty((count, watched)),
+            np.empty((count, sensors), np.bool_), np.empty((len(VIEWS), count, watched)),
+            np.empty(watched), Scores.blank(count, k), np.arange(count),
+        )  # fmt: skip
+
+
+class Scale(NamedTuple):
+    """What the kernels need of a model."""
+
+    gauges: Records
+    has_kinds: bool
+    has_context: bool
+    least_period: float  # for the smoothed view to have a say
+    least_level: float
+    view_count: int
+    views: tuple[CompiledView, CompiledView]  # though only so many count
+    usual_lag: float
+    limits: Floats
+    tail_distances: Floats
+    log_chances: Floats
+
+
+@cache
+def no_scale() -> Scale:
+    """Of no model. Its parts are never read, but must have the usual types."""
+    none, index = np.empty(0), Index(np.zeros((1, 1)), "euclidean").arguments(1, 1)
+    square, rows, places = np.empty((0, 0)), np.empty((0, 0), np.float32), np.empty(0, np.int64)
+    view = CompiledView(0, 0, 0.0, none, 0.0, none, none, square, square, rows, places, index)
+    gauges = np.empty(0, _GAUGE)
+    return Scale(gauges, False, False, 0.0, 0.0, 0, (view, view), 0.0, none, none, none)
 
 
 class Scorer:
-    """A model, laid out for an asset's sensors."""
+    """A model, laid out for an asset's sensors. Its methods do what the kernels cannot."""
 
     def __init__(self, model: Model, sensors: tuple[str, ...]) -> None:
         self.model, self.columns = model, columns_of(model.summary.sensors, sensors)
+        self._sensors, kinds = sensors, model.summary.kinds
         parts = (
             self.columns, model.detector.centre, model.stuck_after, model.lowest, model.highest,
             model.steps, model.mixture.unit, model.codes, model.context,
         )  # fmt: skip
-        self.gauges = np.empty(len(self.columns), _GAUGE)
+        gauges = np.empty(len(self.columns), _GAUGE)
         for name, part in zip(_GAUGE.names or (), parts, strict=True):
-            self.gauges[name] = part
+            gauges[name] = part
         # An angle that is unwrapped around another has no range of its own to freeze outside.
-        led = np.isin(model.summary.sensors, [k.sensor for k in model.summary.kinds if k.follows])
-        self.gauges["lowest"][led], self.gauges["highest"][led] = -np.inf, np.inf
-        least_level = model.tuning.least_level
-        self._gathering = self.gauges, model.period / RATE_CHANGE, least_level / 2
-        self._combining = least_level, model.tail.distances, model.tail.log_chances
-
-    def score(self, state: State, tracked: Tracked, scored: Scored) -> None:
-        """Also advances the parts of `state.live` that are scoring's own."""
-        model, whole, rows, tables = self.model, self.model.detector, scored.rows, scored.tables
-        plain, smoothed = tracked.values, tracked.smoothed
-        if kinds := model.summary.kinds:
-            both = np.stack([plain, smoothed])
-            interpret(kinds, state.current.sensors, both, tracked.rates, tracked.rows["period"])
-            plain, smoothed = both
-        scored.complete, rounded, stirred = _gather(
-            state.live, tracked.rows, plain, smoothed, tracked.repeats, *self._gathering,
-            scored.values, tables, scored.roundings, scored.unusable, rows,
+        following = {each.sensor for each in kinds if each.follows}
+        led = [at for at, name in enumerate(model.summary.sensors) if name in following]
+        gauges["lowest"][led], gauges["highest"][led] = -np.inf, np.inf
+        views, lag = model.detector.compiled, float(model.detector.usual_lag)
+        self.scale = Scale(
+            gauges, bool(kinds), model.has_context, model.period / RATE_CHANGE,
+            float(model.tuning.least_level), len(views), (views[0], views[-1]), lag,
+            model.limits.distances, model.tail.distances, model.tail.log_chances,
         )  # fmt: skip
-        if rounded:
-            _undo_rounding(whole, scored)
-        if scored.complete:
-            whole.fill(tables, scored.of_whole)
-            groups = [Group(scored.everyone, _EVERY_SENSOR, whole, tables, scored.of_whole)]
+
+    def interpret(self, tracked: Tracked, scored: Scored) -> None:
+        both = scored.interpreted
+        both[0], both[1] = tracked.values, tracked.smoothed
+        periods = tracked.rows["period"]
+        interpret(self.model.summary.kinds, self._sensors, both, tracked.rates, periods)
+
+    def whole(self, scored: Scored) -> Group:
+        """Of a batch in which every value is usable."""
+        detector = self.model.detector
+        return Group(scored.everyone, _EVERY_SENSOR, detector, scored.tables, scored.of_whole)
+
+    def combine(
+        self, state: State, tracked: Tracked, scored: Scored, complete: bool, stirred: bool
+    ) -> tuple[Findings, bool]:
+        """Also gives whether any reading is unusual, and advances scoring's own in `state.live`."""
+        model, rows = self.model, scored.rows
+        if complete:
+            groups = [self.whole(scored)]
         else:
             lost = np.isnan(scored.values) & (tracked.repeats[:, self.columns] >= MISSING_AFTER)
             lost &= tracked.rows["steady"][:, None] & (len(self.columns) <= _WIDEST_REFIT)
             # An average that stands still does not agree with the others.
-            tables[SMOOTHED, np.isnan(scored.values)] = np.nan
-            groups = _score_incomplete(model, tables, lost)
+            scored.tables[SMOOTHED, np.isnan(scored.values)] = np.nan
+            groups = _score_incomplete(model, scored.tables, lost)
         if model.has_context:
             for group in groups:
                 rows["unfamiliar"][group.rows] = _in_unfamiliar_conditions(model, group)
@@ -148,27 +190,20 @@ class Scorer:
         if stirred:
             residuals = follow_residuals(model, state, tracked, rows, scored.values, self.columns)
             levels = residuals.levels
-        if len(groups) != 1 or not is_still(state.live, groups[0].scores.distances):
-            _silence_in_transit(model, state, tracked, groups)
+        for members, _, detector, tables, scores in groups:
+            instant, lag = detector.compiled[INSTANT], float(detector.usual_lag)
+            limit = model.limits.alarm_distance
+            note_moves(instant, lag, limit, tables, scores.distances, members, rows)
+        follow_moves(state.live, tracked.rows, rows)
+        tail = self.scale.least_level, model.tail.distances, model.tail.log_chances
         for members, _, detector, _, (distances, _, in_chain) in groups:
             limits = model.limits.distances
-            if detector is not whole:
+            if detector is not model.detector:
                 limits = np.maximum(
                     limits, extrapolated_limits(detector, model.limits.chance, model.tuning)
                 )
-            unusual |= _combine(
-                distances, in_chain, limits, levels, *self._combining, members, rows
-            )
-        scored.columns, scored.groups = self.columns, groups
-        scored.residuals, scored.any_unusual = residuals, unusual
-
-
-def _undo_rounding(detector: Detector, scored: Scored) -> None:
-    rows = np.flatnonzero(scored.roundings.any(axis=1))
-    for view, table in zip(detector.views, scored.tables, strict=False):
-        own = rows[~np.isnan(table.take(rows, 0)).any(axis=1)]
-        table[own] = unrounded(view, detector.k, table.take(own, 0), scored.roundings.take(own, 0))
-    np.add(scored.tables[INSTANT], detector.centre, out=scored.values, where=scored.roundings > 0)
+            unusual |= _combine(distances, in_chain, limits, levels, *tail, members, rows)
+        return Findings(groups, residuals), unusual
 
 
 def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
@@ -192,15 +227,6 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
     return groups
 
 
-def _silence_in_transit(model: Model, state: State, tracked: Tracked, groups: list[Group]) -> None:
-    moves, limit = np.zeros(len(tracked.rows), np.bool_), model.summary.alarm_distance
-    for group in groups:
-        moves[group.rows] = moved(group.detector, group.tables, group.scores.distances, limit)
-    passing = in_transit(state.live["transit"][0], tracked.rows, moves)
-    for group in groups:
-        group.scores.distances[passing[group.rows], SMOOTHED] = np.nan
-
-
 def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
     context, wanted = model.context[group.sensors], np.zeros_like(model.context)
     wanted[group.sensors] = context
@@ -218,16 +244,16 @@ def _in_unfamiliar_conditions(model: Model, group: Group) -> Bools | bool:
 
 
 @kernel
-def _gather(
-    lives: Records, tracked: Records, plain: Floats, smoothed: Floats, repeats: Ints,
-    gauges: Records, least_period: float, low_level: float, values: Floats, tables: Floats,
-    roundings: Floats, unusable: Bools, scores: Records,
-) -> tuple[bool, bool, bool]:  # fmt: skip
-    """Gives whether all values are usable, any is rounded, and the residuals must be followed."""
-    complete, rounded, watched = True, False, lives[0].watched
-    stirred = len(plain) > 0 and np.float64(lives[0].residual_level) > low_level
+def gather(lives: Records, tracks: Tracked, scale: Scale, scored: Scored) -> tuple[bool, bool]:
+    """Gives whether all values are usable, and whether the residuals must be followed."""
+    plain = scored.interpreted[0] if scale.has_kinds else tracks.values
+    smoothed = scored.interpreted[1] if scale.has_kinds else tracks.smoothed
+    tracked, repeats, gauges = tracks.rows, tracks.repeats, scale.gauges
+    scores, _, values, unusable, tables, steps, _, _ = scored
+    complete, watched = True, lives[0].watched
+    stirred = len(plain) > 0 and np.float64(lives[0].residual_level) > scale.least_level / 2
     for row in range(len(plain)):
-        judged, comparable = False, tracked[row].period >= least_period
+        judged, rounded, comparable = False, False, tracked[row].period >= scale.least_period
         scores[row] = UNSCORED[0]
         for column in range(unusable.shape[1]):
             unusable[row, column] = False
@@ -244,19 +270,53 @@ def _gather(
             if gauge.lowest == gauge.highest and is_rounded_from(value, gauge.lowest):
                 value, slow = gauge.lowest, np.nan if np.isnan(slow) else gauge.lowest
             values[row, sensor], unusable[row, gauge.column] = value, np.isnan(value)
-            roundings[row, sensor] = (
-                0.0 if np.isnan(value) else rounding_of(value, gauge.step, gauge.spread)
-            )
+            steps[sensor] = 0.0 if np.isnan(value) else rounding_of(value, gauge.step, gauge.spread)
             tables[INSTANT, row, sensor] = value - gauge.centre
             tables[SMOOTHED, row, sensor] = slow - gauge.centre if comparable else np.nan
-            rounded |= roundings[row, sensor] > 0
+            rounded |= steps[sensor] > 0
             complete &= not np.isnan(value)
             judged |= not (np.isnan(value) or gauge.context)
+        if rounded:
+            _unround(scale, scored, row)
         if judged and tracked[row].lane == LIVE_LANE:
             scores[row].sampled = priority(watched) < sampling_rate(tracked[row].period)
             stirred |= scores[row].sampled
             watched += 1
-    return complete, rounded, bool(stirred)
+    return complete, bool(stirred)
+
+
+@kernel
+def _unround(scale: Scale, scored: Scored, row: int) -> None:
+    steps, k = scored.steps, scored.of_whole.neighbours.shape[2]
+    for view in range(scale.view_count):
+        own, whole = scored.tables[view, row], True
+        for value in own:
+            whole &= not np.isnan(value)
+        if whole:
+            undo_rounding(scale.views[view], k, own, steps)
+    for sensor in range(len(steps)):
+        if steps[sensor] > 0:
+            centre = scale.gauges[sensor].centre
+            scored.values[row, sensor] = scored.tables[INSTANT, row, sensor] + centre
+
+
+@kernel
+def measure_whole(scale: Scale, scored: Scored) -> None:
+    for view in range(scale.view_count):
+        measure(scale.views[view], scored.tables, scored.of_whole)
+
+
+@kernel
+def combine_alone(lives: Records, tracked: Records, scale: Scale, scored: Scored) -> bool:
+    """For a complete batch in which only the distance views have a say."""
+    (distances, _, in_chain), everyone, rows = scored.of_whole, scored.everyone, scored.rows
+    instant, limit = scale.views[INSTANT], scale.limits[INSTANT]
+    note_moves(instant, scale.usual_lag, limit, scored.tables, distances, everyone, rows)
+    follow_moves(lives, tracked, rows)
+    return _combine(
+        distances, in_chain, scale.limits, np.empty((0, 0)), scale.least_level,
+        scale.tail_distances, scale.log_chances, everyone, rows,
+    )  # fmt: skip
 
 
 @kernel
@@ -285,7 +345,7 @@ def _combine(
             row.distance, row.severity = 0.0, distances[at, INSTANT] / limits[INSTANT]
             for view in range(len(limits)):
                 distance = distances[at, view]
-                if not np.isnan(distance):
+                if not (np.isnan(distance) or (view == SMOOTHED and row.in_transit)):
                     row.distances[view] = min(distance, 1e30)
                     if distance > 1:
                         distance = _on_one_scale(distance, 1.0, limits[view], alarm_distance)

@@ -4,13 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tailchain.detection.arrays import Floats, Ints, Records
+from tailchain.detection.boxes import boxed
 from tailchain.monitor.results import RESULT
 from tailchain.monitor.stream.arrival import ARRIVAL
 from tailchain.monitor.stream.decide import DECISION, POLICY
 from tailchain.monitor.stream.scoring import Scored
 from tailchain.monitor.stream.tracking import Tracked
+from tailchain.monitor.trends.tally import room_for_hours
 
-_MOST_CELLS, _MOST_SPARES = 8192, 32
+_MOST_SHAPES, _MOST_CELLS = 32, 2**16  # of the spares, and in those of one shape
+_CELLS_BESIDES = 48  # what a sheet costs beyond its readings
+
+PROGRESS = np.dtype(
+    [
+        ("stage", "i1"),
+        ("complete", "?"),  # every value was usable
+        ("stirred", "?"),  # the residual views must be followed
+        ("eventful", "?"),  # for the episodes, the baseline or the record
+        ("troubled", "?"),
+        ("clock_stepped", "?"),
+        ("lags", "?"),
+        ("admitted", "<i4"),  # how many rows
+        ("hours", "<i4"),  # how many were finished
+    ]
+)
 
 
 class Widths(NamedTuple):
@@ -20,31 +38,61 @@ class Widths(NamedTuple):
     k: int
 
 
+class Arrays(NamedTuple):
+    progress: Records
+    times: Ints
+    given: Floats
+    running: Floats  # the running rule's verdicts, if there is one
+    arrival: Records
+    tracked: Tracked
+    scored: Scored
+    policy: Records
+    results: Records
+    decisions: Records
+    troubles: Ints
+    admitted: Ints  # the rows, their seqs and their origins
+    hours: Floats
+
+
 class Sheet:
     """Whatever outlives the step must be copied out of it."""
 
+    __slots__ = ("_cells", "_shape", "arrays", "box")
+
     def __init__(self, count: int, widths: Widths) -> None:
-        self._shape, self._small = (count, widths), count * max(widths) <= _MOST_CELLS
-        self.times, self.given = np.empty(count, np.int64), np.empty((count, widths.sent))
-        self.arrival, self.policy = np.zeros(1, ARRIVAL), np.zeros(1, POLICY)
-        self.tracked = Tracked.blank(count, widths.sensors)
-        self.scored = Scored(count, widths.sensors, widths.watched, widths.k)
-        self.results, self.decisions = np.empty(count, RESULT), np.empty(count, DECISION)
-        self.troubles = np.empty(widths.sensors, np.int8)
-        self.admitted = np.empty((3, count), np.int64)
-        self.admitted_rows, self.admitted_seqs, self.origins = self.admitted
+        self._shape, self._cells = (count, widths), count * max(widths) + _CELLS_BESIDES
+        self.arrays = Arrays(
+            progress=np.zeros(1, PROGRESS),
+            times=np.empty(count, np.int64),
+            given=np.empty((count, widths.sent)),
+            running=np.empty(count),
+            arrival=np.zeros(1, ARRIVAL),
+            tracked=Tracked.blank(count, widths.sensors),
+            scored=Scored.blank(count, widths.sensors, widths.watched, widths.k),
+            policy=np.zeros(1, POLICY),
+            results=np.empty(count, RESULT),
+            decisions=np.empty(count, DECISION),
+            troubles=np.empty(widths.sensors, np.int8),
+            admitted=np.empty((3, count), np.int64),
+            hours=room_for_hours(count, widths.sensors),
+        )
+        self.box = boxed(self.arrays)
 
     @staticmethod
     def borrow(count: int, widths: Widths) -> Sheet:
-        """No other thread gets it until it is given back."""
-        return _spares.pop((count, widths), None) or Sheet(count, widths)
+        """Nobody else gets it until it is given back."""
+        try:
+            return _spares[count, widths].pop()
+        except LookupError:
+            return Sheet(count, widths)
 
     def give_back(self) -> None:
-        if self._small:
-            if len(_spares) >= _MOST_SPARES:
+        if (alike := _spares.get(self._shape)) is None:
+            if len(_spares) >= _MOST_SHAPES:
                 _spares.clear()
-            self.scored.groups = []  # or it would keep a model alive
-            _spares[self._shape] = self
+            alike = _spares[self._shape] = []
+        if (len(alike) + 1) * self._cells <= _MOST_CELLS:
+            alike.append(self)
 
 
-_spares: dict[tuple[int, Widths], Sheet] = {}
+_spares: dict[tuple[int, Widths], list[Sheet]] = {}

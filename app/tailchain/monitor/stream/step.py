@@ -1,43 +1,36 @@
 """One batch of readings through the monitor. Splitting a batch anywhere gives the same results."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.standing import take_in
-from tailchain.monitor.learning.window import EPISODE, NO_RECORD, NORMAL, Window, take, with_hours
+from tailchain.monitor.learning.window import NO_RECORD, Record, Window, take, with_hours
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import CONTRIBUTION, Results
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.state import Current, State
-from tailchain.monitor.stream.arrival import arrive, note_arrival, with_uploads_as_present
+from tailchain.monitor.state import State
+from tailchain.monitor.stream import stages
+from tailchain.monitor.stream.arrival import with_uploads_as_present
 from tailchain.monitor.stream.blame import Blame, blame
-from tailchain.monitor.stream.clock import LIVE_LANE
-from tailchain.monitor.stream.decide import POLICY, decide
 from tailchain.monitor.stream.episode_updates import Judged, update_episodes
 from tailchain.monitor.stream.false_stops import doubt_stops
+from tailchain.monitor.stream.plan import Plan
 from tailchain.monitor.stream.residuals import Residuals, finished_stretches
-from tailchain.monitor.stream.scoring import NO_GAUGES, Scorer
-from tailchain.monitor.stream.sheet import Sheet, Widths
-from tailchain.monitor.stream.tracking import (
-    Course,
-    catch_up,
-    copy_records,
-    fill_tracked,
-    verdicts,
-    with_sensors,
-)
-from tailchain.monitor.stream.trouble import OldTrouble, find_trouble, with_trouble
+from tailchain.monitor.stream.scoring import Findings, Scorer
+from tailchain.monitor.stream.sheet import Sheet
+from tailchain.monitor.stream.tracking import catch_up, copy_records, with_sensors
+from tailchain.monitor.stream.trouble import OldTrouble, with_trouble
 from tailchain.monitor.transitions import serves, with_current
-from tailchain.monitor.trends.tally import add_to_hours, finished_hours
+from tailchain.monitor.trends.tally import finished_hours
 
-__all__ = ["Stepper", "catch_up", "step"]
+__all__ = ["Step", "Stepper", "catch_up", "step", "together"]
 
 _NO_CONTRIBUTIONS = np.empty(0, CONTRIBUTION)
-_LEARNING_WARM_UPS = 3  # slow assets learn freely for at least this many warm-ups
 
 Stepped = tuple[Results, State, Window | None]
 
@@ -50,23 +43,33 @@ def step(
 
     `now` is when the readings arrived. It tells a backlog from a wrong clock.
     """
-    return Stepper(tuning).step(model, state, readings, settings, now)
+    return Stepper(tuning).begin(model, state, readings, settings, now).finish()
+
+
+def together(steps: Sequence[Step]) -> Callable[[], None]:
+    """Most of the work of some steps that have begun, as one call that any thread can make."""
+    entries = stages.first_entry(*steps[0].entry)
+    for each in steps[1:]:
+        stages.add_entry(entries, *each.entry)
+    for at, each in enumerate(steps):
+        each.place = entries, at, at + 1
+    return partial(stages.advance, entries, 0, len(steps))
 
 
 class Stepper:
-    """The same, for one who steps an asset again and again: it keeps its plan while that holds."""
+    """For one who steps an asset again and again: it keeps its plan while that holds."""
 
     __slots__ = ("_plan", "_tuning")
 
     def __init__(self, tuning: Tuning = TUNING) -> None:
         self._tuning = tuning
-        self._plan: _Plan | None = None
+        self._plan: Plan | None = None
 
-    def step(
+    def begin(
         self, model: Model | None, state: State, readings: Readings, settings: AssetSettings,
         now: int | None = None,
-    ) -> Stepped:  # fmt: skip
-        plan, count = self._plan, len(readings.times)
+    ) -> Step:  # fmt: skip
+        plan = self._plan
         if model is not None and not serves(model.summary, state.current):
             model = None
         if not (plan and plan.holds(model, state, readings.sensors, settings)):
@@ -75,178 +78,123 @@ class Stepper:
             copy_records(state.live), copy_records(state.clock), copy_records(state.trackers),
             state.averages, state.current, state.archive,
         )  # fmt: skip
-        if model is not None and count and state.live["model_version"][0] != model.summary.version:
+        if model and len(readings) and state.live["model_version"].item() != model.summary.version:
             state, plan = take_in(state, model.summary), None
         if plan is None:
-            plan = self._plan = _Plan(
-                model, state.current, readings.sensors, settings, self._tuning
-            )
-        sheet = Sheet.borrow(count, plan.widths)
-        stepped = _step(plan, sheet, state, readings, now)
-        sheet.give_back()
+            plan = self._plan = Plan(model, state.current, readings.sensors, settings, self._tuning)
+        return Step(plan, state, readings, now)
+
+
+class Step:
+    """Its state's live part, clock and trackers are its own, and change in place."""
+
+    __slots__ = (
+        *("_blame", "_findings", "_now", "_old_trouble", "_plan", "_sheet", "_state"),
+        *("entry", "place"),
+    )
+
+    def __init__(self, plan: Plan, state: State, readings: Readings, now: int | None) -> None:
+        self._plan, self._state, self._now = plan, state, now
+        self._sheet = sheet = Sheet.borrow(len(readings.times), plan.widths)
+        arrays = sheet.arrays
+        arrays.times[:], arrays.given[:] = readings.times, readings.values
+        if rule := plan.settings.running_rule:
+            arrays.running[:] = rule.judge(readings)
+        self._old_trouble = OldTrouble.of(state, plan.model)
+        self._findings: Findings | None = None
+        self._blame: Blame | None = None
+        self.entry = (
+            plan.layout, sheet.box, state.live, state.clock, state.trackers, now or 0,
+            now is not None,
+        )  # fmt: skip
+        self.place: tuple[stages.Entries, int, int] | None = None
+
+    def finish(self) -> Stepped:
+        if self.place is None:
+            together([self])()
+        progress, scorer = self._sheet.arrays.progress, self._plan.scorer
+        while (reached := progress.item())[0] != stages.CONCLUDED:
+            assert scorer is not None and self.place is not None  # noqa: PT018
+            self._assist(scorer, *reached[:3])
+            stages.advance(*self.place)
+        stepped = self._outcome(*reached[3:], complete=reached[1])
+        self._sheet.give_back()
         return stepped
 
+    def _assist(self, scorer: Scorer, stage: int, complete: bool, stirred: bool) -> None:
+        """Do what the kernel has stopped for."""
+        arrays, model = self._sheet.arrays, scorer.model
+        tracked, scored = arrays.tracked, arrays.scored
+        if stage == stages.TRACKED:
+            return scorer.interpret(tracked, scored)
+        if stage == stages.MEASURED:
+            findings, unusual = scorer.combine(self._state, tracked, scored, complete, stirred)
+            arrays.progress["stage"] = stages.SCORED
+        else:
+            findings, unusual = Findings([scorer.whole(scored)], None), True
+        self._findings, rule = findings, self._plan.settings.running_rule
+        if rule and tracked.rows["doubt"].any():
+            doubt_stops(model, rule, tracked.rows, tracked.values[:, scorer.columns])
+        if unusual:
+            self._blame = blame(scorer, scored, findings, self._plan.current, tracked.values)
 
-class _Plan:
-    """All that a step works out before it looks at a value."""
+    def _outcome(
+        self, eventful: bool, troubled: bool, clock_stepped: bool, lags: bool, admitted: int,
+        hours: int, *, complete: bool,
+    ) -> Stepped:  # fmt: skip
+        plan, arrays, state = self._plan, self._sheet.arrays, self._state
+        current, record = plan.current, NO_RECORD
+        contributions = self._blame.contributions if self._blame else _NO_CONTRIBUTIONS
+        results = Results(copy_records(arrays.results), contributions, current.sensors)
+        if self._old_trouble:
+            self._old_trouble.mark(arrays.tracked, arrays.scored.unusable, arrays.troubles)
+        if troubled or current.missing or current.stuck:
+            state = with_trouble(state, plan.settings, arrays.troubles)
+        if clock_stepped:
+            state = with_current(state, clock_stepped_at=self._now)
+        if lags:
+            state = with_uploads_as_present(state)
+        if plan.scorer is None:
+            if state.averages.size:  # They were of a model that no longer serves.
+                state = replace(state, averages=State().averages)
+        elif eventful or self._findings:
+            state, record = self._with_peaks(state, plan.scorer)
+        if eventful or current.open_episodes:
+            state = self._with_events(state, results)
+        window = self._admitted(admitted, complete, record) if admitted else None
+        if hours:
+            finished = finished_hours(arrays.hours[:hours], arrays.decisions["seq"])
+            window = with_hours(window, finished)
+        return results, state, window
 
-    def __init__(
-        self, model: Model | None, current: Current, sent: tuple[str, ...], settings: AssetSettings,
-        tuning: Tuning,
-    ) -> None:  # fmt: skip
-        self.model, self.current, self.sent, self.settings = model, current, sent, settings
-        self.course = Course.of(current.sensors, sent, settings, tuning)
-        self.policy = _policy(model, current, settings, tuning)
-        self.scorer = None if model is None else Scorer(model, current.sensors)
-        self.gauges = self.scorer.gauges if self.scorer else NO_GAUGES
-        k = model.detector.k if model else 0
-        self.widths = Widths(len(sent), len(current.sensors), len(self.gauges), k)
+    def _with_peaks(self, state: State, scorer: Scorer) -> tuple[State, Record]:
+        residuals = (self._findings and self._findings.residuals) or Residuals.at_rest(state)
+        decisions = self._sheet.arrays.decisions
+        averages, record = finished_stretches(residuals, scorer.columns, decisions)
+        return state if averages is state.averages else replace(state, averages=averages), record
 
-    def holds(
-        self, model: Model | None, state: State, sent: tuple[str, ...], settings: AssetSettings
-    ) -> bool:
-        same = model is self.model and state.current is self.current and settings is self.settings
-        return same and sent == self.sent and state.trackers.shape[1] == self.widths.sensors
+    def _with_events(self, state: State, results: Results) -> State:
+        """Pin the baseline once enough is learnt, and bring the episodes up to date."""
+        model, current, arrays = self._plan.model, self._plan.current, self._sheet.arrays
+        decisions, scored, pinned_row = arrays.decisions, arrays.scored, 0
+        if not current.rules.baseline:
+            enough = decisions["learnt_enough"]
+            pinned_row = int(enough.argmax()) if enough.any() else len(results)
+            if pinned_row < len(results):
+                span = (current.rules.start, int(decisions["seq"][pinned_row]))
+                state = with_current(state, rules=replace(current.rules, baseline=(span,)))
+        if model and len(results) and (current.open_episodes or decisions["abnormal"].any()):
+            judged = Judged(
+                model, results, arrays.tracked.rows, scored.unusable, scored.rows, decisions,
+                self._blame, pinned_row,
+            )  # fmt: skip
+            state = update_episodes(state, judged, self._now)
+        return state
 
-
-def _step(plan: _Plan, sheet: Sheet, state: State, readings: Readings, now: int | None) -> Stepped:
-    """The state's live part, clock and trackers are the step's own, and change in place."""
-    model, current, settings = plan.model, plan.current, plan.settings
-    live, tracked, scored = state.live, sheet.tracked, sheet.scored
-    sheet.times[:], sheet.given[:] = readings.times, readings.values
-    old_trouble = OldTrouble.of(state, model)
-    _begin(
-        live, state.clock, sheet.arrival, now or 0, now is not None, state.trackers, sheet.times,
-        sheet.given, verdicts(readings, settings), *(plan.course + tracked),
-    )  # fmt: skip
-    found = None
-    if model is None or plan.scorer is None:
-        scored.clear()
-        if state.averages.size:  # They were of a model that no longer serves.
-            state = replace(state, averages=State().averages)
-    else:
-        plan.scorer.score(state, tracked, scored)
-        if settings.running_rule and tracked.rows["doubt"].any():
-            watched = tracked.values[:, scored.columns]
-            doubt_stops(model, settings.running_rule, tracked.rows, watched)
-        if scored.any_unusual:
-            found = blame(model, scored, current, tracked.values)
-    eventful, troubled, clock_stepped, lags, admitted, finished = _conclude(
-        live, state.clock, state.trackers, plan.gauges, plan.policy, sheet.policy, sheet.arrival,
-        sheet.times, tracked.rows, tracked.values, scored.unusable, scored.rows, sheet.results,
-        sheet.decisions, sheet.troubles, sheet.admitted,
-    )  # fmt: skip
-    contributions = found.contributions if found else _NO_CONTRIBUTIONS
-    results = Results(copy_records(sheet.results), contributions, current.sensors)
-    if old_trouble:
-        old_trouble.mark(tracked, scored.unusable, sheet.troubles)
-    if troubled or current.missing or current.stuck:
-        state = with_trouble(state, settings, sheet.troubles)
-    if clock_stepped:
-        state = with_current(state, clock_stepped_at=now)
-    if lags:
-        state = with_uploads_as_present(state)
-    record = NO_RECORD
-    if model is not None and (eventful or scored.residuals):
-        residuals = scored.residuals or Residuals.at_rest(state)
-        averages, record = finished_stretches(residuals, scored.columns, sheet.decisions)
-        if averages is not state.averages:
-            state = replace(state, averages=averages)
-    if eventful or current.open_episodes:
-        state = _with_events(plan, sheet, state, results, found, now)
-    window = None
-    if admitted:
-        rows, seqs = sheet.admitted_rows[:admitted], sheet.admitted_seqs[:admitted].copy()
-        window = take(tracked, sheet.times, rows, seqs, sheet.origins[:admitted])
-        if old_trouble or not scored.complete:  # so that a stuck value is not learnt
-            window.values[scored.unusable[rows]] = np.nan
-        if record is not NO_RECORD:
-            window = replace(window, record=record)
-    if finished is not None:
-        window = with_hours(window, finished_hours(finished, sheet.decisions["seq"]))
-    return results, state, window
-
-
-def _with_events(
-    plan: _Plan, sheet: Sheet, state: State, results: Results, found: Blame | None, now: int | None
-) -> State:
-    """Pin the baseline once enough is learnt, and bring the episodes up to date."""
-    current, decisions, scored, pinned_row = plan.current, sheet.decisions, sheet.scored, 0
-    if not current.rules.baseline:
-        enough = decisions["learnt_enough"]
-        pinned_row = int(enough.argmax()) if enough.any() else len(results)
-        if pinned_row < len(results):
-            span = (current.rules.start, int(decisions["seq"][pinned_row]))
-            state = with_current(state, rules=replace(current.rules, baseline=(span,)))
-    if plan.model and len(results) and (current.open_episodes or decisions["abnormal"].any()):
-        judged = Judged(
-            plan.model, results, sheet.tracked.rows, scored.unusable, scored.rows, decisions, found,
-            pinned_row,
-        )  # fmt: skip
-        state = update_episodes(state, judged, now)
-    return state
-
-
-@kernel
-def _begin(
-    lives: Records, clocks: Records, arrivals: Records, now: int, now_known: bool,
-    trackers: Records, times: Ints, given: Floats, running: Floats, columns: Ints, gates: Ints,
-    settling: float, smoothing: float, jump: float, rows: Records, values: Floats, smoothed: Floats,
-    rates: Floats, held: Bools, repeats: Ints,
-) -> None:  # fmt: skip
-    """All before scoring, in one call, since a call costs as much as any part of it."""
-    arrive(lives[0], clocks[0], times, now, now_known, arrivals[0])
-    fill_tracked(
-        clocks, arrivals, trackers, times, given, running, columns, gates, settling, smoothing,
-        jump, rows, values, smoothed, rates, held, repeats,
-    )  # fmt: skip
-
-
-@kernel
-def _conclude(
-    lives: Records, clocks: Records, trackers: Records, gauges: Records, planned: Records,
-    policies: Records, arrivals: Records, times: Ints, tracked: Records, values: Floats,
-    unusable: Bools, scores: Records, results: Records, decisions: Records, troubles: Ints,
-    admitted: Ints,
-) -> tuple[bool, bool, bool, bool, int, Floats | None]:  # fmt: skip
-    """All after scoring. It gives what is left for Python to do."""
-    policies[0] = planned[0]  # which `decide` changes
-    troubled = find_trouble(trackers, gauges, troubles)
-    eventful = decide(lives, policies, times, tracked, values, unusable, scores, results, decisions)
-    heard, count = False, 0
-    for row in range(len(times)):
-        heard |= arrivals[0].known and tracked[row].lane == LIVE_LANE
-        if decisions[row].admitted:
-            admitted[0, count], admitted[1, count] = row, decisions[row].seq
-            admitted[2, count] = EPISODE if decisions[row].abnormal else NORMAL
-            count += 1
-    lags = heard and note_arrival(lives[0], arrivals[0])
-    hours = add_to_hours(clocks, trackers, times, tracked, values)
-    finished = hours if len(hours) else None  # Even an empty array is slow to hand back.
-    return eventful, troubled, heard and arrivals[0].stepped, lags, count, finished
-
-
-def _policy(
-    model: Model | None, current: Current, settings: AssetSettings, tuning: Tuning
-) -> Records:
-    summary, rules = model and model.summary, current.rules
-    policy = (
-        summary.version if summary else 0,
-        rules.start,
-        rules.history_rows,
-        summary.admitted if summary else 0,
-        settings.window_rows,
-        _LEARNING_WARM_UPS * settings.warm_up_readings,
-        settings.window_seconds,
-        np.inf if rules.baseline else settings.learning_seconds,
-        tuning.recent_seconds,
-        tuning.stretch_seconds,
-        tuning.hold,
-        tuning.hold_share,
-        tuning.patience,
-        bool(summary and summary.drift),
-        bool(summary and summary.drift_in_alarm),
-        bool(summary and settings.frozen),
-        (current.sounding() is not None, current.sounding(backlog=True) is not None),
-    )
-    return np.array([policy], POLICY)
+    def _admitted(self, count: int, complete: bool, record: Record) -> Window:
+        arrays = self._sheet.arrays
+        rows, seqs, origins = arrays.admitted[:, :count]
+        window = take(arrays.tracked, arrays.times, rows, seqs.copy(), origins)
+        if self._old_trouble or not complete:  # so that a stuck value is not learnt
+            window.values[arrays.scored.unusable[rows]] = np.nan
+        return window if record is NO_RECORD else replace(window, record=record)

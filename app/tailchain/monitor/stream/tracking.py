@@ -53,7 +53,6 @@ ROW = np.dtype(
     ],
     align=True,
 )
-_NO_VERDICTS = np.empty(0)
 
 
 class Tracked(NamedTuple):
@@ -90,7 +89,9 @@ class Course(NamedTuple):
     ) -> Course:
         rule, settling = settings.running_rule, float(settings.settling_seconds * SECOND)
         gates = columns_of(rule.sensors if rule else (), sensors)
-        return Course(columns_of(sensors, sent), gates, settling, tuning.smoothing, tuning.jump)
+        return Course(
+            columns_of(sensors, sent), gates, settling, float(tuning.smoothing), float(tuning.jump)
+        )
 
 
 @lru_cache(maxsize=4096)
@@ -124,18 +125,13 @@ def track(
 ) -> Tracked:  # fmt: skip
     """Advance `clock` and `trackers` in place, by readings whose arrival is not known."""
     tracked = Tracked.blank(len(readings), len(sensors))
-    course = Course.of(sensors, readings.sensors, settings, tuning)
+    course, rule = Course.of(sensors, readings.sensors, settings, tuning), settings.running_rule
+    verdicts = rule.judge(readings) if rule else np.empty(0)
     fill_tracked(
         clock, np.zeros(1, ARRIVAL), trackers, np.array(readings.times, np.int64),
-        np.array(readings.values, np.float64, order="C"), verdicts(readings, settings),
-        *(course + tracked),
+        np.array(readings.values, np.float64, order="C"), verdicts, course, tracked,
     )  # fmt: skip
     return tracked
-
-
-def verdicts(readings: Readings, settings: AssetSettings) -> Floats:
-    """The running rule's, or none if there is no rule."""
-    return _NO_VERDICTS if settings.running_rule is None else settings.running_rule.judge(readings)
 
 
 def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State:
@@ -151,9 +147,11 @@ def catch_up(state: State, readings: Readings, settings: AssetSettings) -> State
 @kernel
 def fill_tracked(
     clocks: Records, arrivals: Records, trackers: Records, times: Ints, given: Floats,
-    running: Floats, columns: Ints, gates: Ints, settling: float, smoothing: float, jump: float,
-    rows: Records, values: Floats, smoothed: Floats, rates: Floats, held: Bools, repeats: Ints,
+    running: Floats, course: Course, tracked: Tracked,
 ) -> None:  # fmt: skip
+    """`running` has the running rule's verdicts, or none if there is no rule."""
+    columns, gates, settling, smoothing, jump = course
+    rows, values, smoothed, rates, held, repeats = tracked
     clock = clocks[0]
     for at in range(len(times)):
         time = times[at]

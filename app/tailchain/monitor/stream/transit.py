@@ -1,40 +1,42 @@
 """Between two known modes the smoother passes over unknown ground, which is no fault."""
 
+import math
+
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
+from tailchain.detection.arrays import Floats, Ints, Records, kernel
 from tailchain.detection.tuning import INSTANT, SMOOTHED
-from tailchain.detection.views.detector import Detector
+from tailchain.detection.views.detector import CompiledView
+from tailchain.detection.views.space import project
 
 _FAMILIAR = 0.5  # evidence
 _TRANSIT = 20  # readings for the smoother to cover the rest of the way
 
 
-def moved(detector: Detector, tables: Floats, distances: Floats, limit: float) -> Bools:
+@kernel
+def note_moves(
+    instant: CompiledView, usual_lag: float, limit: float, tables: Floats, distances: Floats,
+    members: Ints, scores: Records,
+) -> None:  # fmt: skip
     """Readings that are familiar themselves, and have left their smoothed values far behind."""
-    found = (distances[:, SMOOTHED] > 1) & (distances[:, INSTANT] < 1 + _FAMILIAR * (limit - 1))
-    if found.any():
-        space = detector.views[INSTANT].space
-        lags = space.project(tables[INSTANT, found] - tables[SMOOTHED, found])
-        found[found] = np.linalg.norm(lags, axis=1) > detector.usual_lag
-    return found
+    familiar = 1 + _FAMILIAR * (limit - 1)
+    for at in range(len(distances)):
+        if distances[at, SMOOTHED] > 1 and distances[at, INSTANT] < familiar:
+            apart, lag = np.empty((1, tables.shape[2])), np.empty((1, tables.shape[2]))
+            for sensor in range(tables.shape[2]):
+                apart[0, sensor] = tables[INSTANT, at, sensor] - tables[SMOOTHED, at, sensor]
+            project(apart, instant.unit, instant.reach, instant.matrix, lag)
+            square = 0.0
+            for axis in range(lag.shape[1]):
+                square += lag[0, axis] ** 2
+            scores[members[at]].in_transit = math.sqrt(square) > usual_lag
 
 
 @kernel
-def is_still(lives: Records, distances: Floats) -> bool:
-    """The usual case, told quickly: no passage is under way, and none can begin."""
-    still = not (lives[0].transit[0] or lives[0].transit[1])
-    for row in range(len(distances)):
-        still &= not distances[row, SMOOTHED] > 1
-    return still
-
-
-@kernel
-def in_transit(left: Ints, tracked: Records, moves: Bools) -> Bools:
-    """Advance each lane's readings `left`. Gives those in which the smoothed view has no say."""
-    passing = np.empty_like(moves)
-    for row in range(len(moves)):
+def follow_moves(lives: Records, tracked: Records, scores: Records) -> None:
+    """Each lane stays in transit for some readings after a move."""
+    left = lives[0].transit
+    for row in range(len(scores)):
         lane = tracked[row].lane
-        left[lane] = _TRANSIT if moves[row] else max(int(left[lane]) - 1, 0)
-        passing[row] = left[lane] > 0
-    return passing
+        left[lane] = _TRANSIT if scores[row].in_transit else max(int(left[lane]) - 1, 0)
+        scores[row].in_transit = left[lane] > 0

@@ -13,7 +13,14 @@ def tally(
     clock: Records, trackers: Records, times: Ints, rows: Records, values: Floats, seqs: Ints
 ) -> Hours:
     """Advance `clock` and `trackers` in place, and give the hours that these readings finish."""
-    return finished_hours(add_to_hours(clock, trackers, times, rows, values), seqs)
+    finished = room_for_hours(*values.shape)
+    count = add_to_hours(clock, trackers, times, rows, values, finished)
+    return finished_hours(finished[:count], seqs)
+
+
+def room_for_hours(readings: int, sensors: int) -> Floats:
+    """A row for each finished hour: its number, the reading that ended it, then the four parts."""
+    return np.empty((readings, 2 + 4 * sensors))
 
 
 def finished_hours(finished: Floats, seqs: Ints) -> Hours:
@@ -46,16 +53,13 @@ def _hours(numbers: Ints, seqs: Ints, parts: Floats) -> Hours:
 
 @kernel
 def add_to_hours(
-    clocks: Records, trackers: Records, times: Ints, rows: Records, values: Floats
-) -> Floats:
-    """A row for each finished hour: its number, the reading that ended it, then the four parts."""
-    hours, sensors = clocks[0].hour, values.shape[1]
-    finished, count = np.empty((0, 2 + 4 * sensors)), 0
+    clocks: Records, trackers: Records, times: Ints, rows: Records, values: Floats, finished: Floats
+) -> int:
+    """Gives how many hours it has finished."""
+    hours, sensors, count = clocks[0].hour, values.shape[1], 0
     for at in range(len(times)):
         lane, hour = rows[at].lane, times[at] // HOUR
         if hour != hours[lane]:
-            if not count:
-                finished = np.empty((len(times) - at, 2 + 4 * sensors))
             row, tallied = finished[count], False
             row[0], row[1], hours[lane] = hours[lane], at, hour
             for sensor in range(sensors):
@@ -74,4 +78,4 @@ def add_to_hours(
                 tracker.high = max(tracker.high, value) if tracker.tallied else value
                 tracker.total += value
                 tracker.tallied += 1
-    return finished[:count]
+    return count

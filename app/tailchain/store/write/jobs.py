@@ -34,7 +34,9 @@ class Caller:
 
 
 def run_jobs(jobs: Sequence[Job], transaction: Transaction) -> Transaction:
+    """The last job's step, if it has one, is left for the caller to finish."""
     for job in jobs:
+        transaction.finish_step()
         try:
             if not (job.creates or transaction.asset.stored_marker):
                 raise no_such_asset(job.asset)

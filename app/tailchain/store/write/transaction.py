@@ -2,6 +2,9 @@
 
 A transaction is thrown away after a conflict and its jobs run again, so a job must have no other
 effect. Each method either succeeds or raises before it has changed anything.
+
+Taking readings only begins their step, so that many assets can share its costly part. Nothing
+else may be done or read until `finish_step`.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +27,7 @@ from tailchain.monitor.learning.window import Window, with_hours
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.results import Results, Status
 from tailchain.monitor.state import LogEntry, State
-from tailchain.monitor.stream.step import step
+from tailchain.monitor.stream.step import Step, step
 from tailchain.monitor.transitions import learning_stopped
 from tailchain.settings.layers import describe_changes
 from tailchain.store.schema.recent import ScoredRows
@@ -61,9 +64,11 @@ class Transaction:
         self.receipts = asset.receipts
         self.added = 0  # new readings
         self.rows: list[ScoredRows] = []
+        self._results: list[Results] = []  # of those rows
         self.windows: list[Window] = []
         self.edited = False  # by something that `catch_up` could not repeat
         self.awaits_history = False
+        self.step: Step | None = None  # that has begun
 
     @property
     def changed(self) -> bool:
@@ -76,23 +81,27 @@ class Transaction:
         parts = self.rows if self.asset.recent is None else [self.asset.recent, *self.rows]
         return parts[0] if len(parts) == 1 else ScoredRows.join(parts)
 
-    def take(self, readings: Readings, identities: Ints) -> Results:
+    def take(self, readings: Readings, identities: Ints) -> Callable[[], Results]:
         """Step through the new readings. Each of the others gets its first result back."""
         known = self._known()
         if are_new(identities, known):
-            return self._step(readings, identities)
+            at = len(self.rows)
+            self._begin_step(readings, identities)
+            return lambda: self._results[at]
         earlier, first = self.recent(), first_occurrences(identities, known)
         stored = earlier.readings(self.state.current.sensors)
         first = without_reused_ids(first, readings, identities, stored, earlier.identities)
         new = first == np.arange(len(first))
         fresh = np.flatnonzero(new)
         if len(fresh):
-            self._step(readings[fresh], identities[fresh])
+            self._begin_step(readings[fresh], identities[fresh])
+            self.finish_step()
         everything = ScoredRows.join([earlier, self.rows[-1]]) if len(fresh) else earlier
         rank = np.cumsum(new) - 1
         rows = everything.take(len(earlier) + np.where(first < 0, first, rank[first.clip(0)]))
         rows.results["status"][~new] = Status.duplicate
-        return Results(rows.results, rows.contributions, self.state.current.sensors)
+        results = Results(rows.results, rows.contributions, self.state.current.sensors)
+        return lambda: results
 
     def score(self, readings: Readings) -> Results:
         return step(self.asset.model, self.state, readings, self.configuration.effective)[0]
@@ -106,7 +115,7 @@ class Transaction:
                 fresh = np.flatnonzero(first == np.arange(len(first)))
                 readings, identities = readings[fresh], identities[fresh]
             if len(identities):
-                self._step(readings, identities)
+                self._begin_step(readings, identities)
         self.pending = assembled.pending
         return assembled
 
@@ -214,16 +223,24 @@ class Transaction:
         stored = self.asset.horizon.identities
         return np.concatenate([stored, *(e.identities for e in self.rows)]) if self.rows else stored
 
-    def _step(self, readings: Readings, identities: Ints) -> Results:
+    def _begin_step(self, readings: Readings, identities: Ints) -> None:
         width = len(self.state.current.sensors)
         if len(identities) * width > _MOST_CELLS:
             raise TooLarge(
                 f"an asset with {width} sensors takes {_MOST_CELLS // width} readings at a time"
             )
-        overruled = self.state.clock["overruled"].item()
-        results, self.state, window = self.asset.stepper.step(
+        self._stepping = readings, identities
+        self.step = self.asset.stepper.begin(
             self.asset.model, self.state, readings, self.configuration.effective, self.now
         )
+
+    def finish_step(self) -> None:
+        step, self.step = self.step, None
+        if step is None:
+            return
+        (readings, identities), overruled = self._stepping, self.state.clock["overruled"].item()
+        results, self.state, window = step.finish()
+        self._results.append(results)
         self.edited |= self.state.clock["overruled"].item() != overruled
         self.rows.append(ScoredRows.of(identities, readings, results))
         self.added += len(identities)
@@ -232,7 +249,6 @@ class Transaction:
             window = None if self._window_is_full(_MOST_HOURS) else with_hours(None, window.hours)
         if window is not None:
             self.windows.append(window)
-        return results
 
     def _window_is_full(self, besides: int = 0) -> bool:
         waiting = (self.asset.marker.appended - self.asset.consumed) % 2**32

@@ -1,13 +1,14 @@
 """Runs jobs against assets: in order for each asset, and again after a conflict.
 
-The assets that are ready are stepped one after another, and committed in one call. One that has
-to wait for anything, such as a load or a thread, goes on by itself and holds up no other.
+The assets that are ready are stepped in one call and committed in another. One that has to wait
+for anything, such as a load, goes on by itself and holds up no other.
 """
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,7 @@ from tailchain.limits import MAX_VALUES_IN_FLIGHT, check_name
 from tailchain.monitor.learning.model import Untrained, without_training
 from tailchain.monitor.learning.schedule import readings_until_due
 from tailchain.monitor.readings import SECOND
+from tailchain.monitor.stream.step import Step, together
 from tailchain.store import damage
 from tailchain.store.redis.link import Link
 from tailchain.store.registry import Registry
@@ -34,6 +36,8 @@ _JOBS_IN_A_COMMIT = 256
 _HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
 # After so much, the event loop gets a turn, and Redis can work while the next are stepped.
 _ASSETS_IN_A_CALL, _VALUES_IN_A_CALL = 64, 4096
+# A step costs as much as so many values besides its own. So much in all is worth a thread.
+_VALUES_A_STEP, _VALUES_FOR_A_THREAD = 80, 1600
 _LONG_READS = 8
 _PATIENCE_SECONDS = 10
 _TURN_POLL_SECONDS = 0.002
@@ -79,6 +83,7 @@ class AssetWriter:
         self._scheduled = False
         # After a restart the whole fleet is wanted at once, which no one round trip could carry.
         self._long_reads = asyncio.Semaphore(_LONG_READS)
+        self._stepping = ThreadPoolExecutor(1, "stepping")
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(
@@ -111,6 +116,7 @@ class AssetWriter:
     async def finish(self) -> None:
         while self._queues:
             await asyncio.gather(asyncio.sleep(0), *self._tasks)
+        self._stepping.shutdown()
 
     def _enqueue(self, job: Job, caller: Caller) -> None:
         # A small body can decode to a large table, so a limit on bytes in flight is not enough.
@@ -149,33 +155,64 @@ class AssetWriter:
         else:
             del self._queues[queue.name]
 
-    def _step_ready(self) -> tuple[list[_Queue], list[Commit]]:
-        queues, commits, values, now = list[_Queue](), list[Commit](), 0, clock()
-        while self._ready and len(commits) < _ASSETS_IN_A_CALL and values < _VALUES_IN_A_CALL:
+    def _begin_ready(self) -> tuple[list[tuple[_Queue, Transaction]], int]:
+        """Also gives their size."""
+        begun, values, now = list[tuple[_Queue, Transaction]](), 0, clock()
+        while self._ready and len(begun) < _ASSETS_IN_A_CALL and values < _VALUES_IN_A_CALL:
             queue = self._ready.popleft()
             size, asset = queue.start(), self.cache.get(queue.name)
-            try:
-                if asset is not None and size <= _HEAVY_VALUES:
-                    transaction = run_jobs(queue.under_way, Transaction(asset, now))
-                    if not episodes_to_sample(transaction):
-                        commits.append(Commit(transaction))
-                        queues.append(queue)
-                        values += size
-                        continue
-            except RecentWanted, Untrained:
-                pass
-            except Exception as error:
-                self._answer(queue, error)
+            # A new model would make it step again, so a long batch first looks for one that is due.
+            doubted = asset is not None and asset.queued_at > 0 and size >= _VALUES_FOR_A_THREAD
+            if asset is None or doubted or size > _HEAVY_VALUES:
+                self._spawn(self._commit_alone(queue, stale=doubted))
                 continue
-            self._spawn(self._commit_alone(queue, conflicts=0))
+            try:
+                begun.append((queue, run_jobs(queue.under_way, Transaction(asset, now))))
+                values += size
+            except Exception as error:
+                self._set_aside(queue, error)
+        return begun, values
+
+    def _finish(self, begun: list[tuple[_Queue, Transaction]]) -> tuple[list[_Queue], list[Commit]]:
+        queues, commits = list[_Queue](), list[Commit]()
+        for queue, transaction in begun:
+            try:
+                transaction.finish_step()
+                if episodes_to_sample(transaction):
+                    raise RecentWanted
+                commits.append(Commit(transaction))
+                queues.append(queue)
+            except Exception as error:
+                self._set_aside(queue, error)
         return queues, commits
+
+    def _set_aside(self, queue: _Queue, error: Exception) -> None:
+        if isinstance(error, RecentWanted | Untrained):
+            self._spawn(self._commit_alone(queue, stale=False))
+        else:
+            self._answer(queue, error)
+
+    async def _advance(self, steps: list[Step], values: int) -> None:
+        if not steps:
+            return
+        if values + _VALUES_A_STEP * len(steps) < _VALUES_FOR_A_THREAD:
+            together(steps)()
+        else:  # Meanwhile the event loop begins the next assets, and commits the last.
+            await asyncio.wrap_future(self._stepping.submit(together(steps)))
 
     async def _commit_ready(self) -> None:
         with without_training():
-            queues, commits = self._step_ready()
-        self._scheduled = bool(self._ready)
-        if self._scheduled:
-            self._spawn(self._commit_ready())
+            begun, values = self._begin_ready()
+            self._scheduled = bool(self._ready)
+            if self._scheduled:
+                self._spawn(self._commit_ready())
+            try:
+                await self._advance([each.step for _, each in begun if each.step], values)
+            except Exception as error:
+                for queue, _ in begun:
+                    self._answer(queue, error)
+                return
+            queues, commits = self._finish(begun)
         stored, outcomes = [], await send(self._link, commits)
         for queue, commit, outcome in zip(queues, commits, outcomes, strict=True):
             if isinstance(outcome, Exception):
@@ -183,7 +220,7 @@ class AssetWriter:
             elif outcome:
                 stored.append(commit)
             else:
-                self._spawn(self._commit_alone(queue, conflicts=1))
+                self._spawn(self._commit_alone(queue, stale=True))
         try:
             for commit in stored:
                 if commit.checkpoint:  # Between those, it grows little.
@@ -194,11 +231,11 @@ class AssetWriter:
             for commit in stored:
                 self._answer(self._queues[commit.transaction.asset.name])
 
-    async def _commit_alone(self, queue: _Queue, conflicts: int) -> None:
+    async def _commit_alone(self, queue: _Queue, *, stale: bool) -> None:
         name, jobs, failure = queue.name, queue.under_way, None
         try:
             try:
-                await self._migrator.current(name, lambda: self._persist(name, jobs, conflicts))
+                await self._migrator.current(name, lambda: self._persist(name, jobs, stale))
             except Unreadable as error:
                 await damage.note(self._link, name, damage.STATE, str(error))
                 raise
@@ -206,14 +243,15 @@ class AssetWriter:
             failure = error
         self._answer(queue, failure)
 
-    async def _persist(self, name: str, jobs: list[Job], conflicts: int) -> None:
+    async def _persist(self, name: str, jobs: list[Job], stale: bool) -> None:
         give_up, ticket = time.monotonic() + _PATIENCE_SECONDS, b""
-        heavy = jobs[0].values > _HEAVY_VALUES
+        values, conflicts = sum(job.values for job in jobs), int(stale)
+        heavy = values > _HEAVY_VALUES
         # The copy stays out of the cache until it is known to match Redis again.
         if (asset := self.cache.pop(name)) is None:
             async with self._long_reads:
                 asset = await self._refresh(CachedAsset(name), ticket, give_up)
-        elif conflicts:
+        elif stale:
             asset = await self._refresh(asset, ticket, give_up)
         while True:
             if not asset.stored_marker:
@@ -221,10 +259,12 @@ class AssetWriter:
             transaction, started = Transaction(asset, clock()), time.monotonic()
             try:
                 if heavy:
-                    await asyncio.to_thread(run_jobs, jobs, transaction)
+                    await asyncio.to_thread(_run_through, jobs, transaction)
                 else:
                     with without_training():
-                        run_jobs(jobs, transaction)
+                        if step := run_jobs(jobs, transaction).step:
+                            await self._advance([step], values)
+                        transaction.finish_step()
             except Untrained:
                 heavy = True
                 continue
@@ -287,6 +327,10 @@ class AssetWriter:
                 await self._registry.queue_refit(asset.name, urgent=urgent)
         except TryAgain:
             asset.queued_at = 0  # the commit stands, so its answers must go out
+
+
+def _run_through(jobs: list[Job], transaction: Transaction) -> None:
+    run_jobs(jobs, transaction).finish_step()
 
 
 def _wants_refit(transaction: Transaction) -> bool:
