@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from tailchain.cli.output import say
 from tailchain.cli.process import tune_process
@@ -18,7 +18,6 @@ from tailchain.errors import BadInput
 if TYPE_CHECKING:
     from tailchain.ingest.files import SpooledTable
 
-Outcome = TypeVar("Outcome")
 
 _MOST_PROCESSES = 8  # each takes about 300 MB
 _FEWEST_ROWS = 20_000  # with fewer, starting the processes takes longer than they save
@@ -32,7 +31,7 @@ class EachAsset:
     predicate: str  # said of all such assets at the end
     _problems: list[str] = field(default_factory=list)
 
-    def outcomes(
+    def outcomes[Outcome](
         self, assets: dict[str, SpooledTable], plan: Callable[[str], Callable[[], Outcome]]
     ) -> Iterator[tuple[str, Outcome]]:
         """Prints each asset's name, then gives its outcome or prints its error."""

@@ -6,7 +6,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Records = NDArray[Any]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OWN_IMPORT = re.compile(r"^from (tailchain\.[\w.]+) import", re.MULTILINE)
 

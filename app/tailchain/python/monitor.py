@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -50,7 +50,6 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
     import polars as pl
 
-Frame = TypeVar("Frame", "pl.DataFrame", "pd.DataFrame")
 Time = datetime | str
 
 _ACTION: TypeAdapter[actions.Action] = TypeAdapter(actions.Action)
@@ -128,7 +127,7 @@ class Monitor:
         with _threads().limit(limits=1):
             return advise(history, self.settings, self.asset)
 
-    def run(self, readings: Frame, **options: Any) -> Frame:
+    def run[Frame: (pl.DataFrame, pd.DataFrame)](self, readings: Frame, **options: Any) -> Frame:
         """Score the next readings and learn from the healthy ones. Gives a result for each."""
         if len(frame := as_polars(readings)):
             table = self._read(frame, options)

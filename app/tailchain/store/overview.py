@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from tailchain.errors import NotFound, Unreadable
 from tailchain.monitor.learning.schedule import readings_until_due
@@ -21,8 +20,7 @@ from tailchain.store.rejections import Rejection
 from tailchain.store.schema.record import AssetRecord, Configuration, Fitting, LostModel
 from tailchain.store.write.migrator import Migrator
 
-Part = TypeVar("Part")
-Parse = Callable[[str, AssetRecord], Part]
+type Parse[Part] = Callable[[str, AssetRecord], Part]
 
 OVERVIEW_FIELDS = (
     *("format", "settings", "current", "summary", "fitting", "assembly", "trends"),
@@ -99,7 +97,7 @@ class RecordReader:
     def __init__(self, link: Link, registry: Registry, migrator: Migrator) -> None:
         self._link, self._registry, self._migrator = link, registry, migrator
 
-    async def one(self, name: str, fields: Sequence[str], parse: Parse[Part]) -> Part:
+    async def one[Part](self, name: str, fields: Sequence[str], parse: Parse[Part]) -> Part:
         async def read() -> Part:
             marker, values = await self._link.run(scripts.READ_RECORD, keys.of(name)[:2], *fields)
             record = AssetRecord(name, marker, fields, values)
@@ -108,7 +106,7 @@ class RecordReader:
 
         return await self._migrator.current(name, read)
 
-    async def every(
+    async def every[Part](
         self, fields: Sequence[str], parse: Parse[Part]
     ) -> AsyncIterator[Part | Damaged]:
         names = await self._registry.names()

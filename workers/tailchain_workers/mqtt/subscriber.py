@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 import structlog
 
@@ -23,8 +22,6 @@ from tailchain.store.write.pieces import store_pieces
 from tailchain.wall_clock import clock
 from tailchain_workers.mqtt.connection import UNACKNOWLEDGED, Connection, Incoming, Opened
 from tailchain_workers.mqtt.redelivery import Redeliveries
-
-Answer = TypeVar("Answer")
 
 _REPORT_EVERY = 5 * SECOND
 _STOP_SECONDS = 5

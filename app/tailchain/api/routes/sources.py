@@ -6,7 +6,7 @@ senders either drop a whole batch after a 4xx or resend it for ever.
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
@@ -24,7 +24,6 @@ from tailchain.wall_clock import clock
 
 router = APIRouter(tags=["sources"])
 
-Found = TypeVar("Found", bound=Decoded)
 
 _INFLUX_VERSION = {"X-Influxdb-Version": "1.8.0"}  # the first to have both write routes
 _THREAD_FROM_BYTES = 512 << 10  # a larger body would hold up other requests for too long

@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from tailchain.detection.arrays import Ints, kernel
 from tailchain.ingest.assembly.mapping import Mapping
-
-Names = TypeVar("Names")
 
 _MOST_BYTES, _BYTES_AN_ENTRY = 64 * 2**20, 400
 # Numba compiles a kernel again for each type of integer that it is given, and each literal.

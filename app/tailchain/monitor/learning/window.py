@@ -6,7 +6,6 @@ So sampling on arrival and thinning later agree, and neither needs to look at th
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,7 +23,6 @@ SHORTEST_PERIOD = 0.01  # seconds; assumed of readings that all share a timestam
 # Where a row came from.
 NORMAL, EPISODE, HISTORY, HISTORY_SPIKE, HISTORY_SUSPECT = range(5)
 
-Ages = TypeVar("Ages", float, Floats)
 
 _GOLDEN = 0.6180339887498949
 

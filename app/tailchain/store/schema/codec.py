@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,8 +14,6 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from tailchain.detection.arrays import Records
 from tailchain.errors import Unreadable
-
-Value = TypeVar("Value")
 
 _NONSENSE = (
     *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError),

@@ -17,7 +17,7 @@ from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import AVERAGE, CLOCK, TRACKER, Archive, Current, State
 from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage
-from tailchain.store.schema.codec import Value, decode, reading
+from tailchain.store.schema.codec import decode, reading
 from tailchain.store.schema.formats import check_stamp
 from tailchain.store.schema.marker import unpack_marker
 
@@ -130,7 +130,7 @@ class AssetRecord:
     def model(self, stored: bytes | None) -> Model | None:
         return self._published(stored, Model)
 
-    def _published(self, stored: bytes | None, kind: type[Value]) -> Value | None:
+    def _published[Value](self, stored: bytes | None, kind: type[Value]) -> Value | None:
         """Raises `LostModel` for what a refit can mend."""
         if noted := self.fields[damage.MODEL]:
             raise LostModel(noted.decode())

@@ -8,7 +8,6 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import structlog
 
@@ -21,8 +20,6 @@ from tailchain.store.schema.formats import Outdated
 from tailchain.store.schema.migrations.chain import migrated_asset
 from tailchain.store.write.whole import read_whole, write_whole
 
-Value = TypeVar("Value")
-
 _AT_ONCE = 500
 
 log = structlog.get_logger()
@@ -33,7 +30,7 @@ class Migrator:
         self._link, self._registry = link, registry
         self._fitting = asyncio.Lock()  # one at a time leaves a core for readings
 
-    async def current(self, name: str, read: Callable[[], Awaitable[Value]]) -> Value:
+    async def current[Value](self, name: str, read: Callable[[], Awaitable[Value]]) -> Value:
         """What `read` gives of the asset, once that is in this release's format."""
         try:
             return await read()

@@ -15,7 +15,7 @@ from tailchain.monitor.trends.summary import TrendSummary
 from tailchain.store import damage
 from tailchain.store.redis import keys, scripts
 from tailchain.store.redis.link import Argument, Link, Script
-from tailchain.store.schema.codec import Value, decode, encode, reading
+from tailchain.store.schema.codec import decode, encode, reading
 from tailchain.store.schema.record import (
     STATE_FIELDS,
     AssetRecord,
@@ -55,7 +55,7 @@ class Refit:
         """Take or renew the lease. Zero seconds gives it up."""
         return await self._run(scripts.HOLD_LEASE, self._holder, int(seconds * 1000))
 
-    async def under_lease(self, work: Callable[[], Value]) -> Value:
+    async def under_lease[Value](self, work: Callable[[], Value]) -> Value:
         """Do some work in a thread, renewing the lease meanwhile."""
         working = asyncio.ensure_future(asyncio.to_thread(work))
         while not (await asyncio.wait([working], timeout=LEASE_SECONDS / 3))[0]:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tailchain.errors import BadInput, TryAgain, Unreadable
 from tailchain.limits import MAX_VALUES_IN_FLIGHT, check_name
@@ -29,8 +29,6 @@ from tailchain.store.write.jobs import Caller, Job, run_jobs
 from tailchain.store.write.migrator import Migrator
 from tailchain.store.write.transaction import RecentWanted, Transaction
 from tailchain.wall_clock import clock
-
-Answer = TypeVar("Answer")
 
 _JOBS_IN_A_COMMIT = 256
 _HEAVY_VALUES = 50_000  # work on more than this leaves the event loop, and commits alone
@@ -86,7 +84,7 @@ class AssetWriter:
         self._stepping = ThreadPoolExecutor(1, "stepping")
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def run(
+    async def run[Answer](
         self,
         name: str,
         work: Callable[[Transaction], Answer],
