@@ -190,6 +190,13 @@ def test_only_a_frame_is_taken():
         Monitor().fit(np.zeros((100, 2)))
 
 
-def test_the_commands_start_without_the_heavy_libraries():
-    code = "import sys, tailchain.cli.main; print({'numba', 'polars', 'pandas'} & {*sys.modules})"
+@pytest.mark.parametrize(
+    ("module", "unneeded"),
+    [
+        ("cli.main", {"asyncio", "httpx", "numpy", "pandas", "polars", "rich"}),
+        ("cli.replaying.findings", {"jinja2", "pandas", "plotly", "redis", "rich"}),
+    ],
+)
+def test_the_commands_start_without_the_heavy_libraries(module, unneeded):
+    code = f"import sys, tailchain.{module}; print({unneeded} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

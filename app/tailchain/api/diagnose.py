@@ -17,6 +17,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.readings import Readings
 from tailchain.store.schema.codec import decode, encode
 from tailchain.store.transfer import parse_export
+lazy from tailchain.web.model_screen import describe_model
 
 Export = Callable[[], Awaitable[bytes]]
 
@@ -57,8 +58,6 @@ async def _in_a_process(model: Model, export: Export) -> bytes:
 
 
 def _answer(question: bytes) -> bytes:
-    from tailchain.web.model_screen import describe_model
-
     model, export = msgspec.msgpack.decode(question, type=tuple[bytes, bytes])
     exported = parse_export(export)
     window = Readings(exported.state.current.sensors, exported.window.times, exported.window.values)

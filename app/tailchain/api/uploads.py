@@ -16,6 +16,14 @@ from tailchain.errors import BadInput, TailchainError, TooLarge
 from tailchain.limits import MAX_BODY_BYTES, UNPACKING_BYTES, UNPACKING_SECONDS
 from tailchain.monitor.readings import Readings
 from tailchain.monitor.settings import AssetSettings
+from tailchain.monitor.wording import listed
+lazy from tailchain.advice.advice import advice_lines
+lazy from tailchain.ingest.files import Needs, open_assets
+lazy from tailchain.ingest.files.containers import is_unpacked_whole
+lazy from tailchain.ingest.files.history import healthy_rows, split_at_training_end
+lazy from tailchain.ingest.files.spans import spans_for, spans_of_rows, with_assets_of
+lazy from tailchain.ingest.files.tags import asset_name
+lazy from tailchain.settings.files import file_options
 
 _one_at_a_time = asyncio.Lock()
 
@@ -34,27 +42,16 @@ async def read_upload(body: bytes, query: dict[str, Any], only: str | None) -> l
 
 
 async def advise_on(history: History, settings: AssetSettings) -> tuple[str, ...]:
-    from tailchain.advice.advice import advice_lines
-
     async with _one_at_a_time:
         lines = await asyncio.to_thread(advice_lines, [history.readings], settings, history.asset)
     return tuple(lines)
 
 
 def _needs_a_process(body: bytes) -> bool:
-    from tailchain.ingest.files.containers import is_unpacked_whole  # polars is slow to import
-
     return is_unpacked_whole(body)
 
 
 def _histories(body: bytes, query: dict[str, Any], only: str | None) -> list[History]:
-    from tailchain.ingest.files import Needs, open_assets
-    from tailchain.ingest.files.history import healthy_rows, split_at_training_end
-    from tailchain.ingest.files.spans import spans_for, spans_of_rows, with_assets_of
-    from tailchain.ingest.files.tags import asset_name
-    from tailchain.monitor.wording import listed
-    from tailchain.settings.files import file_options
-
     options = file_options({name: query[name] for name in query.keys() - {"exclude"}})
     with open_assets(body, options, Needs(max_bytes=MAX_BODY_BYTES)) as assets:
         if only is None and "" in assets:

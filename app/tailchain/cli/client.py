@@ -7,8 +7,10 @@ from typing import Annotated, Any, Self
 from urllib.parse import quote
 
 import typer
+lazy import httpx
 
 from tailchain.errors import BadInput, NotFound, TooLarge, TryAgain
+lazy from tailchain.settings.config import load_config
 
 UrlOption = Annotated[
     str | None,
@@ -24,10 +26,6 @@ class Client:
     """Adds the token, and retries while the service is overloaded or restarting."""
 
     def __init__(self, url: str | None = None, patience_seconds: float = 120) -> None:
-        import httpx
-
-        from tailchain.settings.config import load_config
-
         config = load_config(url=url)
         self.url = config.url or f"http://127.0.0.1:{config.port}"
         token = config.token or config.send_token or config.read_token
@@ -67,8 +65,6 @@ class Client:
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         """The reply, parsed if it is JSON and as bytes if not. `options` are httpx's."""
-        import httpx
-
         headers = {"content-type": "application/json", "idempotency-key": os.urandom(16).hex()}
         headers |= options.pop("headers", {})
         give_up = time.monotonic() + self._patience_seconds

@@ -12,13 +12,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
 
-if TYPE_CHECKING:
-    from tailchain.ingest.files import FileOptions, Needs, SpooledTable
-    from tailchain.ingest.files.spans import Span
+lazy from tailchain.ingest.files import FileOptions, Needs, SpooledTable, open_assets
+lazy from tailchain.ingest.files.history import healthy_rows
+lazy from tailchain.ingest.files.spans import Span, read_spans, spans_for, with_assets_of
+lazy from tailchain.ingest.files.tags import asset_name
+
+type _Options = FileOptions  # named in a dataclass, it would be imported at once
 
 _BAR_FROM_BYTES = 2 << 20
 
@@ -71,7 +77,7 @@ def quiet_option(text: str, metavar: str | None = None, **more: Any) -> Any:
 class FileReader:
     """Reads files as the user asked, and says on standard error what it made of them."""
 
-    options: FileOptions
+    options: _Options
     dry_run: bool
     asset: str | None
     exclude: Path | None
@@ -85,9 +91,6 @@ class FileReader:
         A `companion`, such as a history, need not have the label column, is not cut by --from or
         --until, and does not end a dry run, so open it first.
         """
-        from tailchain.ingest.files import Needs, open_assets
-        from tailchain.ingest.files.tags import asset_name
-
         options = replace(self.options, from_=None, until=None) if companion else self.options
         needs = needs or Needs(label=not companion)
         large = path.is_file() and path.stat().st_size > _BAR_FROM_BYTES
@@ -102,8 +105,6 @@ class FileReader:
 
     def spans(self, log: Path | None, assets: dict[str, SpooledTable]) -> list[Span]:
         """A log's spans, read in the zone of the file that it refers to."""
-        from tailchain.ingest.files.spans import read_spans, with_assets_of
-
         if log is None:
             return []
         zone = next(iter(assets.values())).outline.timezone or self.options.timezone
@@ -114,9 +115,6 @@ class FileReader:
 
     def healthy(self, asset: str, table: SpooledTable, spans: list[Span]) -> SpooledTable:
         """A history without the rows that must not be learnt."""
-        from tailchain.ingest.files.history import healthy_rows
-        from tailchain.ingest.files.spans import spans_for
-
         rows, notes = healthy_rows(table.outline, spans_for(asset, spans))
         for note in notes:
             typer.echo(f"{asset}: " * bool(asset) + note, err=True)
@@ -131,10 +129,6 @@ def progress_bar(
     if not visible:
         yield lambda done: None
         return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
         task = bar.add_task(escape(title), total=total)
         yield lambda done: bar.update(task, completed=done)
@@ -145,8 +139,6 @@ def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(*, dry_run: bool, **arguments: Any) -> None:
-        from tailchain.ingest.files import FileOptions
-
         given = {name: arguments.pop(name) for name, *_ in _OPTIONS}
         given = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
         options = FileOptions(**{name: v for name, v in given.items() if v is not None})

@@ -9,15 +9,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tailchain.cli.output import say
 from tailchain.cli.process import tune_process
 from tailchain.errors import BadInput
-
-if TYPE_CHECKING:
-    from tailchain.ingest.files import SpooledTable
-
+lazy from tailchain.ingest.files import SpooledTable
 
 _MOST_PROCESSES = 8  # each takes about 300 MB
 _FEWEST_ROWS = 20_000  # with fewer, starting the processes takes longer than they save

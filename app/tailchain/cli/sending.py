@@ -19,6 +19,8 @@ from tailchain.errors import BadInput, NotFound, TryAgain
 from tailchain.ingest.files import FileOptions, SpooledTable, Table
 from tailchain.limits import HISTORY_AT_ONCE, MOST_ASSETS_ADVISED, rows_in_a_request
 from tailchain.monitor.readings import SECOND, Readings, from_datetime
+lazy from tailchain.advice.advice import advice_lines
+lazy from tailchain.monitor.settings import AssetSettings
 
 _MOST_VALUES_ADVISED = 20_000_000
 _READINGS_AT_ONCE = 1000
@@ -96,9 +98,6 @@ class Sender:
             if len(table) * len(table.sensors) > _MOST_VALUES_ADVISED:
                 yield f"Advice on so long a history is slow. For {asset}, run `tailchain advise`."
                 continue
-            from tailchain.advice.advice import advice_lines  # which is slow to import
-            from tailchain.monitor.settings import AssetSettings
-
             given = self._client.get(Client.asset_path(asset, "settings"))["effective"]
             parts = _Parts(table, rows_in_a_request(table.sensors, HISTORY_AT_ONCE))
             yield f"Advice on {asset}"

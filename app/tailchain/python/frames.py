@@ -3,11 +3,12 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from tailchain.detection.arrays import Ints
 from tailchain.errors import BadInput
@@ -15,9 +16,6 @@ from tailchain.ingest.files import FileOptions, Needs, Table, read_frame
 from tailchain.ingest.files.containers import frame_cells
 from tailchain.ingest.files.spans import Span, read_spans, spans_of
 from tailchain.monitor.results import Results, Status
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # The pandas types that can hold a null.
 _NULLABLE = {"in_chain": "boolean", "model_version": "Int32"}
@@ -110,8 +108,6 @@ def same_kind(results: pl.DataFrame, rows: Ints, given: Any) -> Any:
     results = results[order]
     if isinstance(given, pl.DataFrame):
         return results
-    import pandas as pd
-
     columns: dict[str, Any] = {column.name: column.to_numpy() for column in results}
     columns["timestamp"] = pd.DatetimeIndex(columns["timestamp"], tz="UTC").array
     return pd.DataFrame(columns, index=given.index[rows[order]]).astype(_NULLABLE)

@@ -7,11 +7,14 @@ from datetime import datetime
 from functools import cache
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
+import polars as pl
 from pydantic import TypeAdapter, ValidationError
 from threadpoolctl import ThreadpoolController
+lazy import pandas as pd
+lazy import plotly.graph_objects as go
 
 from tailchain.advice.advice import Advice, advise, report_panels
 from tailchain.detection.tuning import TUNING, Tuning
@@ -44,11 +47,8 @@ from tailchain.python.frames import (
 from tailchain.python.runs import Runs
 from tailchain.settings.files import file_options
 from tailchain.settings.layers import explain
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import plotly.graph_objects as go
-    import polars as pl
+lazy from tailchain.python.picture import picture
+lazy from tailchain.web.replay_report import Replayed, render_replay_report
 
 Time = datetime | str
 
@@ -250,14 +250,10 @@ class Monitor:
 
     def plot(self, sensors: Sequence[str] | None = None) -> go.Figure:
         """Chart the scores and episodes, and some sensors: by default, the responsible ones."""
-        from tailchain.python.picture import picture
-
         return picture(self._whole_run(), [sensors] if isinstance(sensors, str) else sensors)
 
     def report(self) -> str:
         """The HTML page that `tailchain replay --report` writes."""
-        from tailchain.web.replay_report import Replayed, render_replay_report
-
         run, times = self._whole_run(), [part.times for part in self._history]
         advice = report_panels(self._history, run.readings, self.settings, self.asset)
         whole = Replayed(self.asset, run, history_times=times, advice=advice)

@@ -11,6 +11,7 @@ from tailchain.monitor.results import MAX_CONTRIBUTORS, Contributor
 from tailchain.web.diagnostics import count_by_k, fit_by_k, fit_charts, fit_rows
 from tailchain.web.point_map import PointMap
 from tailchain.words.sentences import numbers
+lazy from tailchain.web.templating import render_report
 
 _LEAST_SHARE = 0.05
 _REPORTED_ROWS = 200
@@ -104,8 +105,6 @@ class Findings:
 
 
 def render_scan_report(title: str, notes: tuple[str, ...], findings: list[Findings]) -> str:
-    from tailchain.web.templating import render_report
-
     sections = [_section(found) for found in findings]
     return render_report(
         "scan_report.html", title=f"Scan of {title}", notes=notes, sections=sections

@@ -12,6 +12,7 @@ from fastapi import Depends, Path, Query, Request, Response
 from tailchain.limits import check_name
 from tailchain.settings.config import Config
 from tailchain.store.fleet import Fleet
+lazy from tailchain.ingest.csv_output import write_csv
 
 
 async def _fleet(request: Request) -> Fleet:
@@ -57,8 +58,6 @@ def json_response(content: Any, status: int = 200) -> Response:
 
 async def csv_response(name: str, columns: Callable[[], dict[str, list[Any]]]) -> Response:
     def write() -> bytes:
-        from tailchain.ingest.csv_output import write_csv  # polars is slow to import
-
         write_csv(columns(), file := io.BytesIO())
         return file.getvalue()
 

@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tailchain.cli.file_options import FileReader, with_file_options
 from tailchain.cli.output import say
 from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
-
-if TYPE_CHECKING:
-    from tailchain.advice.advice import Advice
+lazy from tailchain.advice.advice import Advice
+lazy from tailchain.cli.parallel import EachAsset
+lazy from tailchain.ingest.files import Needs
+lazy from tailchain.ingest.files.history import split_at_training_end
+lazy from tailchain.python.monitor import Monitor
+lazy from tailchain.settings.config import load_config
+lazy from tailchain.settings.layers import resolve
 
 
 def register(app: typer.Typer) -> None:
@@ -28,13 +32,6 @@ def advise(
     false_alarms_per_month: BudgetOption = None,
 ) -> None:
     """Say how fit a file is as history, and which settings suit it."""
-    from tailchain.cli.parallel import EachAsset
-    from tailchain.ingest.files import Needs
-    from tailchain.ingest.files.history import split_at_training_end
-    from tailchain.python.monitor import Monitor
-    from tailchain.settings.config import load_config
-    from tailchain.settings.layers import resolve
-
     config = load_config(
         context=context, running_when=running_when, false_alarms_per_month=false_alarms_per_month
     )

@@ -4,15 +4,18 @@ import os
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import asyncio
 
 import typer
 
 from tailchain.cli.service_options import ConfigOption, DataDirOption, RedisUrlOption
 from tailchain.errors import BadInput, Unreadable
-
-if TYPE_CHECKING:
-    from tailchain.store.fleet import Fleet
+lazy from tailchain.runtime import log_as_json
+lazy from tailchain.settings.config import load_config
+lazy from tailchain.store import backup as backups
+lazy from tailchain.store.fleet import Fleet
+lazy from tailchain.store.redis import embedded
 
 
 def register(app: typer.Typer) -> None:
@@ -24,14 +27,13 @@ def register(app: typer.Typer) -> None:
         config: ConfigOption = None,
     ) -> None:
         """Save every asset and group of a running service to one file."""
-        from tailchain.store.backup import back_up
 
         async def save(fleet: Fleet) -> None:
             # An earlier backup of this name stays until the new one is whole and on disk.
             with tempfile.TemporaryDirectory(dir=file.parent) as folder:
                 partial = Path(folder) / "backup"
                 partial.touch(0o600)
-                count, unreadable = await back_up(fleet, partial)
+                count, unreadable = await backups.back_up(fleet, partial)
                 with partial.open("rb") as written:
                     os.fsync(written)
                 partial.replace(file)
@@ -56,10 +58,9 @@ def register(app: typer.Typer) -> None:
         config: ConfigOption = None,
     ) -> None:
         """Load a backup into a running service."""
-        from tailchain.store import backup
 
         async def load(fleet: Fleet) -> None:
-            outcomes = backup.restore(fleet, file, asset or (), replace=replace)
+            outcomes = backups.restore(fleet, file, asset or (), replace=replace)
             restored = [done async for _, done in outcomes]
             print(f"Assets restored: {sum(restored)}")
             if not all(restored):
@@ -72,13 +73,6 @@ def register(app: typer.Typer) -> None:
 
 
 def _with_fleet(work: Callable[[Fleet], Awaitable[None]], file: Path, **flags: object) -> None:
-    import asyncio
-
-    from tailchain.runtime import log_as_json
-    from tailchain.settings.config import load_config
-    from tailchain.store.fleet import Fleet
-    from tailchain.store.redis import embedded
-
     config = load_config(**flags)
     if config.redis_url is None:
         url = embedded.running_url(config.data_dir.expanduser())

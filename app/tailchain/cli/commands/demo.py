@@ -8,6 +8,9 @@ import typer
 
 from tailchain.cli.client import Client, UrlOption
 from tailchain.cli.service_options import DataDirOption, HostOption, PortOption
+lazy from tailchain.cli import simulated_fleet
+lazy from tailchain.cli.supervisor import python_module, serve
+lazy from tailchain.settings.config import load_config
 
 
 def register(app: typer.Typer) -> None:
@@ -16,9 +19,6 @@ def register(app: typer.Typer) -> None:
         host: HostOption = None, port: PortOption = None, data_dir: DataDirOption = None
     ) -> None:
         """Run the service with a small simulated fleet. Without --data-dir, nothing is kept."""
-        from tailchain.cli.supervisor import python_module, serve
-        from tailchain.settings.config import load_config
-
         with tempfile.TemporaryDirectory(prefix="tailchain-demo-") as scratch:
             config = load_config(host=host, port=port, data_dir=data_dir or scratch)
             own_redis = config.model_copy(update={"redis_url": None})  # never a plant's real one
@@ -27,7 +27,5 @@ def register(app: typer.Typer) -> None:
     @app.command()
     def simulate(url: UrlOption = None) -> None:
         """Post the demo's simulated fleet to a running service."""
-        from tailchain.cli import simulated_fleet
-
         with suppress(KeyboardInterrupt), Client(url, patience_seconds=math.inf) as client:
             simulated_fleet.run(client)

@@ -5,6 +5,10 @@ from typing import Annotated
 import typer
 
 from tailchain.cli.service_options import ConfigOption, RedisUrlOption
+lazy from tailchain.runtime import prepare_process, run_until_stopped
+lazy from tailchain.settings.config import load_config
+lazy from tailchain.store.mqtt_session import check_subscriber
+lazy from tailchain_workers.mqtt.subscriber import subscribe
 
 
 def register(app: typer.Typer) -> None:
@@ -24,17 +28,10 @@ def register(app: typer.Typer) -> None:
         config: ConfigOption = None,
     ) -> None:
         """Subscribe to an MQTT broker, for a service that uses the same Redis."""
-        from tailchain.runtime import prepare_process, run_until_stopped
-        from tailchain.settings.config import load_config
-
         given = {name: value for name, value in {"url": broker, "topics": topic}.items() if value}
         settings = load_config(redis_url=redis_url, mqtt=given or None)
         prepare_process()
         if check:
-            from tailchain.store.mqtt_session import check_subscriber
-
             run_until_stopped(check_subscriber(settings))
         else:
-            from tailchain_workers.mqtt.subscriber import subscribe
-
             run_until_stopped(subscribe(settings))

@@ -11,6 +11,12 @@ from tailchain.cli.file_options import FileReader, quiet_option, with_file_optio
 from tailchain.cli.output import check_targets, say
 from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
 from tailchain.errors import BadInput
+lazy from tailchain.cli.parallel import EachAsset
+lazy from tailchain.cli.replaying.budgets import other_budgets
+lazy from tailchain.cli.replaying.findings import Findings, Targets
+lazy from tailchain.cli.replaying.plan import Plan
+lazy from tailchain.ingest.files import Needs
+lazy from tailchain.settings.config import load_config
 
 
 def register(app: typer.Typer) -> None:
@@ -53,13 +59,6 @@ def replay(
     report: Annotated[Path | None, quiet_option("Write charts and episodes.", "HTML")] = None,
 ) -> None:
     """Monitor a file as the service would, and print its episodes."""
-    from tailchain.cli.parallel import EachAsset
-    from tailchain.cli.replaying.budgets import other_budgets
-    from tailchain.cli.replaying.findings import Findings, Targets
-    from tailchain.cli.replaying.plan import Plan
-    from tailchain.ingest.files import Needs
-    from tailchain.settings.config import load_config
-
     if sum(map(bool, (history, train_rows, files.options.train_until))) > 1:
         raise BadInput("give only one of --history, --train-rows and --train-until")
     targets = Targets(out, episodes, trends, report)

@@ -7,6 +7,8 @@ import typer
 
 from tailchain.cli.output import check_targets, say
 from tailchain.errors import BadInput
+lazy from tailchain.cli.sample_export import STORY, pump_export
+lazy from tailchain.ingest.csv_output import write_csv
 
 
 def register(app: typer.Typer) -> None:
@@ -19,9 +21,6 @@ def sample(
     ),
 ) -> None:
     """Write a made-up export of one pump, to try the other commands on."""
-    from tailchain.cli.sample_export import STORY, pump_export
-    from tailchain.ingest.csv_output import write_csv
-
     check_targets([], [file])
     if file.exists():
         raise BadInput(f"{file} exists already: remove it, or give another name")

@@ -2,16 +2,22 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+lazy import msgspec
+lazy import numpy as np
+lazy import polars as pl
 
 from tailchain.cli.file_options import FileReader, quiet_option, with_file_options
 from tailchain.cli.output import check_targets, say, write_page
 from tailchain.errors import BadInput, TooLarge
-
-if TYPE_CHECKING:
-    from tailchain.web.scan_report import Findings
+lazy from tailchain.detection.table.scan import MAX_COLUMNS, ScanOptions, check_size, scan_table
+lazy from tailchain.ingest.csv_output import write_csv
+lazy from tailchain.ingest.files import Needs
+lazy from tailchain.ingest.files.history import split_at_training_end
+lazy from tailchain.ingest.files.spans import covered, spans_for
+lazy from tailchain.web.scan_report import Findings, render_scan_report
 
 _PRINTED_ROWS = 10
 _REPORTED_ASSETS = 20
@@ -56,13 +62,6 @@ def scan(
     report: Annotated[Path | None, quiet_option("Write charts and fits.", metavar="HTML")] = None,
 ) -> None:
     """Find the outliers in a table, and say why each is one."""
-    from tailchain.detection.table.scan import MAX_COLUMNS, ScanOptions, check_size, scan_table
-    from tailchain.ingest.csv_output import write_csv
-    from tailchain.ingest.files import Needs
-    from tailchain.ingest.files.history import split_at_training_end
-    from tailchain.ingest.files.spans import covered, spans_for
-    from tailchain.web.scan_report import Findings, render_scan_report
-
     check_targets([file, files.exclude], [out, report])
     options = ScanOptions(method, k, metric, gamma, p_threshold, pca, published, seed)
     given = files.options
@@ -102,10 +101,6 @@ def _print(found: Findings) -> None:
 
 def _columns(findings: list[Findings]) -> dict[str, Any]:
     """One row for each of the file's, in its order."""
-    import msgspec
-    import numpy as np
-    import polars as pl
-
     frames = []
     for found in findings:
         scan, table = found.scan, found.table

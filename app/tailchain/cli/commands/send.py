@@ -9,6 +9,9 @@ from tailchain.cli.client import Client, UrlOption
 from tailchain.cli.file_options import FileReader, progress_bar, with_file_options
 from tailchain.cli.output import say
 from tailchain.errors import BadInput
+lazy from tailchain.cli.sending import Sender
+lazy from tailchain.ingest.files import Needs
+lazy from tailchain.ingest.files.history import split_at_training_end
 
 
 def register(app: typer.Typer) -> None:
@@ -25,10 +28,6 @@ def send(
     url: UrlOption = None,
 ) -> None:
     """Post a file to a running service, as readings or as healthy history."""
-    from tailchain.cli.sending import Sender
-    from tailchain.ingest.files import Needs
-    from tailchain.ingest.files.history import split_at_training_end
-
     options = files.options
     if not (files.asset or options.asset_column or options.tag_pattern or files.dry_run):
         raise BadInput("name the asset with --asset, or give --asset-column or --tag-pattern")

@@ -13,6 +13,12 @@ from tailchain.cli.service_options import (
     RedisUrlOption,
 )
 from tailchain.errors import TryAgain
+lazy from tailchain.cli import supervisor
+lazy from tailchain.runtime import prepare_process, run_until_stopped
+lazy from tailchain.settings.config import load_config
+lazy from tailchain.store.heartbeat import beats_on_this_host
+lazy from tailchain.store.redis.link import Link
+lazy from tailchain_workers.refit import work
 
 
 def register(app: typer.Typer) -> None:
@@ -32,9 +38,6 @@ def register(app: typer.Typer) -> None:
         config: ConfigOption = None,
     ) -> None:
         """Run the API and a refit worker, with a Redis of their own unless given one."""
-        from tailchain.cli import supervisor
-        from tailchain.settings.config import load_config
-
         if frozen:
             os.environ["TAILCHAIN_FROZEN"] = "true"  # for the API processes
         supervisor.serve(
@@ -57,25 +60,18 @@ def register(app: typer.Typer) -> None:
         config: ConfigOption = None,
     ) -> None:
         """Run a refit worker alone."""
-        from tailchain.runtime import prepare_process, run_until_stopped
-        from tailchain.settings.config import load_config
-
         settings = load_config(redis_url=redis_url)
         address = settings.redis_address()
         prepare_process()
         if check:
             run_until_stopped(_check_worker(*address))
         else:
-            from tailchain_workers.refit import work
-
+            refits = work(settings)  # imported while the process has its full priority
             os.nice(10)  # a fit can wait, a reading should not
-            run_until_stopped(work(settings))
+            run_until_stopped(refits)
 
 
 async def _check_worker(url: str, password: str | None) -> None:
-    from tailchain.store.heartbeat import beats_on_this_host
-    from tailchain.store.redis.link import Link
-
     link = Link(url, password, may_lose_data=True)  # it only reads
     try:
         if not await beats_on_this_host(link):

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
 
 from tailchain.cli.client import AssetArgument, Client, UrlOption
+lazy from tailchain.words.sentences import duration
 
 AnyAsset = Annotated[str | None, typer.Argument(help="One asset. Without it, the whole fleet.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the API's reply as it is.")]
@@ -37,8 +40,6 @@ def register(app: typer.Typer) -> None:
     @app.command()
     def morning(as_json: JsonFlag = False, url: UrlOption = None) -> None:
         """List the assets that need a person, the most pressing first."""
-        from tailchain.words.sentences import duration  # NumPy is slow to import
-
         with Client(url) as client:
             found = client.get("/v1/morning")
         if as_json:
@@ -105,9 +106,6 @@ def _print_records(records: list[dict[str, Any]], columns: Sequence[str], if_non
 
 
 def _print_table(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
     columns = (Column(name, overflow="fold") for name in header or ("", ""))
     table = Table(*columns, box=None, show_header=header is not None, pad_edge=False)
     for row in rows:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,9 +20,7 @@ from tailchain.python.frames import result_frame
 from tailchain.words.morning import morning_panel
 from tailchain.words.panels import Panel
 from tailchain.words.trends import comparison_panel
-
-if TYPE_CHECKING:
-    from tailchain.web.replay_report import Replayed
+lazy from tailchain.web.replay_report import Replayed, render_replay_report
 
 
 class Targets(NamedTuple):
@@ -87,6 +85,4 @@ class Findings:
         if trends:
             write_csv(trend_columns(self._days), trends)
         if report:
-            from tailchain.web.replay_report import render_replay_report
-
             write_page(report, render_replay_report(file_name, notes, self._replays, overall))

@@ -3,7 +3,6 @@
 import multiprocessing
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tailchain.advice.advice import report_panels
 from tailchain.cli.file_options import progress_bar
@@ -22,9 +21,9 @@ from tailchain.monitor.trends.report import Trends
 from tailchain.python.monitor import Monitor
 from tailchain.words.panels import Panel
 from tailchain.words.trends import trend_panels
+lazy from tailchain.web.replay_report import Replayed
 
-if TYPE_CHECKING:
-    from tailchain.web.replay_report import Replayed
+type _ForReport = Replayed | None  # named in a dataclass, it would be imported at once
 
 _BAR_FROM_ROWS = 5000
 
@@ -40,7 +39,7 @@ class Outcome:
     trends: Trends | None  # if there is a model
     need: Need | None
     tallies: dict[float | None, Tally]  # by budget, the asset's own as None
-    for_report: Replayed | None
+    for_report: _ForReport
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,6 @@ class Trial:
         return judge_failures(self.known_failures or (), run.episodes, *self._span)
 
     def _for_report(self, run: Run, findings: Sequence[Panel]) -> Replayed:
-        from tailchain.web.replay_report import Replayed
-
         times = [part.times for part in self.history]
         advice = report_panels(self.history, self.readings, self.settings, self.asset)
         return Replayed(self.asset, run, self.marks, times, findings, advice)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+lazy from scipy.optimize import minimize_scalar
 
 from tailchain.detection.arrays import Floats
 
@@ -46,8 +47,6 @@ def _shifted(profile: Callable[[Floats], tuple[float, Params]]) -> Estimator:
     """
 
     def estimate(x: Floats) -> Params:
-        from scipy.optimize import minimize_scalar
-
         above = x - x[0]
         best = minimize_scalar(
             lambda log_gap: -profile(above + math.exp(log_gap))[0],

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import platformdirs
 from filelock import FileLock
+lazy import rattler
 
 from tailchain.errors import BadInput, TailchainError
 
@@ -92,8 +93,6 @@ def why_it_stopped(data_dir: Path) -> str:
 
 
 async def _install(release: str, prefix: Path, packages: Path) -> None:
-    import rattler
-
     records = await rattler.solve(
         ["conda-forge"],
         [f"redis-server {release}.*"],
