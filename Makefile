@@ -44,18 +44,24 @@ pins: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --no-header --no-annotate --python-version 3.15 \
 		-o docker/requirements.txt
 
+NEW_ENOUGH = -c 'import sys; sys.version_info >= (3, 15) or sys.exit(f"Tailchain needs Python 3.15, \
+	and {sys.executable} is {sys.version.split()[0]}. Delete .venv, and give make PYTHON=python3.15")'
+
 $(BIN)/uv:
+	@$(PYTHON) $(NEW_ENOUGH)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --disable-pip-version-check uv
 
 INSTALL = $(BIN)/uv pip install -q --compile-bytecode -p $(BIN)/python -e
 
 .venv/installed: pyproject.toml | $(BIN)/uv
+	@$(BIN)/python $(NEW_ENOUGH)
 	$(INSTALL) .
 	$(BIN)/python -m compileall -q app workers
 	touch $@
 
 .venv/installed-test .venv/installed-bench: .venv/installed-%: pyproject.toml | $(BIN)/uv
+	@$(BIN)/python $(NEW_ENOUGH)
 	$(INSTALL) '.[$*]'
 	$(BIN)/python -m compileall -q app workers
 	touch $@
