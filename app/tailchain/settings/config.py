@@ -18,7 +18,7 @@ from pydantic_settings import (
 from tailchain.errors import BadInput
 from tailchain.ingest.assembly.mapping import Mapping
 from tailchain.monitor.settings import AssetSettings, Name
-from tailchain.settings.layers import AssetLayer, GroupLayer, Layer, check_labels, explain
+from tailchain.settings.layers import AssetLayer, GroupLayer, Layer, check_labels, explain, resolve
 from tailchain.settings.mqtt import MqttSettings
 
 _DEFAULT_FILE = Path("tailchain.toml")
@@ -86,6 +86,10 @@ class Config(BaseSettings, AssetSettings):
 
     def asset_defaults(self) -> Layer:
         return self.model_dump(mode="json", include=set(AssetSettings.model_fields))
+
+    def group_and_settings(self, asset: str) -> tuple[str | None, AssetSettings]:
+        """With no service to ask, they come from the flags, variables and file alone."""
+        return resolve(asset, self.asset_defaults(), self.groups, self.assets.get(asset, {}))
 
     def redis_address(self) -> tuple[str, str | None]:
         """The URL and password of a Redis that must have been given."""

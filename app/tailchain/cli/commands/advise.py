@@ -16,7 +16,6 @@ lazy from tailchain.ingest.files import Needs
 lazy from tailchain.ingest.files.history import split_at_training_end
 lazy from tailchain.python.monitor import Monitor
 lazy from tailchain.settings.config import load_config
-lazy from tailchain.settings.layers import resolve
 
 
 def register(app: typer.Typer) -> None:
@@ -40,8 +39,7 @@ def advise(
         excluded = files.spans(files.exclude, assets)
 
         def plan(asset: str) -> Callable[[], Advice]:
-            own, table = config.assets.get(asset, {}), assets[asset]
-            settings = resolve(asset, config.asset_defaults(), config.groups, own)[1]
+            table, settings = assets[asset], config.group_and_settings(asset)[1]
             past = table[split_at_training_end(table.outline, files.options)[0]]
             history = files.healthy(asset, past, excluded).whole().readings
             return partial(Monitor(settings, asset=asset).advise_readings, history)

@@ -9,7 +9,6 @@ from tailchain.ingest.files import SpooledTable
 from tailchain.ingest.files.history import split_at_training_end
 from tailchain.ingest.files.spans import Span, spans_for
 from tailchain.settings.config import Config
-from tailchain.settings.layers import resolve
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,8 @@ class Plan:
     known_failures: list[Span] | None
 
     def trial(self, asset: str) -> Trial:
-        config, files, failures = self.config, self.files, self.known_failures
-        own = config.assets.get(asset, {})
-        group, settings = resolve(asset, config.asset_defaults(), config.groups, own)
+        files, failures = self.files, self.known_failures
+        group, settings = self.config.group_and_settings(asset)
         past, rest = self._split(asset)
         learnt = [files.healthy(name, part, self.excluded) for name, part in past.items()]
         table = rest.whole()
