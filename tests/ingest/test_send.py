@@ -1,6 +1,11 @@
+import gc
+import json
+import sys
+
 import numpy as np
 import polars as pl
 
+from tailchain.cli.client import Client
 from tests import machine
 from tests.service import tailchain
 
@@ -38,6 +43,19 @@ def test_a_fault_late_in_the_file_sends_nothing(service, tmp_path):
     assert done.returncode == 1
     assert "line 3002, column 'time'" in done.stderr
     assert service.http.get("/v1/assets/unsent").status_code == 404
+
+
+def test_a_body_is_freed_once_it_is_posted(service):
+    """With no help from the garbage collector, which a command runs rarely."""
+    body = json.dumps({"values": dict.fromkeys(machine.SENSORS, 1)}).encode()
+    holders = sys.getrefcount(body)
+    gc.disable()
+    try:
+        with Client(service.url) as client:
+            client.post(Client.asset_path("freed", "readings"), content=body)
+            assert sys.getrefcount(body) == holders
+    finally:
+        gc.enable()
 
 
 def test_a_dry_run_needs_no_service(tmp_path):
