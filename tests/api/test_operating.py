@@ -266,7 +266,8 @@ def test_the_commands(service, machine, tmp_path):
     assert json.loads(run("score", name, *(f"{each}=10" for each in SENSORS)))["p_value"] > 0
     assert "Set shadow to yes" in run("log", name)
     run("export", name, file)
-    run("delete", name, "--yes")
+    run("delete", name, "--yes", "--note", "Sold for scrap")
+    assert "Sold for scrap" in service.http.get("/v1/actions").text
     assert "no asset named" in service.cli("freeze", name).stderr
     run("import", name, file)
     assert "episode.verdict fault" in " ".join(run("status", name).split())

@@ -98,13 +98,14 @@ def register(app: typer.Typer) -> None:
     def delete(
         asset: AssetArgument,
         yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+        note: NoteOption = "",
         url: UrlOption = None,
     ) -> None:
         """Remove an asset and everything learnt about it."""
         if not yes:
             typer.confirm(f"Delete {asset} and everything learnt about it?", abort=True)
         with Client(url) as client:
-            client.request("DELETE", client.asset_path(asset))
+            client.request("DELETE", client.asset_path(asset), params={"note": note})
         print(f"Deleted {asset}")
 
 
