@@ -1,7 +1,7 @@
 import copy
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -127,6 +127,16 @@ def test_accepted_behaviour_stops_alarming_until_that_is_undone(alarmed):
     assert not alarmed.run(frame_of(machine.table(60, 1200, pressure=20), 1200))["alarm"].any()
     alarmed.undo()
     assert alarmed.run(frame_of(machine.table(60, 1260, pressure=20), 1260))["alarm"][-1]
+
+
+def test_an_earlier_action_is_undone_by_its_entry_in_the_log(alarmed):
+    alarmed.accept(1)
+    start = datetime.fromtimestamp(machine.START, UTC)
+    alarmed.exclude(start, start + timedelta(seconds=50))
+    accepted, _ = alarmed.log
+    alarmed.undo("A fault after all", entry=accepted.id)
+    assert (alarmed.log[-1].undoes, alarmed.log[-1].note) == (accepted.id, "A fault after all")
+    assert alarmed.run(frame_of(machine.table(60, 1200, pressure=20), 1200))["alarm"][-1]
 
 
 def test_a_copy_can_try_an_action_and_leave_the_original_alone(alarmed):

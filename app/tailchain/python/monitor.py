@@ -31,9 +31,9 @@ from tailchain.monitor.replay import Replay
 from tailchain.monitor.results import CONTRIBUTION, RESULT, Results
 from tailchain.monitor.run import Run
 from tailchain.monitor.settings import AssetSettings
-from tailchain.monitor.trends.common import GroupComparison, Member, common_causes
+from tailchain.monitor.state import LogEntry
+from tailchain.monitor.trends.common import GroupComparison, Member
 from tailchain.monitor.trends.report import TrendRow, Trends
-from tailchain.monitor.trends.siblings import compare_siblings
 from tailchain.monitor.trends.summary import SensorTrend
 from tailchain.monitor.wording import listed
 from tailchain.python.frames import (
@@ -169,6 +169,11 @@ class Monitor:
         return [EpisodeView.of(self.asset, each) for each in self._replay.episodes]
 
     @property
+    def log(self) -> Sequence[LogEntry]:
+        """The latest actions, oldest first, each with the `id` that `undo` takes."""
+        return self._replay.state.archive.log
+
+    @property
     def need(self) -> Need | None:
         """Why it needs a person now, if it does. Sort several by `rank` for a morning's list."""
         with _threads().limit(limits=1):
@@ -196,8 +201,7 @@ class Monitor:
             raise BadInput("give each Monitor its own name, with `asset=`")
         judged = [each.asset for each in (self, *siblings) if each.model]
         members = [Member.of(name, trends[name][1], trends[name][0]) for name in judged]
-        differences = compare_siblings({name: own.profile for name, (own, _) in trends.items()})
-        return GroupComparison(len(trends), differences, common_causes(members))
+        return GroupComparison.of({name: own.profile for name, (own, _) in trends.items()}, members)
 
     def acknowledge(self, episode: int, note: str = "") -> None:
         """Mark an episode as seen."""
@@ -244,9 +248,9 @@ class Monitor:
         details = {} if run_in_seconds is None else {"run_in_seconds": run_in_seconds}
         self._act("overhaul", note, **details)
 
-    def undo(self, note: str = "") -> None:
-        """Undo the last action that changed what is learnt."""
-        self._act("undo", note)
+    def undo(self, note: str = "", *, entry: int | None = None) -> None:
+        """Undo the `entry` of `log` with that id, or else the last change to what is learnt."""
+        self._act("undo", note, entry=entry)
 
     def plot(self, sensors: Sequence[str] | None = None) -> go.Figure:
         """Chart the scores and episodes, and some sensors: by default, the responsible ones."""

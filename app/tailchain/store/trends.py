@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from tailchain.errors import NotFound, TryAgain, Unreadable
 from tailchain.monitor.state import State
-from tailchain.monitor.trends.common import GroupComparison, common_causes
+from tailchain.monitor.trends.common import GroupComparison
 from tailchain.monitor.trends.report import Trends, trends_now
-from tailchain.monitor.trends.siblings import Profile, compare_siblings
+from tailchain.monitor.trends.siblings import Profile
 from tailchain.store.fleet import Fleet
 from tailchain.store.overview import Overview
 from tailchain.store.schema.codec import decode
@@ -44,9 +44,8 @@ async def compare_group(fleet: Fleet, group: str) -> GroupComparison:
         names = [each.name for each in own[start : start + _AT_ONCE]]
         found = await asyncio.gather(*(_profile(fleet, name) for name in names))
         profiles.update(zip(names, found, strict=True))
-    causes = common_causes([member for each in own if (member := each.member)])
-    differences = await asyncio.to_thread(compare_siblings, profiles)
-    return GroupComparison(len(own), differences, causes)
+    members = [member for each in own if (member := each.member)]
+    return await asyncio.to_thread(GroupComparison.of, profiles, members)
 
 
 async def _profile(fleet: Fleet, asset: str) -> Profile:

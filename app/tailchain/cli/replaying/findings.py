@@ -13,9 +13,9 @@ from tailchain.cli.replaying.trial import Outcome
 from tailchain.ingest.csv_output import write_csv
 from tailchain.monitor.episode_view import EpisodeView, episode_columns
 from tailchain.monitor.morning import Need
-from tailchain.monitor.trends.common import Member, common_causes
+from tailchain.monitor.trends.common import GroupComparison, Member
 from tailchain.monitor.trends.report import TrendRow, trend_columns
-from tailchain.monitor.trends.siblings import Profile, compare_siblings
+from tailchain.monitor.trends.siblings import Profile
 from tailchain.python.frames import result_frame
 from tailchain.words.morning import morning_panel
 from tailchain.words.panels import Panel
@@ -65,9 +65,10 @@ class Findings:
         if len(self._tallies) > 1 or (self._tallies and with_failures and several):
             panels.append(budgets_panel(self._tallies, with_failures=with_failures))
         for group, own in self._groups.items():
-            if differences := compare_siblings({member.asset: each for member, each in own}):
-                causes = common_causes([member for member, _ in own])
-                panels.append(comparison_panel(group, differences, causes))
+            profiles = {member.asset: profile for member, profile in own}
+            found = GroupComparison.of(profiles, [member for member, _ in own])
+            if found.differences:
+                panels.append(comparison_panel(group, found.differences, found.common_causes))
         return panels
 
     def morning(self) -> list[Panel]:

@@ -1,14 +1,14 @@
 """When most of a group moves the same way on one sensor, the cause is one that they share."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 from typing import Literal, NamedTuple
 
 from tailchain.monitor.episodes import Episode
 from tailchain.monitor.trends.report import Trends
-from tailchain.monitor.trends.siblings import Difference
+from tailchain.monitor.trends.siblings import Difference, Profile, compare_siblings
 from tailchain.monitor.trends.summary import MOST_SENSORS, SensorTrend
 from tailchain.monitor.trends.tables import HOUR
 
@@ -42,6 +42,11 @@ class GroupComparison:
     assets: int
     differences: list[Difference]
     common_causes: list[CommonCause]
+
+    @staticmethod
+    def of(profiles: Mapping[str, Profile], members: Sequence[Member]) -> GroupComparison:
+        """Every machine has a profile, if only an empty one. The members are those with a model."""
+        return GroupComparison(len(profiles), compare_siblings(profiles), common_causes(members))
 
 
 class _Move(NamedTuple):
