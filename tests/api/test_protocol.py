@@ -13,6 +13,7 @@ from tests.store.steps import in_loop
 
 PATIENCE = 0.2
 LARGE = 24 * 2**20
+GET_LARGE = b"GET /large HTTP/1.1\r\nhost: local\r\n\r\n"
 
 
 @asynccontextmanager
@@ -49,24 +50,25 @@ async def connection():
         (b"", b"\r\n"),
         (b"POST /write HTTP/1.1\r\nhost: local", b""),
         (b"POST /write HTTP/1.1\r\nhost: local", b"x"),
-        (b"POST /absent HTTP/1.1\r\ncontent-length: 999999\r\n\r\n", b"x"),
-        (b"GET /large HTTP/1.1\r\n\r\n", b""),
-        (b"GET /large HTTP/1.1\r\n\r\n" * 3, b""),
+        (b"POST /absent HTTP/1.1\r\nhost: local\r\ncontent-length: 999999\r\n\r\n", b"x"),
+        (GET_LARGE, b""),
+        (GET_LARGE * 3, b""),
     ],
 )
 @in_loop
-async def test_a_client_that_trickles_or_stops_reading_is_dropped(opening, drip):
+async def test_a_client_that_trickles_or_stops_reading_is_dropped(opening, drip, caplog):
     async with connection() as (_, writer, connections):
         writer.write(opening)
         while connections:
             writer.write(drip)
             await asyncio.sleep(PATIENCE / 10)
+    assert "Invalid HTTP request" not in caplog.text
 
 
 @in_loop
 async def test_a_slow_reader_gets_its_whole_reply():
     async with connection() as (reader, writer, _):
-        writer.write(b"GET /large HTTP/1.1\r\n\r\n")
+        writer.write(GET_LARGE)
         await reader.readuntil(b"\r\n\r\n")
         for _ in range(24):
             assert await reader.readexactly(LARGE // 24) == bytes(LARGE // 24)

@@ -43,8 +43,8 @@ class Host:
 
     def _python(self):
         """An interpreter that the image's user may run."""
-        for python in (Path(sys.base_prefix, "bin", "python3"), Path("/usr/bin/python3")):
-            probe = [python, "-c", "import ensurepip, tomllib"]
+        for python in (Path(sys.base_prefix, "bin/python3").resolve(), Path("/usr/bin/python3")):
+            probe = [python, "-c", "import ensurepip, sys; assert sys.version_info >= (3, 15)"]
             try:
                 subprocess.run(probe, check=True, capture_output=True, cwd="/", **self.user)
             except OSError, subprocess.CalledProcessError:

@@ -4,6 +4,7 @@ import dataclasses
 import typing
 
 import msgspec
+from numpy.typing import NDArray
 
 from tailchain.ingest.assembly.timeline import Timeline
 from tailchain.monitor.learning.model import Model
@@ -26,7 +27,7 @@ def fields_of(kind):
         or hasattr(kind, "_fields")
     ):
         return {name: fields_of(hint) for name, hint in typing.get_type_hints(kind).items()}
-    if "ndarray" in str(kind)[:16].lower():
+    if typing.get_origin(kind) is NDArray:
         return "array"
     return [fields_of(part) for part in typing.get_args(kind)] or getattr(
         kind, "__name__", str(kind)
