@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tailchain.cli.output import say
-from tailchain.cli.process import tune_process
+from tailchain.cli.process import import_scipy_sparingly, tune_process
 from tailchain.errors import BadInput
 lazy from tailchain.ingest.files import SpooledTable
 
@@ -84,3 +84,4 @@ def _serve_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # without a traceback from each
     threading.Thread(target=end_with_parent, daemon=True).start()
     tune_process()
+    import_scipy_sparingly()

@@ -9,6 +9,7 @@ import typer
 
 from tailchain.cli.file_options import FileReader, with_file_options
 from tailchain.cli.output import say
+from tailchain.cli.process import import_scipy_sparingly
 from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
 lazy from tailchain.advice.advice import Advice
 lazy from tailchain.cli.parallel import EachAsset
@@ -31,6 +32,7 @@ def advise(
     false_alarms_per_month: BudgetOption = None,
 ) -> None:
     """Say how fit a file is as history, and which settings suit it."""
+    import_scipy_sparingly()
     config = load_config(
         context=context, running_when=running_when, false_alarms_per_month=false_alarms_per_month
     )

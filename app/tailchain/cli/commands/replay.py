@@ -9,6 +9,7 @@ import typer
 
 from tailchain.cli.file_options import FileReader, quiet_option, with_file_options
 from tailchain.cli.output import check_targets, say
+from tailchain.cli.process import import_scipy_sparingly
 from tailchain.cli.setting_options import BudgetOption, ContextOption, RunningOption
 from tailchain.errors import BadInput
 lazy from tailchain.cli.parallel import EachAsset
@@ -61,6 +62,7 @@ def replay(
     """Monitor a file as the service would, and print its episodes."""
     if sum(map(bool, (history, train_rows, files.options.train_until))) > 1:
         raise BadInput("give only one of --history, --train-rows and --train-until")
+    import_scipy_sparingly()
     targets = Targets(out, episodes, trends, report)
     check_targets([file, history, events, files.exclude], list(targets))
     config = load_config(
