@@ -128,5 +128,6 @@ def certificates(folder):
         else:
             command += ["-CA", files["ca"], "-CAkey", files["ca_key"]]
             command += ["-addext", "subjectAltName=IP:127.0.0.1"]
+            command += ["-addext", "basicConstraints=CA:FALSE"]
         subprocess.run(command, check=True, capture_output=True)
     return files

@@ -7,6 +7,7 @@ import polars as pl
 
 from tailchain.cli.client import Client
 from tests import machine
+from tests.ingest.samples import TOKEN
 from tests.service import tailchain
 
 
@@ -45,8 +46,9 @@ def test_a_fault_late_in_the_file_sends_nothing(service, tmp_path):
     assert service.http.get("/v1/assets/unsent").status_code == 404
 
 
-def test_a_body_is_freed_once_it_is_posted(service):
+def test_a_body_is_freed_once_it_is_posted(service, monkeypatch):
     """With no help from the garbage collector, which a command runs rarely."""
+    monkeypatch.setenv("TAILCHAIN_TOKEN", TOKEN)
     body = json.dumps({"values": dict.fromkeys(machine.SENSORS, 1)}).encode()
     holders = sys.getrefcount(body)
     gc.disable()
