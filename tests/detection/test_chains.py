@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tailchain.detection.chains.pcod import CHAIN_K, choose_gamma, find_chains, link_ratios
+from tailchain.detection.chains.pcod import CHAIN_K, Graph, choose_gamma, find_chains, link_ratios
 from tailchain.detection.search.neighbours import Index
 
 
@@ -61,7 +61,8 @@ def test_new_healthy_readings_join_and_far_ones_never_do(kind, sensors):
         points = healthy(kind, rng, 4000, sensors)
         points = (points - points.mean(axis=0)) / points.std(axis=0)
         part, whole = Index(points[:2000], "euclidean"), Index(points[:2500], "euclidean")
-        gamma = choose_gamma(*part.search_self(CHAIN_K), *part.search(points[2000:2500], CHAIN_K))
+        graph = Graph(*part.search_self(CHAIN_K))
+        gamma = choose_gamma(graph, *part.search(points[2000:2500], CHAIN_K))
         reach = find_chains(*whole.search_self(CHAIN_K), gamma).reach
         shares.append(
             np.mean(link_ratios(reach, *whole.search(points[2500:], CHAIN_K), CHAIN_K) <= gamma)

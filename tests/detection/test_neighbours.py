@@ -45,6 +45,13 @@ def test_ties_go_to_the_earlier_point_and_a_point_is_not_its_own_neighbour(metri
     np.testing.assert_allclose(distances, slow_distances)
 
 
+def test_ties_across_several_shelves_go_to_the_earlier_point(metric):
+    points = np.random.default_rng(0).integers(-2, 2, size=(13_000, 2)).astype(float)
+    queries = np.vstack([points[:30], points[:30] + 0.5])
+    found = Index(points, metric).search(queries, 7)[1]
+    np.testing.assert_array_equal(found, slow_search(points, queries, 7, metric)[1])
+
+
 @pytest.mark.kernel
 def test_a_result_does_not_depend_on_its_batch(metric):
     rng = np.random.default_rng(1)

@@ -1,5 +1,7 @@
 """The mixture, the averages and the record's thresholds, against slow and obvious twins."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -40,6 +42,27 @@ def test_each_sensor_is_predicted_from_whichever_others_are_present():
     rows[np.random.default_rng(2).random(rows.shape) < 0.3] = np.nan
     slowly = [[expected_slowly(mixture, row, sensor) for sensor in range(4)] for row in rows]
     np.testing.assert_allclose(mixture.predict(rows).expected, slowly, atol=1e-8)
+
+
+@pytest.mark.kernel
+def test_a_mixture_finds_the_clouds_that_the_rows_came_from():
+    random, shape = np.random.default_rng(3), np.array([[1.0, 0.8], [0.0, 0.6]])
+    clouds = random.normal(size=(900, 2)) @ shape, random.normal([9, -9], size=(300, 2))
+    mixture = fit_mixture(np.vstack(clouds), np.zeros(2), replace(TUNING, parts=2, ridge=0))
+    for cloud, part in zip(clouds, np.argsort(mixture.means[:, 0]), strict=True):
+        points = (cloud - mixture.centre) / mixture.unit
+        covariance = np.linalg.inv(mixture.precisions[part])
+        share = np.exp(mixture.log_weights[part]) * np.sqrt(np.linalg.det(covariance))
+        np.testing.assert_allclose(mixture.means[part], points.mean(axis=0), atol=1e-4)
+        np.testing.assert_allclose(covariance, np.cov(points.T), atol=5e-4)
+        assert share == pytest.approx(len(cloud) / 1200, abs=1e-4)
+
+
+def test_a_far_reading_of_many_sensors_is_predicted_without_overflow():
+    rows = np.random.default_rng(4).normal(size=(1600, 60))
+    mixture = fit_mixture(rows, np.zeros(60), TUNING)
+    assert len(mixture.means) > 1
+    assert np.isfinite(mixture.predict(rows[:3] * [[1], [1e6], [1e30]])).all()
 
 
 def test_a_curved_relation_leaves_small_residuals_and_a_loss_shows():

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tailchain.detection.arrays import Floats, kernel
+from tailchain.detection.columns import by_column
 
 _COARSEST = 4.0  # spreads; a rounder value is a setting or a stop, not a rounding
 _FINEST = 1e-7  # of a value; float32 keeps no more
@@ -15,31 +16,35 @@ _SWEEPS = 8
 
 def decimal_steps(values: Floats, spreads: Floats, share: float) -> Floats:
     """For each sensor, the coarsest decimal step that this share of its values is rounded to."""
-    steps = np.empty(values.shape)
-    _decimal_steps(np.ascontiguousarray(values), spreads, steps)
-    ordered, counts = np.sort(steps, axis=0), (values != 0).sum(axis=0)  # zeros sort last, as NaN
-    found: Floats = ordered[
-        ((1 - share) * counts).astype(np.int64).clip(max=len(values) - 1), np.arange(len(counts))
-    ]
+    columns = by_column(values)
+    steps = np.empty(columns.shape)
+    _decimal_steps(columns, spreads, steps)
+    steps.sort()  # zeros sort last, as NaN
+    ranks = ((1 - share) * (columns != 0).sum(axis=1)).astype(np.int64)
+    found: Floats = steps[np.arange(len(steps)), np.minimum(ranks, len(values) - 1)]
     return np.nan_to_num(found)
 
 
 def telling_steps(values: Floats, spreads: Floats) -> Floats:
     """The finest step that would disturb a model which leaves these spreads, and is no chance."""
-    usual = decimal_steps(values, values.std(axis=0), 0.5)
-    usual = np.where(usual > 0, usual, _FINEST * np.abs(values).max(axis=0))
+    columns = by_column(values)
+    usual = decimal_steps(columns.T, columns.std(axis=1), 0.5)
+    usual = np.where(usual > 0, usual, _FINEST * np.abs(columns).max(axis=1))
     steps: Floats = 10.0 ** np.ceil(np.log10(np.maximum(spreads, _NO_CHANCE * usual)) - 1e-9)
     return steps
 
 
 @kernel
-def _decimal_steps(values: Floats, spreads: Floats, steps: Floats) -> None:
-    for row in range(len(values)):
-        for sensor in range(len(spreads)):
-            value, steps[row, sensor] = values[row, sensor], np.nan
+def _decimal_steps(columns: Floats, spreads: Floats, steps: Floats) -> None:
+    finest = 0.0
+    for sensor in range(len(spreads)):
+        for row in range(columns.shape[1]):
+            value, steps[sensor, row] = columns[sensor, row], np.nan
             if abs(value) > 1e-30:
-                finest = 10.0 ** math.ceil(math.log10(abs(value) * _FINEST * 100))
-                steps[row, sensor] = rounding_of(value, finest, spreads[sensor])
+                least = abs(value) * _FINEST * 100
+                if not 0.1001 * finest < least <= finest:  # Most are in the last one's decade.
+                    finest = 10.0 ** math.ceil(math.log10(least))
+                steps[sensor, row] = rounding_of(value, finest, spreads[sensor])
 
 
 @kernel

@@ -47,7 +47,7 @@ def smallest_chain(k: int) -> int:
 
 def find_chains(distances: Floats, indices: Ints, gamma: float) -> Chains:
     """Chain the points of a neighbour graph, as `Index.search_self` gives it."""
-    return _Graph(distances, indices).chains(gamma)
+    return Graph(distances, indices).chains(gamma)
 
 
 def published_chains(pool: Pool, k: int, gamma: float, seed: int = 0) -> Chains:
@@ -85,16 +85,13 @@ def fill_link_ratios(
                 ratios[point] = min(ratios[point], distances[point, rank] / mean_link)
 
 
-def choose_gamma(
-    distances: Floats, indices: Ints, held_out_distances: Floats, held_out_indices: Ints
-) -> float:
+def choose_gamma(graph: Graph, held_out_distances: Floats, held_out_indices: Ints) -> float:
     """About the smallest gamma at which `JOINING_SHARE` of held-out healthy points join a chain."""
-    graph = _Graph(distances, indices)
     low, high = GAMMA_RANGE
     for _ in range(7):
         gamma = math.sqrt(low * high)
         reach = graph.chains(gamma).reach
-        ratios = link_ratios(reach, held_out_distances, held_out_indices, distances.shape[1])
+        ratios = link_ratios(reach, held_out_distances, held_out_indices, graph.k)
         if np.count_nonzero(ratios <= gamma) >= JOINING_SHARE * len(ratios):
             high = gamma
         else:
@@ -121,7 +118,7 @@ def typical_gamma(distances: Floats, indices: Ints) -> float:
     return float(np.clip(gamma, GAMMA_RANGE[0], PAPER_GAMMA))
 
 
-class _Graph:
+class Graph:
     """Links in both directions: in many dimensions, many ordinary points are nobody's neighbour."""
 
     def __init__(self, distances: Floats, indices: Ints) -> None:
@@ -146,14 +143,14 @@ class _Graph:
         # On coarse sensors such a pile is an ordinary value, though the graph cannot see past it.
         coarse = np.mean(apart < k) > _COARSE_SHARE
         self._smallest = np.where(coarse & (apart == 0), 1, smallest)
-        self._k = k
+        self.k = k
 
     def chains(self, gamma: float) -> Chains:
         count = len(self._starts)
         labels, mean_links = np.full(count, -1), np.empty(count)
         _grow_chains(
             None, np.arange(count), np.zeros(count, np.int32), self._offsets, self._targets,
-            self._lengths, self._starts, self._first_links, self._smallest, self._k, float(gamma),
+            self._lengths, self._starts, self._first_links, self._smallest, self.k, float(gamma),
             np.zeros(count), labels, mean_links,
         )  # fmt: skip
         return Chains.from_labels(labels, mean_links)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.columns import quantiles
 from tailchain.detection.search.neighbours import Index
 from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Sample
@@ -18,7 +19,7 @@ _PASSES = 3
 
 def without_wild_rows(values: Floats, room: float) -> Floats:
     """Wild is further from a sensor's central range than `room` times its width."""
-    low, high = np.quantile(values, [0.02, 0.98], axis=0)
+    low, high = quantiles(values, [0.02, 0.98])
     margin = np.where(high > low, room * (high - low), np.inf)
     tame = ((low - margin <= values) & (values <= high + margin)).all(axis=1)
     return values[tame] if tame.mean() > 0.5 else values
@@ -44,11 +45,11 @@ def fill_holes(sample: Sample) -> Sample:
 
 
 def _points(sample: Sample, fitted_on: Bools, tuning: Tuning) -> Floats:
-    centre = centre_of(sample.values[fitted_on])
+    centre = centre_of(sample.values.compress(fitted_on, 0))
     values = centred(sample.values, centre)
-    resolution = resolutions(values[fitted_on])
-    blocks = np.zeros(int(fitted_on.sum()), np.int64)
-    covariance = Scatter(values[fitted_on], blocks, resolution, tuning.most_modes).covariance()
+    own = values.compress(fitted_on, 0)
+    resolution, blocks = resolutions(own), np.zeros(len(own), np.int64)
+    covariance = Scatter(own, blocks, resolution, tuning.most_modes).covariance()
     floor = np.diag(noise_floor(centre, resolution) ** 2)
     return whitening(covariance, floor, len(blocks), resolution).project(values)
 
@@ -74,7 +75,7 @@ def curate(sample: Sample, k: int, spikes: Bools, tuning: Tuning) -> Bools:
     for _ in range(_PASSES):  # A wild value stretches the space, and so hides milder ones.
         trusted = keep & ~spikes
         points = _points(sample, trusted, tuning)
-        index = Index(points[trusted], "euclidean")
+        index = Index(points.compress(trusted, 0), "euclidean")
         distances = np.zeros(len(sample))
         own = index.search_self(max(_COMPANY, k))[0]
         distances[trusted] = own[:, k - 1]
@@ -87,10 +88,10 @@ def curate(sample: Sample, k: int, spikes: Bools, tuning: Tuning) -> Bools:
     # A rare mode is thinly covered by the regular rows, but dense once the others are counted.
     others = np.flatnonzero(~keep & ~spikes)
     reach = index.search(points[others], own.shape[1])[0][:, -1]
-    uncovered = reach > np.quantile(own[:, -1], 0.99)
+    uncovered = reach > quantiles(own[:, -1], [0.99])
     others, reach = others[uncovered], reach[uncovered]
     if len(others):
-        pool = Index(points[np.append(np.flatnonzero(keep), others)], "euclidean")
+        pool = Index(points.take(np.append(np.flatnonzero(keep), others), 0), "euclidean")
         company = pool.search(points[others], k + 1)[0][:, -1]
         keep[others[company < np.minimum(reach / 2, 2 * limit)]] = True
     return keep

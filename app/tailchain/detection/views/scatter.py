@@ -1,10 +1,12 @@
 """How healthy readings spread: within their operating modes, and block by block in time."""
 
 from collections import deque
+from itertools import pairwise
 
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.columns import by_column, group_means, group_sums
 
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
 _SMALLEST_MODE = 10
@@ -18,12 +20,12 @@ class Scatter:
 
     def __init__(self, values: Floats, blocks: Ints, resolution: Floats, most_modes: int) -> None:
         modes = find_modes(values, resolution, most_modes)
-        means = [values.compress(modes == each, 0).mean(axis=0) for each in range(modes.max() + 1)]
-        residuals = np.subtract(values, np.take(means, modes, 0), order="C")
-        parts = np.split(residuals, np.flatnonzero(np.diff(blocks)) + 1)
-        self._blocks = np.unique(blocks)
-        self._counts = np.array([len(part) for part in parts])
-        self._sums = np.array([part.sum(axis=0) for part in parts])
+        residuals = values - group_means(modes, values, modes.max() + 1).take(modes, 0)
+        counts = np.bincount(blocks)
+        self._blocks = np.flatnonzero(counts)
+        self._counts = counts[self._blocks]
+        self._sums = group_sums(blocks, residuals, len(counts))[self._blocks]
+        parts = (residuals[start:end] for start, end in pairwise([0, *self._counts.cumsum()]))
         self._squares = np.array([part.T @ part for part in parts])
         # Without this, a sensor that is constant in some blocks can get a negative variance.
         self._rounding = np.diag(1e-12 * np.einsum("bii->i", self._squares) / len(values))
@@ -33,13 +35,11 @@ class Scatter:
         """Without any one block. Every space allows for so few, or their distances would differ."""
         return int(self._counts.sum() - self._counts.max())
 
-    def rows(self, without: int = -1) -> int:
-        return int(self._counts[self._blocks != without].sum())
-
     def covariance(self, without: int = -1) -> Floats:
-        kept, rows = self._blocks != without, self.rows(without)
-        mean = self._sums[kept].sum(axis=0) / rows
-        covariance: Floats = self._squares[kept].sum(axis=0) / rows - np.outer(mean, mean)
+        kept = self._blocks != without
+        weights = kept / (kept @ self._counts)
+        mean = weights @ self._sums
+        covariance: Floats = self._squares.T @ weights - mean[:, None] * mean
         covariance += self._rounding
         return covariance
 
@@ -50,7 +50,7 @@ class Scatter:
         """
         total = self.covariance() + np.diag(floor**2)
         unit = np.sqrt(total.diagonal())
-        means = self._sums / np.sqrt(self._counts * self.rows())[:, None] / unit
+        means = self._sums / np.sqrt(self._counts * self._counts.sum())[:, None] / unit
         together = means * np.sqrt(_room((means**2).sum(axis=0)))
         precision = np.linalg.inv(total / np.outer(unit, unit) + 1e-6 * np.eye(len(unit)))
         unexplained = ((means @ precision) ** 2).sum(axis=0) / precision.diagonal()
@@ -68,9 +68,17 @@ def _room(between_blocks: Floats) -> Floats:
 
 def resolutions(values: Floats) -> Floats:
     """Each sensor's smallest step, or zero if it never moved."""
-    steps = np.diff(np.sort(np.ascontiguousarray(values.T, np.float32)))
-    smallest = steps.min(axis=1, where=steps > 0, initial=np.inf).astype(np.float64)
+    steps = np.diff(_in_order(values))
+    steps[steps == 0] = np.inf
+    smallest = np.fmin.reduce(steps, axis=1, initial=np.inf).astype(np.float64)
     return np.where(np.isfinite(smallest), smallest, 0.0)
+
+
+def _in_order(values: Floats) -> Floats:
+    """By sensor and rank."""
+    ordered = by_column(values.astype(np.float32))
+    ordered.sort()
+    return ordered
 
 
 def noise_floor(centre: Floats, resolution: Floats) -> Floats:
@@ -100,25 +108,29 @@ def _cut(values: Floats, resolution: Floats) -> Bools | None:
     places = len(values) - 2 * _SMALLEST_MODE - strays + 2
     if places < 1:
         return None
-    ordered = np.sort(np.ascontiguousarray(values.T, np.float32))
+    ordered = _in_order(values)
 
     def side(offset: int) -> Floats:
         return ordered[:, _SMALLEST_MODE - 1 + offset :][:, :places]
 
     low, high, near = side(0), side(strays), _SMALLEST_MODE // 2
     gaps, extent = high - low, high[:, -1:] - low[:, :1]
+    least = np.maximum(3 * resolution[:, None], _MODE_GAP * extent)
+    if (gaps.max(axis=1, keepdims=True) <= least).all():
+        return None
     # Rows crowd on both sides of a true gap; in a long tail they are sparse anyway.
     sparseness = np.maximum(low - side(-near), side(strays + near) - high)
-    least = np.maximum(3 * resolution[:, None], _MODE_GAP * extent)
     sensors, at = np.nonzero((gaps > least) & (gaps > 2 * sparseness))
     if not len(at):
         return None
     widest = (gaps[sensors, at] / extent[sensors, 0]).argmax()
     cell = sensors[widest], at[widest]
     upper: Bools = values[:, cell[0]] > low[cell] + gaps[cell] / 2
-    one, other = values.compress(upper, 0), values.compress(~upper, 0)
-    if not (len(one) and len(other)):
+    if upper.all() or not upper.any():
         return None
-    apart = (one.mean(axis=0) - other.mean(axis=0)) ** 2 > 4 * (one.var(axis=0) + other.var(axis=0))
+    sides = upper.astype(np.int64)
+    means = group_means(sides, values, 2)
+    variances = group_means(sides, (values - means.take(sides, 0)) ** 2, 2)
+    apart = (means[0] - means[1]) ** 2 > 4 * variances.sum(axis=0)
     # A gap in one sensor alone is more likely its coarse steps.
     return upper if apart.sum() >= 2 else None

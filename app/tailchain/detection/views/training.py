@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
-from tailchain.detection.chains.pcod import CHAIN_K, choose_gamma, find_chains
+from tailchain.detection.chains.pcod import CHAIN_K, Graph, choose_gamma
+from tailchain.detection.columns import by_column, quantiles
 from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Detector, Sample
 from tailchain.detection.views.scatter import Scatter, noise_floor, resolutions
@@ -40,7 +41,7 @@ def fewest_rows(k: int) -> int:
 def centre_of(values: Floats) -> Floats:
     """Each sensor's median, as a value it really took, so that a constant becomes exactly zero."""
     middle = len(values) // 2
-    return np.partition(np.ascontiguousarray(values.T), middle)[:, middle].copy()
+    return np.partition(by_column(values), middle)[:, middle].copy()
 
 
 def centred(values: Floats, centre: Floats) -> Floats:
@@ -57,14 +58,19 @@ def train(
     `steps` are those that the sensors are rounded to of late, which the older rows may not show.
     """
     regular, blocks = sample.regular, time_blocks(sample.regular)
-    centre = centre_of(sample.values[regular])
+    centre = centre_of(sample.values.compress(regular, 0))
     tables = centred(sample.tables, centre)
     values = tables[INSTANT]
-    resolution = resolutions(values[regular])
+    resolution = resolutions(values.compress(regular, 0))
     resolution = np.where(resolution > 0, np.maximum(resolution, steps), 0)
     floor = noise_floor(centre, resolution)
     unchanged = tables - changes.shown
-    plain = Scatter(unchanged[INSTANT, regular], blocks[regular], resolution, tuning.most_modes)
+
+    def scatter(number: int, rows: Bools) -> Scatter:
+        own = unchanged[number].compress(rows, 0)
+        return Scatter(own, blocks[rows], resolution, tuning.most_modes)
+
+    plain = scatter(INSTANT, regular)
     room = plain.wander(floor) * tuning.wander_room / (1 + seconds / tuning.young_seconds)
     room += changes.room
 
@@ -72,12 +78,12 @@ def train(
         table, asked = tables[number], usable & regular
         own, lean, least = plain, 0.0, floor
         if number != INSTANT:
-            own = Scatter(unchanged[number, asked], blocks[asked], resolution, tuning.most_modes)
-            lean, least = tuning.plain_weight, floor / 2
+            own, lean, least = scatter(number, asked), tuning.plain_weight, floor / 2
+        allowed, fewest = room + np.diag(least**2), own.fewest_rows
 
         def space(without: int = -1) -> Space:
             covariance = own.covariance(without) + lean * plain.covariance(without)
-            return whitening(covariance, room + np.diag(least**2), own.fewest_rows, resolution)
+            return whitening(covariance, allowed, fewest, resolution)
 
         wanted = max(k, CHAIN_K) if number == INSTANT else k
         found = hold_out(table, blocks, usable, asked, space, wanted, metric)
@@ -91,20 +97,24 @@ def train(
     views, usual, usual_lag = [instant], ~np.isnan(held_out), np.inf
     for number in range(INSTANT + 1, len(tables)):
         # Outside the rows' own range, a smoothed value is the echo of an outlier taken out.
-        within = (values.min(axis=0) <= tables[number]) & (tables[number] <= values.max(axis=0))
-        usable = np.asarray((within | (sample.tables[number] == 0)).all(axis=1))
+        plain_columns, columns = by_column(values), by_column(tables[number])
+        within = plain_columns.min(axis=1, keepdims=True) <= columns
+        within &= columns <= plain_columns.max(axis=1, keepdims=True)
+        usable = np.asarray((within | by_column(sample.tables[number] == 0)).all(axis=0))
         counts = np.bincount(blocks[usable & regular], minlength=1)
         if counts.sum() - counts.max() < max(_FEWEST_SMOOTHED, k, CHAIN_K):
             break
         view, distances, _ = fit_view(number, usable)
         views.append(view)
         held_out = np.fmax(held_out, distances)
-        lags = instant.space.project_reference((values - tables[number])[usable & regular])
-        usual_lag = _LAG_MARGIN * float(np.quantile(np.linalg.norm(lags, axis=1), 0.95))
+        lags = instant.space.project_reference(
+            (values - tables[number]).compress(usable & regular, 0)
+        )
+        usual_lag = _LAG_MARGIN * float(quantiles(np.sqrt(np.vecdot(lags, lags)), [0.95])[0])
 
-    graph = instant.index.search_self(CHAIN_K)
-    gamma = choose_gamma(*graph, found.distances[usual], found.indices[usual])
-    chains = find_chains(*graph, gamma)
+    graph = Graph(*instant.index.search_self(CHAIN_K))
+    gamma = choose_gamma(graph, *(each.compress(usual, 0) for each in found))
+    chains = graph.chains(gamma)
     held_out = held_out[usual].astype(np.float32)
     return Detector(
         k, metric, centre, floor, regular, tuple(views), held_out, chains, gamma, usual_lag

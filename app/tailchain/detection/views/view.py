@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.columns import quantiles
 from tailchain.detection.search.neighbours import Index
 from tailchain.detection.views.space import Space
 
@@ -35,7 +36,7 @@ class View:
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.space.project_reference(self.rows[self.usable]), self.metric)
+        return Index(self.space.project_reference(self.rows.take(self.usable, 0)), self.metric)
 
     def distances_apart(self, table: Floats, blocks: Ints, own_blocks: Ints, k: int) -> Floats:
         """In scales, from each row of a table to the reference outside its block of time."""
@@ -81,7 +82,7 @@ def hold_out(
     """Search for the `asked` rows. A reading's neighbours in time would flatter its distance."""
     distances = np.full((len(values), k), np.nan)
     indices = np.zeros((len(values), k), np.int64)
-    for block in np.unique(blocks[asked]):
+    for block in np.flatnonzero(np.bincount(blocks[asked])).tolist():
         points = space_without(block).project_reference(values)
         inside = blocks == block
         others, own = np.flatnonzero(usable & ~inside), np.flatnonzero(asked & inside)
@@ -111,6 +112,6 @@ def without_strays(distances: Floats) -> Floats:
 
 def measure_tail(distances: Floats) -> tuple[float, float]:
     """A view's scale, and the growth seen in the two rarest decades that the data reach."""
-    levels = np.quantile(distances[~np.isnan(distances)], [0.9, 0.99, 0.999])
+    levels = quantiles(distances[~np.isnan(distances)], [0.9, 0.99, 0.999])
     near, far = np.diff(np.log(levels + _CLOUD_RADIUS)).tolist()
     return max(float(levels[1]), _LEAST_SCALE), min(max(near, far), _HEAVIEST)

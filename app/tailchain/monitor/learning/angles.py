@@ -1,5 +1,7 @@
 """Directions, which wrap at a whole or a half turn, in degrees or radians."""
 
+import math
+
 import numpy as np
 
 from tailchain.detection.arrays import Floats
@@ -8,19 +10,26 @@ from tailchain.monitor.learning.summary import SensorKind
 TURNS = {"angle": 360.0, "radians": 2 * np.pi}
 _TIED = 0.7  # the mean resultant of the difference between two angles that turn together
 _SECTORS = 72
+_APART = np.abs(np.arange(_SECTORS)[:, None] - np.arange(_SECTORS))
+_NEARNESS = 0.8 ** np.minimum(_APART, _SECTORS - _APART)  # of each sector to each, round the circle
 
 
 def whole_turn(values: Floats, steps: Floats) -> float | None:
     """A turn in the sensor's units, if it is an angle. `steps` are from the reading before."""
     width = np.ptp(values)
     for turn in TURNS.values():
-        # Many a sensor that is no angle idles at 0 and runs at about 6.
-        if width < 0.9 * turn or (turn == TURNS["radians"] and _rests_at_zero(values / turn)):
+        if width < 0.9 * turn:
             continue
-        if _wraps(steps / turn) and _fills_a_circle(values / turn, 1 / 36, 2):
+        turns = values / turn
+        # Many a sensor that is no angle idles at 0 and runs at about 6.
+        if not _fills_a_circle(turns, 1 / 36, 2) or (
+            turn == TURNS["radians"] and _rests_at_zero(turns)
+        ):
+            continue
+        if _wraps(steps / turn):
             return turn
         # A slow sensor's steps are not known, so its values must show more by themselves.
-        if _wraps(np.diff(values) / turn) and _fills_a_circle(values / turn, 1 / 120, 5):
+        if _wraps(np.diff(values) / turn) and _fills_a_circle(turns, 1 / 120, 5):
             return turn
     return None
 
@@ -40,29 +49,32 @@ def _wraps(steps: Floats) -> bool:
 def _fills_a_circle(turns: Floats, close: float, distinct: int) -> bool:
     """It comes close to both ends, as a smooth quantity does, and stays between them."""
     for low in (0, -0.5):
-        inside = turns[(low <= turns) & (turns <= low + 1)] - low
-        # A vane that reads in tens has only 340 and 350 at its top end.
-        ends = inside[inside <= close * 1.001], inside[inside >= 1 - close * 2.001]
-        if len(inside) > 0.97 * len(turns) and all(len(np.unique(e)) >= distinct for e in ends):
-            return True
+        within = (low <= turns) & (turns <= low + 1)
+        if np.count_nonzero(within) > 0.97 * len(turns):
+            inside = turns[within] - low
+            # A vane that reads in tens has only 340 and 350 at its top end.
+            ends = inside[inside <= close * 1.001], inside[inside >= 1 - close * 2.001]
+            if all(len(np.unique(end)) >= distinct for end in ends):
+                return True
     return False
+
+
+def resultant(angles: Floats, turn: float) -> float:
+    """The length of their mean direction: 1 if they all agree. A NaN points nowhere."""
+    turns = angles[~np.isnan(angles)] / turn
+    radians = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    return math.hypot(np.cos(radians).sum(), np.sin(radians).sum()) / max(len(angles), 1)
 
 
 def angle(name: str, values: Floats, turn: float, others: dict[str, Floats]) -> SensorKind:
     """`others` are angles in the same units, one of which it may turn with."""
-
-    def resultant(own: Floats) -> float:
-        return float(abs(np.nan_to_num(np.exp(2j * np.pi * own / turn)).mean()))
-
-    leader = max(others, key=lambda each: resultant(values - others[each]), default=None)
-    if leader and resultant(values - others[leader]) > max(_TIED, resultant(values)):
+    ties = {other: resultant(values - theirs, turn) for other, theirs in others.items()}
+    leader = max(ties, key=ties.__getitem__, default=None)
+    if leader and ties[leader] > max(_TIED, resultant(values, turn)):
         values = values - others[leader]
     else:
         leader = None
-    counts = np.histogram(values[~np.isnan(values)] % turn, _SECTORS, (0, turn))[0]
-    sectors = np.arange(_SECTORS)
-    apart = np.abs((sectors[:, None] - sectors + _SECTORS // 2) % _SECTORS - _SECTORS // 2)
-    crowding = counts @ 0.8**apart
+    crowding = np.histogram(values[~np.isnan(values)] % turn, _SECTORS, (0, turn))[0] @ _NEARNESS
     # Senders wrap at north or south, and so may a sensor computed from this one: those come first.
     crowding[:: _SECTORS // 2] /= 3
     middle = float(crowding.argmin() * turn / _SECTORS - turn / 2)

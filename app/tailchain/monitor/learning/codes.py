@@ -3,6 +3,7 @@
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.columns import by_column
 
 IMPOSSIBLE = -1.0  # a code even when first met, if the sensor has always been positive
 _FEWEST_REPEATS = 3
@@ -14,9 +15,10 @@ _MANY_VALUES, _SOME_VALUES = 10, 3
 
 def no_data_codes(values: Floats) -> dict[int, list[float]]:
     """By column, the commonest last: exact values that stand apart from all the others."""
-    found, ends = {}, (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
-    repeated = np.maximum(*((values == end).sum(axis=0) for end in ends)) >= _FEWEST_REPEATS
-    for column, own in enumerate(values.T):
+    found, columns = {}, by_column(values)
+    ends = (end.reduce(columns, 1, initial=np.nan, keepdims=True) for end in (np.fmin, np.fmax))
+    repeated = np.maximum(*((columns == end).sum(axis=1) for end in ends)) >= _FEWEST_REPEATS
+    for column, own in enumerate(columns):
         if not repeated[column]:
             continue
         levels, counts = np.unique(own[~np.isnan(own)], return_counts=True)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.columns import medians
 from tailchain.detection.residuals.mixture import Mixture
 from tailchain.detection.views.explain import MAX_BLAMED
 from tailchain.monitor.learning.reference import Columns
@@ -24,7 +25,7 @@ class Comparison(NamedTuple):
     @property
     def sizes(self) -> Floats:
         """Each sensor's typical departure."""
-        sizes: Floats = np.abs(np.median(self.residuals, axis=0))
+        sizes: Floats = np.abs(medians(self.residuals))
         return sizes
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.columns import medians
 from tailchain.detection.residuals.mixture import Mixture, fit_mixture
 from tailchain.detection.tuning import Tuning
 from tailchain.detection.views.curation import fill_holes, without_wild_rows
@@ -39,5 +40,5 @@ class Earlier:
     def tolerance(self, rows: Bools, tuning: Tuning) -> Floats:
         """In spreads. A sensor that wandered in these rows, as the weather does, may go on so."""
         blocks = np.array_split(self.compare(rows).residuals, BLOCKS)
-        wander: Floats = np.var([np.median(each, axis=0) for each in blocks], axis=0)
+        wander: Floats = np.var([medians(each) for each in blocks], axis=0)
         return tuning.drift_spreads + tuning.drift_wander * wander

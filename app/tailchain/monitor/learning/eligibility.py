@@ -57,6 +57,8 @@ def within(values: Ints, spans: Iterable[Span]) -> Bools:
 def best(seqs: Ints, among: Bools, count: int) -> Bools:
     """An evenly spread `count` of some rows."""
     rows = np.flatnonzero(among)
+    if len(rows) <= count:
+        return among.copy()
     chosen = np.zeros_like(among)
     chosen[rows[np.argsort(priorities(seqs[rows]))[:count]]] = True
     return chosen

@@ -9,6 +9,7 @@ from functools import _lru_cache_wrapper, cached_property, lru_cache
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.columns import quantiles
 from tailchain.detection.distributions.tail import Tail
 from tailchain.detection.residuals.mixture import Mixture
 from tailchain.detection.tuning import INSTANT, Tuning
@@ -91,7 +92,7 @@ class Model:
     def usual_range(self) -> Floats:
         """Each sensor's low and high end, without its rarest values."""
         rows = self.detector.views[INSTANT].rows
-        ends: Floats = np.quantile(rows, [_RARE, 1 - _RARE], axis=0) + self.detector.centre
+        ends: Floats = quantiles(rows, [_RARE, 1 - _RARE]) + self.detector.centre
         return ends + self.detector.floor * [[-1], [1]]
 
     @cached_property

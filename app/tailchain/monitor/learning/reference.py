@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.columns import by_column, quantiles
 from tailchain.detection.rounding import decimal_steps
 from tailchain.detection.tuning import DAY, Tuning
 from tailchain.detection.views.curation import curate, fill_holes
@@ -83,13 +84,13 @@ class Reference(NamedTuple):
         """The decimal step that each sensor has been rounded to of late, or zero."""
         count = len(self.columns.window)
         latest = np.nan_to_num(self.columns.values(np.arange(count) >= count - _LATEST_ROWS))
-        steps = decimal_steps(latest, self.sample.values.std(axis=0), 1.0)
+        steps = decimal_steps(latest, by_column(self.sample.values).std(axis=1), 1.0)
         return np.where(np.count_nonzero(latest, axis=0) >= _LATEST_ROWS / 2, steps, 0)
 
     def stuck_after(self) -> Floats:
         """Far more repeats than a sensor usually shows. One that mostly holds still is exempt."""
-        repeats = self.columns.window.repeats[self.regular][:, self.columns.positions]
-        usual, long = np.quantile(repeats * self.columns.present(self.regular), [0.5, 0.99], axis=0)
+        repeats = self.columns.window.repeats.compress(self.regular, 0)[:, self.columns.positions]
+        usual, long = quantiles(repeats * self.columns.present(self.regular), [0.5, 0.99])
         return np.where(usual < _MOSTLY_STILL, 6 * long + _FEWEST_REPEATS, np.inf)
 
 
@@ -121,7 +122,7 @@ def choose_reference(
         copies[own] = settings.k if own.sum() < 4 * settings.k else 1
     picks = np.repeat(np.arange(len(pool)), copies[offered])
     once = evenly[offered][picks] & (np.diff(picks, prepend=-1) > 0)
-    sample = Sample(pool.tables[:, picks], once)
+    sample = Sample(pool.tables.take(picks, 1), once)
     sample, seqs, stages, changes = with_ways(sample, window.seqs[offered][picks], current, tuning)
     return Reference(columns, sample, seqs, regular, extra, stages, changes)
 

@@ -106,7 +106,9 @@ def take(tracked: Tracked, times: Ints, rows: Ints, seqs: Ints, origins: Ints) -
 
 def priorities(seqs: Ints) -> Floats:
     """The golden ratio spreads any share of them evenly, and in step with no machine's cycle."""
-    return seqs * _GOLDEN % 1.0
+    turns = seqs * _GOLDEN
+    fractions: Floats = turns - np.floor(turns)
+    return fractions
 
 
 priority = kernel(priorities)  # of one reading, inside a kernel

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
+from tailchain.detection.columns import group_sums
 from tailchain.detection.residuals.mixture import Mixture, Prediction, fit_mixture
 from tailchain.detection.tuning import TUNING
 from tailchain.detection.views.curation import fill_holes, without_wild_rows
@@ -75,10 +76,7 @@ def _from_the_unmoved(mixture: Mixture, values: Floats, batches: Ints) -> Predic
 
 def sums_by(batches: Ints, values: Floats) -> Floats:
     """Of each batch's rows, counting NaN as nothing."""
-    sums = np.zeros((batches.max(initial=-1) + 1, values.shape[1]))
-    for column, each in enumerate(np.nan_to_num(values).T):
-        sums[:, column] = np.bincount(batches, each)
-    return sums
+    return group_sums(batches, np.nan_to_num(values), batches.max(initial=-1) + 1)
 
 
 def means_by(batches: Ints, values: Floats, weights: Floats | float = 1.0) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tailchain.detection.arrays import Floats
+from tailchain.monitor.learning.angles import resultant
 from tailchain.monitor.learning.summary import ModelSummary, SensorKind
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.trends.tables import Hours
@@ -41,7 +42,7 @@ class Trended:
         for each in (each for each in summary.kinds if each.kind == "angle"):
             known = baseline[:, sensors.index(each.sensor)]
             known = known[~np.isnan(known)]
-            if len(known) and abs(np.exp(2j * np.pi * known / each.turn).mean()) > _STEADY:
+            if resultant(known, each.turn) > _STEADY:
                 directions[each.sensor] = float(np.median(known))
         return Trended(sensors, settings.ignore, summary.kinds, directions)
 
