@@ -1,9 +1,12 @@
-"""The connection to the broker. paho keeps it up, and runs the callbacks, on its own thread."""
+"""The connection to the broker. It is kept up through the broker's outages.
 
+paho is driven from the event loop. With a thread of its own, handing each message over and each
+acknowledgement back cost more than reading it.
+"""
+
+import asyncio
 import logging
-import queue
 import ssl
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -26,6 +29,7 @@ UNACKNOWLEDGED = 10_000  # that the broker may send ahead; its own queue is ofte
 
 _BATCH_MESSAGES = 2000
 _SESSION_SECONDS = 7 * 86400
+_IDLE_SECONDS, _KEEP_ALIVE_CHECK_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 1, 10
 
 log = structlog.get_logger()
 
@@ -64,7 +68,11 @@ class Connection:
         self._url = urlsplit(settings.url)
         self._filters = subscriptions(settings.topics)
         self._stale: set[str] = set()
-        self._waiting: queue.Queue[Opened | Incoming] = queue.Queue(_BATCH_MESSAGES)
+        self._waiting: list[Opened | Incoming] = []
+        self._waiting_bytes = 0
+        self._arrived = asyncio.Event()
+        self._stirred = asyncio.Event()  # there may be something to read or to write
+        self._pause = 1
         self._lost: int | None = None
         self._count = self._next_arrival = 0
         self._stopping = False
@@ -86,31 +94,88 @@ class Connection:
         # The unmerged filters too, for a session from before any record of it was kept.
         earlier = {*earlier_filters, *map(topic_filter, self._settings.topics)}
         self._stale, self._lost = earlier - set(self._filters), heard
-        self._client.loop_start()
+        loop = asyncio.get_running_loop()
+        # With this set, paho writes only when told to. Connecting calls it from a thread.
+        self._client.on_socket_register_write = lambda *_: self._stir(loop)
+        self._keeping_up = asyncio.create_task(self._keep_up())
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         self._stopping = True
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._keeping_up.cancel()
+        await asyncio.wait([self._keeping_up])
+        if self.is_up:
+            self._client.disconnect()
+            self._client.loop_write()  # the last acknowledgements too
         self._lost, self.is_up, self.problem = self.heard, False, "stopped"
 
-    def next_batch(self) -> list[Opened | Incoming]:
-        batch: list[Opened | Incoming] = []
-        size = 0
-        with suppress(queue.Empty):
-            while len(batch) < _BATCH_MESSAGES and size < MAX_PAYLOAD_BYTES:
-                batch.append(event := self._waiting.get(block=not batch, timeout=0.2))
-                size += len(event.message.payload) if isinstance(event, Incoming) else 0
+    async def next_batch(self) -> list[Opened | Incoming]:
+        """It is empty if nothing came for a moment."""
+        if self._keeping_up.done():
+            self._keeping_up.result()  # Only a bug ends it, and that must not go unseen.
+        if not self._waiting:
+            await _wait(self._arrived, _IDLE_SECONDS)
+        batch, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        self._arrived.clear()
+        self._stirred.set()
         return batch
 
     def acknowledge(self, batch: list[Opened | Incoming]) -> None:
-        for event in batch:
+        for event in batch if self.is_up else ():
             # On a later connection, the same number may stand for a message not yet stored.
             if isinstance(event, Incoming) and event.connection == self._count:
                 self._client.ack(event.packet_id, event.message.qos)
 
     def publish(self, topic: str, payload: bytes) -> None:
         self._client.publish(topic, payload)
+
+    def _stir(self, loop: asyncio.AbstractEventLoop) -> None:
+        loop.call_soon_threadsafe(self._stirred.set)
+
+    @property
+    def _has_room(self) -> bool:
+        """Without it, the backlog is left with the broker."""
+        return len(self._waiting) < _BATCH_MESSAGES and self._waiting_bytes < MAX_PAYLOAD_BYTES
+
+    async def _keep_up(self) -> None:
+        client = self._client
+        while True:
+            try:
+                await asyncio.to_thread(client.reconnect)
+            except OSError as error:
+                self._report(f"cannot connect: {error}")
+            while (socket := client.socket()) is not None:
+                await self._until_stirred(socket.fileno())
+                self._read()  # first, or a failed write would hide why TLS refused us
+                client.loop_write()
+                client.loop_misc()
+            await asyncio.sleep(self._pause)
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+
+    async def _until_stirred(self, socket: int) -> None:
+        loop = asyncio.get_running_loop()
+        if self._has_room:
+            loop.add_reader(socket, self._stirred.set)
+        if self._client.want_write():
+            loop.add_writer(socket, self._stirred.set)
+        try:
+            await _wait(self._stirred, _KEEP_ALIVE_CHECK_SECONDS)
+        finally:
+            loop.remove_reader(socket)
+            loop.remove_writer(socket)
+            self._stirred.clear()
+
+    def _read(self) -> None:
+        """paho reads a packet at a time. TLS may hold more than the socket shows."""
+        more = True
+        while more and self._has_room:
+            before = len(self._waiting)
+            self._client.loop_read()
+            socket = self._client.socket()
+            more = len(self._waiting) > before or (
+                isinstance(socket, ssl.SSLSocket) and socket.pending() > 0
+            )
+        if self._waiting:
+            self._arrived.set()
 
     def _new_client(self) -> Client:
         settings = self._settings
@@ -126,7 +191,6 @@ class Connection:
         client.username_pw_set(settings.username, password)
         if secure:
             client.tls_set_context(_tls_context(settings))
-        client.reconnect_delay_set(1, 10)
         client.logger = logger = logging.Logger("paho", logging.ERROR)
         logger.addHandler(self._error)
         client.on_connect = self._on_connect
@@ -134,8 +198,6 @@ class Connection:
         client.on_subscribe = self._on_subscribe
         client.on_unsubscribe = self._on_unsubscribe
         client.on_message = self._on_message
-        # paho passes no cause, but calls this while it handles the error.
-        client.on_connect_fail = lambda *_: self._report(f"cannot connect: {sys.exception()}")
 
         session: dict[str, Any] = {}
         if modern:
@@ -159,8 +221,8 @@ class Connection:
         if self._told:
             log.warning("connected to the MQTT broker again", broker=self._settings.url)
         self._told.clear()
-        self._put(Opened(clock(), self._lost, flags.session_present))
-        self.is_up = True
+        self._waiting.append(Opened(clock(), self._lost, flags.session_present))
+        self.is_up, self._pause = True, 1
         client.subscribe([(topic, 1) for topic in self._filters])
 
     def _on_subscribe(
@@ -189,12 +251,8 @@ class Connection:
         arrived = max(clock(), self._next_arrival)
         self._next_arrival = arrived + 1 + payload.count(b"{")  # a microsecond for each object
         message = Message(received.topic, payload, arrived, bool(received.retain), received.qos)
-        self._put(Incoming(message, received.mid, bool(received.dup), self._count))
-
-    def _put(self, event: Opened | Incoming) -> None:
-        while not self._stopping:  # Waiting here leaves the backlog with the broker.
-            with suppress(queue.Full):
-                return self._waiting.put(event, timeout=0.2)
+        self._waiting.append(Incoming(message, received.mid, bool(received.dup), self._count))
+        self._waiting_bytes += len(payload)
 
     def _report(self, problem: str) -> None:
         """Give each cause once for each outage."""
@@ -202,6 +260,12 @@ class Connection:
         if problem not in self._told and not self._stopping:
             self._told.add(problem)
             log.warning("trouble with the MQTT broker", broker=self._settings.url, problem=problem)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext:

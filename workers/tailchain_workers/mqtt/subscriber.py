@@ -41,7 +41,7 @@ async def subscribe(config: Config) -> None:
         connection.start(earlier.filters, earlier.heard)
         try:
             while True:
-                batch = await asyncio.to_thread(connection.next_batch)
+                batch = await connection.next_batch()
                 storing = asyncio.ensure_future(subscriber.take(batch))
                 try:
                     await asyncio.shield(storing)
@@ -51,7 +51,7 @@ async def subscribe(config: Config) -> None:
         except TimeoutError:
             log.warning("stopped with messages not stored; the broker will send them again")
         finally:
-            await asyncio.to_thread(connection.stop)
+            await connection.stop()
             with suppress(TryAgain):
                 await subscriber.report()
 
