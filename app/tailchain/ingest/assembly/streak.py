@@ -16,6 +16,7 @@ from tailchain.ingest.assembly.pieces import Pieces, SourceSeries
 from tailchain.ingest.assembly.timeline import Timeline
 from tailchain.ingest.holds import KNOWN_AFTER
 from tailchain.monitor.identity import identify_text
+from tailchain.monitor.readings import Readings
 
 _HOLE = 1.5  # times the step before it
 # Whose it is, the last two readings' times, the last arrival, and how many readings the timeline
@@ -41,7 +42,7 @@ def begun(timeline: Timeline, pieces: Pieces, now: int, patient: bool) -> bytes 
     timeline.advance(first, first)
     timeline.stall, timeline.streak = None, readings.sensors
     timeline.streak_is_owned = series is not None
-    return _record(pieces, before, now, len(readings) - 1)
+    return _record(_key(readings.sensors, series), readings, before, now, len(readings) - 1)
 
 
 def continued(streak: bytes, pieces: Pieces, now: int, patient: bool) -> bytes | None:
@@ -51,7 +52,9 @@ def continued(streak: bytes, pieces: Pieces, now: int, patient: bool) -> bytes |
     if key != _key(readings.sensors, pieces.series) or now - heard >= OWNED_FOR:
         return None
     before = _follow(readings.times, readings.values, before, closed, patient)
-    return None if before is None else _record(pieces, before, now, count + len(readings.times))
+    if before is None:
+        return None
+    return _record(key, readings, before, now, count + len(readings.times))
 
 
 def take_in(timeline: Timeline, streak: bytes) -> None:
@@ -69,10 +72,8 @@ def take_in(timeline: Timeline, streak: bytes) -> None:
             owner.time, owner.heard = timeline.closed, heard
 
 
-def _record(pieces: Pieces, before: int, now: int, count: int) -> bytes:
-    readings = pieces.readings
-    key, closed = _key(readings.sensors, pieces.series), readings.times.item(-1)
-    head = _HEAD.pack(key, before, closed, now, min(count, KNOWN_AFTER))
+def _record(key: int, readings: Readings, before: int, now: int, count: int) -> bytes:
+    head = _HEAD.pack(key, before, readings.times.item(-1), now, min(count, KNOWN_AFTER))
     values: bytes = readings.values[-1].tobytes()
     return head + values
 

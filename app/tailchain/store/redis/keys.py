@@ -35,6 +35,11 @@ def of(asset: str) -> AssetKeys:
     return AssetKeys(*(f"{prefix}:{suffix}" for suffix in _SUFFIXES))
 
 
+def to_commit(asset: str) -> tuple[bytes, ...]:
+    """Those that a commit touches, ready to send."""
+    return tuple(key.encode() for key in of(asset)[:4])
+
+
 def of_mqtt_session(broker: str, client_id: str) -> tuple[str, str]:
     """A string with the subscriber's latest report, and a list of its latest messages' receipts."""
     prefix = f"tc:mqtt:{quote(broker, safe='')}:{quote(client_id, safe='')}"

@@ -85,7 +85,7 @@ class Link:
             self._sender = asyncio.create_task(self._send_waiting())
         return reply
 
-    async def run(self, script: Script, keys: Sequence[str], *arguments: Argument) -> Any:
+    async def run(self, script: Script, keys: Sequence[str | bytes], *arguments: Argument) -> Any:
         try:
             return await self.call("EVALSHA", script.digest, len(keys), *keys, *arguments)
         except exceptions.NoScriptError:

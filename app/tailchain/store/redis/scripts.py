@@ -7,25 +7,25 @@ _KEYS = "local record, recent, turns, window, lease, parked = unpack(KEYS)\n"
 # A writer that dies with the turn holds the others up for this long.
 _TURN_MILLISECONDS = 3000
 
-COMMIT_KEYS = 4  # the first so many of each asset's
-
-# For any number of assets. ARGV, for each: the marker and fit token the writer worked from, its
-# ticket or '', the recent list's new entry and marker or '', and how many arguments its other
-# commands take. Each of those is an argument count, a name, an index into the asset's keys and the
-# arguments. Returns 1 or 0 for each. A key of the wrong type counts as a conflict, so that it
-# stops no other asset, and the load that follows reports it.
+# For any number of assets, each with its `keys.to_commit`. ARGV: the writer's ticket or '', then
+# for each asset: the marker and fit token it worked from, the recent list's new entry and marker
+# or '', its new streak or '', and how many arguments its other commands take. Each of those is an
+# argument count, a name, an index into the asset's keys and the arguments. Returns 1 or 0 for each.
+# A key of the wrong type counts as a conflict, so that it stops no other asset, and the load that
+# follows reports it.
 _COMMIT = f"""
-local call, try, stored, at = redis.call, redis.pcall, {{}}, 1
-for first = 0, #KEYS - 1, {COMMIT_KEYS} do
-    local record, recent, turns, window = unpack(KEYS, first + 1, first + {COMMIT_KEYS})
-    local held, token, ticket, entry, marker, length = unpack(ARGV, at, at + 5)
+local call, try, stored, ticket, at = redis.call, redis.pcall, {{}}, ARGV[1], 2
+for first = 0, #KEYS - 1, 4 do
+    local record, recent, turns, window = unpack(KEYS, first + 1, first + 4)
+    local held, token, entry, marker, streak, length = unpack(ARGV, at, at + 5)
     local after, turn = at + 6 + length, try('LINDEX', turns, '0')
     local fresh = (not turn or turn == ticket or marker == '')
         and (try('LINDEX', recent, '-1') or '') == held
         and (try('HGET', record, 'fit_token') or '') == token
-        and type(try('LLEN', window)) == 'number'
+        and (length == '0' or type(try('LLEN', window)) == 'number')
     if fresh then
         if marker ~= '' then call('RPUSH', recent, entry, marker) end
+        if streak ~= '' then call('HSET', record, 'streak', streak) end
         at = at + 6
         while at < after do
             local last = at + 2 + ARGV[at]

@@ -153,10 +153,11 @@ class ResendHorizon:
 
     def commits_to_keep(self, added_rows: int, sensors: int) -> int:
         """How many commits the horizon spans once one more is added."""
-        rows_after = np.concatenate([(0, added_rows), np.array(self.sizes)[::-1]]).cumsum()[:-1]
+        sizes = np.array(self.sizes + array("i", (added_rows, 0)), np.int64)
+        rows_after = sizes[:0:-1].cumsum()  # for each commit, newest first
         largest_batch = min(MAX_BATCH_ROWS, MAX_VALUES // max(sensors, 1))
-        for_batches = min(HORIZON_COMMITS, int(np.sum(rows_after < 2 * largest_batch)))
-        return min(max(int(np.sum(rows_after < HORIZON_ROWS)), for_batches), _MOST_COMMITS)
+        for_rows, for_batches = rows_after.searchsorted((HORIZON_ROWS, 2 * largest_batch)).tolist()
+        return int(min(max(for_rows, min(for_batches, HORIZON_COMMITS)), _MOST_COMMITS))
 
     def keep(self, commits: int) -> None:
         dropped = sum(self.sizes[:-commits])

@@ -39,6 +39,10 @@ class CachedAsset:
     until_due: int = 0  # no fewer readings than this can make one due
     model_bytes: int = 0
     stepper: Stepper = field(default_factory=Stepper)
+    commit_keys: tuple[bytes, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.commit_keys = keys.to_commit(self.name)
 
     @property
     def size(self) -> int:

@@ -32,16 +32,15 @@ class Commit:
 
     __slots__ = ("_fields", "_keep", "_marker", "_stored", "arguments", "checkpoint", "transaction")
 
-    def __init__(
-        self, transaction: Transaction, ticket: bytes = b"", samples: dict[str, bytes] | None = None
-    ) -> None:
+    def __init__(self, transaction: Transaction, samples: dict[str, bytes] | None = None) -> None:
         asset, self.transaction = transaction.asset, transaction
         self._stored, self.checkpoint = b"", False
         entry, commands = self._changes(samples) if transaction.changed else (b"", [])
-        self.arguments: list[Argument] = [
-            asset.stored_marker, asset.fit_token, ticket, entry, self._stored, len(commands),
-            *commands,
-        ]  # fmt: skip
+        streak = transaction.pending.streak
+        self.arguments = (
+            asset.stored_marker, asset.fit_token, entry, self._stored,
+            b"" if streak == asset.pending.streak else streak, b"%d" % len(commands), *commands,
+        )  # fmt: skip
 
     @property
     def writes(self) -> bool:
@@ -66,8 +65,8 @@ class Commit:
             commands += (2, b"LTRIM", _RECENT, -2 * self._keep, -1)
         if transaction.pending.timeline != asset.pending.timeline:
             fields["assembly"] = transaction.pending.timeline
-        if transaction.pending.streak != asset.pending.streak:
-            fields["streak"] = transaction.pending.streak
+        if asset.pending.streak and not transaction.pending.streak:
+            fields["streak"] = b""
         if samples:
             fields |= samples
         if state.archive is not asset.state.archive:
@@ -101,7 +100,9 @@ class Commit:
             asset.horizon.keep(self._keep)
 
 
-async def send(link: Link, commits: Sequence[Commit]) -> Sequence[bool | Exception]:
+async def send(
+    link: Link, commits: Sequence[Commit], ticket: bytes = b""
+) -> Sequence[bool | Exception]:
     """For each: whether it was stored or met a conflict, or else why that is not known."""
     if not commits:
         return []
@@ -109,10 +110,10 @@ async def send(link: Link, commits: Sequence[Commit]) -> Sequence[bool | Excepti
     # A Cluster keeps a script to one asset, and a full Redis still takes one that writes nothing.
     if len(commits) > 1 and (link.clustered or any(each.writes != writes for each in commits)):
         return [alone[0] for alone in await asyncio.gather(*(send(link, [e]) for e in commits))]
-    names: list[str] = []
-    arguments: list[Argument] = []
+    names: list[bytes] = []
+    arguments: list[Argument] = [ticket]
     for commit in commits:
-        names += keys.of(commit.transaction.asset.name)[: scripts.COMMIT_KEYS]
+        names += commit.transaction.asset.commit_keys
         arguments += commit.arguments
     try:
         outcomes = await link.run(scripts.COMMIT if writes else scripts.VERIFY, names, *arguments)

@@ -293,7 +293,7 @@ class AssetWriter:
         creates = not transaction.asset.stored_marker and transaction.changed
         if creates:
             await self._registry.add(transaction.asset.name)
-        [outcome] = await send(self._link, [Commit(transaction, ticket, snapshots)])
+        [outcome] = await send(self._link, [Commit(transaction, snapshots)], ticket)
         if isinstance(outcome, Exception):
             raise outcome
         if creates and outcome:
