@@ -41,7 +41,6 @@ FAMILIES = tuple(_FAMILIES)
 
 _FEWEST_DISTANCES = 5
 _QQ_KNOTS = 96
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -76,18 +75,6 @@ class FamilyFit:
         return np.where(z <= low, 0.0, np.where(z >= high, -np.inf, tail)).reshape(
             np.shape(distances)
         )
-
-    def pdf(self, distances: ArrayLike) -> Floats:
-        with np.errstate(all="ignore"):
-            z = self._standardise(distances)
-            low, high = self._shape.support
-            # The ends of a support are fitted to data points, which rounding must not exclude.
-            inside = np.isfinite(z) & (z > low * (1 - _ROUNDING)) & (z < high * (1 + _ROUNDING))
-            inside |= (z == 0) & (self.name == "exponential")
-            density = np.exp(self._shape.logpdf(z, *self.params[:-2])) / self.params[-1]
-            if self.on_log:
-                density /= np.ravel(distances)
-        return np.where(inside, density, 0.0).reshape(np.shape(distances))
 
     def isf(self, p: ArrayLike) -> Floats:
         """The distance that is exceeded with chance `p`, for 0 < p < 1."""

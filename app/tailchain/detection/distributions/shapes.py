@@ -23,7 +23,6 @@ _NODES, _WEIGHTS = np.polynomial.laguerre.laggauss(16)
 class Shape:
     """Each curve takes an array, then the shape parameter if there is one."""
 
-    logpdf: Curve
     logsf: Curve
     isf: Curve
     parameters: tuple[str, ...] = ()
@@ -116,79 +115,42 @@ def _inverse_gaussian_isf(p: Floats, mean: float) -> Floats:
 
 _POSITIVE = (0.0, math.inf)
 
-NORMAL = Shape(
-    lambda z: -z * z / 2 - LOG_ROOT_2PI, lambda z: special.log_ndtr(-z), lambda p: -special.ndtri(p)
-)
+NORMAL = Shape(lambda z: special.log_ndtr(-z), lambda p: -special.ndtri(p))
 STUDENT_T = Shape(
-    _t_logpdf,
     _log_tail(lambda z, df: special.stdtr(df, -z), _t_logpdf),
     lambda p, df: -special.stdtrit(df, p),
     ("df",),
 )
 LAPLACE = Shape(
-    lambda z: -np.abs(z) - math.log(2),
     lambda z: np.where(z > 0, -z - math.log(2), np.log1p(-np.exp(z) / 2)),
     lambda p: np.where(p < 0.5, -np.log(2 * p), np.log(2 - 2 * p)),
 )
-LOGISTIC = Shape(
-    lambda z: -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z))),
-    lambda z: special.log_expit(-z),
-    lambda p: -special.logit(p),
-)
-SKEW_NORMAL = Shape(_skew_logpdf, _skew_logsf, _skew_isf, ("skew",))
-EXPONENTIAL = Shape(np.negative, np.negative, lambda p: -np.log(p), (), _POSITIVE)
-GAMMA = Shape(
-    _gamma_logpdf, _gamma_logsf, lambda p, a: special.gammainccinv(a, p), ("shape",), _POSITIVE
-)
+LOGISTIC = Shape(lambda z: special.log_expit(-z), lambda p: -special.logit(p))
+SKEW_NORMAL = Shape(_skew_logsf, _skew_isf, ("skew",))
+EXPONENTIAL = Shape(np.negative, lambda p: -np.log(p), (), _POSITIVE)
+GAMMA = Shape(_gamma_logsf, lambda p, a: special.gammainccinv(a, p), ("shape",), _POSITIVE)
 CHI_SQUARED = Shape(
-    lambda z, df: _gamma_logpdf(z / 2, df / 2) - math.log(2),
     lambda z, df: _gamma_logsf(z / 2, df / 2),
     lambda p, df: 2 * special.gammainccinv(df / 2, p),
     ("df",),
     _POSITIVE,
 )
 NAKAGAMI = Shape(
-    lambda z, m: _gamma_logpdf(m * z * z, m) + np.log(2 * m * z),
     lambda z, m: _gamma_logsf(m * z * z, m),
     lambda p, m: np.sqrt(special.gammainccinv(m, p) / m),
     ("shape",),
     _POSITIVE,
 )
-WEIBULL = Shape(
-    lambda z, c: math.log(c) + special.xlogy(c - 1, z) - z**c,
-    lambda z, c: -(z**c),
-    lambda p, c: (-np.log(p)) ** (1 / c),
-    ("shape",),
-    _POSITIVE,
-)
-RAYLEIGH = Shape(
-    lambda z: np.log(z) - z * z / 2,
-    lambda z: -z * z / 2,
-    lambda p: np.sqrt(-2 * np.log(p)),
-    (),
-    _POSITIVE,
-)
-INVERSE_GAUSSIAN = Shape(
-    _inverse_gaussian_logpdf, _inverse_gaussian_logsf, _inverse_gaussian_isf, ("shape",), _POSITIVE
-)
+WEIBULL = Shape(lambda z, c: -(z**c), lambda p, c: (-np.log(p)) ** (1 / c), ("shape",), _POSITIVE)
+RAYLEIGH = Shape(lambda z: -z * z / 2, lambda p: np.sqrt(-2 * np.log(p)), (), _POSITIVE)
+INVERSE_GAUSSIAN = Shape(_inverse_gaussian_logsf, _inverse_gaussian_isf, ("shape",), _POSITIVE)
 WALD = Shape(
-    lambda z: _inverse_gaussian_logpdf(z, 1.0),
     lambda z: _inverse_gaussian_logsf(z, 1.0),
     lambda p: _inverse_gaussian_isf(p, 1.0),
     (),
     _POSITIVE,
 )
-PARETO = Shape(
-    lambda z, b: math.log(b) - (b + 1) * np.log(z),
-    lambda z, b: -b * np.log(z),
-    lambda p, b: p ** (-1 / b),
-    ("shape",),
-    (1.0, math.inf),
-)
+PARETO = Shape(lambda z, b: -b * np.log(z), lambda p, b: p ** (-1 / b), ("shape",), (1.0, math.inf))
 POWER_LAW = Shape(
-    lambda z, a: math.log(a) + special.xlogy(a - 1, z),
-    lambda z, a: np.log1p(-(z**a)),
-    lambda p, a: (1 - p) ** (1 / a),
-    ("shape",),
-    (0.0, 1.0),
+    lambda z, a: np.log1p(-(z**a)), lambda p, a: (1 - p) ** (1 / a), ("shape",), (0.0, 1.0)
 )
