@@ -22,7 +22,6 @@ from tailchain.monitor.readings import SECOND, Readings, from_datetime
 lazy from tailchain.advice.advice import advice_lines
 lazy from tailchain.monitor.settings import AssetSettings
 
-_MOST_VALUES_ADVISED = 20_000_000
 _READINGS_AT_ONCE = 1000
 _AFTER_FAILED_FIT = 25  # readings, before asking again
 _FIT_SECONDS = 300
@@ -94,9 +93,6 @@ class Sender:
             return
         for asset, table in histories.items():
             if asset in self.problems:
-                continue
-            if len(table) * len(table.sensors) > _MOST_VALUES_ADVISED:
-                yield f"Advice on so long a history is slow. For {asset}, run `tailchain advise`."
                 continue
             given = self._client.get(Client.asset_path(asset, "settings"))["effective"]
             parts = _Parts(table, rows_in_a_request(table.sensors, HISTORY_AT_ONCE))
