@@ -1,11 +1,12 @@
 """Running averages of each sensor's residual, one for each residual view."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from tailchain.detection.arrays import Floats, kernel
-from tailchain.detection.tuning import Tuning
+from tailchain.detection.tuning import ResidualView, Tuning
 
 # Faster readings are sampled, since an average over hours gains little from more.
 _SHORTEST_STEP = 120.0
@@ -20,11 +21,22 @@ def sampling_rate(period: float) -> float:
 
 def spans(periods: Floats, tuning: Tuning) -> Floats:
     """For each period, how many sampled readings each view averages."""
-    seconds, readings = np.array(
-        [(each.seconds, each.readings) for each in tuning.residual_views]
-    ).T
-    counts: Floats = np.maximum(seconds / np.maximum(periods, _SHORTEST_STEP)[:, None], readings)
+    counts = np.empty((len(periods), len(tuning.residual_views)))
+    _fill_spans(np.ascontiguousarray(periods, np.float64), _lengths(tuning.residual_views), counts)
     return counts
+
+
+@lru_cache(maxsize=8)
+def _lengths(views: tuple[ResidualView, ...]) -> Floats:
+    return np.array([(each.seconds, each.readings) for each in views], np.float64)
+
+
+@kernel
+def _fill_spans(periods: Floats, lengths: Floats, counts: Floats) -> None:
+    for row in range(len(periods)):
+        for view in range(len(lengths)):
+            seconds, readings = lengths[view]
+            counts[row, view] = max(seconds / max(periods[row], _SHORTEST_STEP), readings)
 
 
 def follow(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Bools, Floats
+from tailchain.detection.arrays import Bools, Floats, kernel
 from tailchain.detection.columns import by_column
 from tailchain.detection.residuals.conditional import predict
 from tailchain.detection.residuals.parts import find_parts
@@ -35,15 +35,35 @@ class Mixture:
 
     def predict(self, values: Floats, aside: Bools | None = None) -> Prediction:
         """Each sensor from the others, leaving out those that are NaN or set `aside`."""
-        points = np.clip((values - self.centre) / self.unit, -_FARTHEST, _FARTHEST)
-        points = np.ascontiguousarray(points if aside is None else np.where(aside, np.nan, points))
-        expected, spreads = np.empty(points.shape), np.empty(points.shape)
-        parts = self.means, self.precisions, self.log_weights
-        predict(points, *parts, self.extrapolation, self.widening, expected, spreads)
-        return Prediction(expected * self.unit + self.centre, spreads * self.unit)
+        points = np.array(values, np.float64, order="C")
+        if aside is not None:
+            np.copyto(points, np.nan, where=aside)
+        found = Prediction(np.empty(values.shape), np.empty(values.shape))
+        _predict_in_units(
+            points, self.centre, self.unit, self.means, self.precisions, self.log_weights,
+            self.extrapolation, self.widening, *found,
+        )  # fmt: skip
+        return found
 
     def residuals(self, values: Floats) -> Floats:
         return self.predict(values).residuals(values)
+
+
+@kernel
+def _predict_in_units(
+    points: Floats, centre: Floats, unit: Floats, means: Floats, precisions: Floats,
+    log_weights: Floats, extrapolation: float, widening: float, expected: Floats, spreads: Floats,
+) -> None:  # fmt: skip
+    """It uses up the `points`."""
+    for row in range(len(points)):
+        for sensor in range(len(unit)):
+            units = (points[row, sensor] - centre[sensor]) / unit[sensor]
+            points[row, sensor] = np.minimum(np.maximum(units, -_FARTHEST), _FARTHEST)
+    predict(points, means, precisions, log_weights, extrapolation, widening, expected, spreads)
+    for row in range(len(points)):
+        for sensor in range(len(unit)):
+            expected[row, sensor] = expected[row, sensor] * unit[sensor] + centre[sensor]
+            spreads[row, sensor] *= unit[sensor]
 
 
 def fit_mixture(values: Floats, floor: Floats, tuning: Tuning) -> Mixture:

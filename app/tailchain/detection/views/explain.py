@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints, kernel
-from tailchain.detection.views.detector import Detector
+from tailchain.detection.views.detector import CompiledView, Detector
 from tailchain.detection.views.space import within_reach
 
 MAX_BLAMED = 12
@@ -23,42 +23,38 @@ class Explanation(NamedTuple):
     sensors: Ints  # -1 past the last
     gains: Floats  # the squared distance that each explains; above 1, it is surely at fault
 
-    def shares(self) -> Floats:
-        gains = self.gains + 1e-300 * (self.sensors >= 0)
-        shares: Floats = gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-300)
-        return shares
-
 
 def explain(
     detector: Detector, view: int, table: Floats, neighbours: Ints, blamable: Bools
 ) -> Explanation:
     """Explain rows that were scored in a view. `blamable` is by sensor, or by row and sensor."""
-    own, shape = detector.views[view], (len(table), MAX_BLAMED)
-    found = Explanation(np.full(shape, -1), np.zeros(shape))
-    _blame(
-        table, own.rows, own.usable[neighbours[:, : detector.k]], own.space.unit, own.space.reach,
-        own.space.matrix, max(2 * own.scale, _BEYOND_DOUBT),
-        np.full(table.shape, blamable), *found,
+    shape = len(table), MAX_BLAMED
+    found = Explanation(np.empty(shape, np.int64), np.empty(shape))
+    fill_explanation(
+        detector.compiled[view], np.ascontiguousarray(table),
+        np.ascontiguousarray(neighbours[:, : detector.k]), np.full(table.shape, blamable), *found,
     )  # fmt: skip
     return found
 
 
 @kernel
-def _blame(
-    queries: Floats, reference: Floats, near: Ints, unit: Floats, reach: Floats, matrix: Floats,
-    scale: float, blamable: Bools, sensors: Ints, gains: Floats,
-) -> None:  # fmt: skip
+def fill_explanation(
+    view: CompiledView, queries: Floats, near: Ints, blamable: Bools, sensors: Ints, gains: Floats
+) -> None:
     """Orthogonal matching pursuit over the sensors' directions in the space."""
-    count = len(unit)
+    unit, reach, matrix = view.unit, view.reach, view.matrix
+    count, scale = len(unit), max(2 * view.scale, _BEYOND_DOUBT)
     offset, along, lengths = np.empty(count), np.empty(count), np.empty(count)
     basis, overlaps = np.empty((MAX_BLAMED, count)), np.empty((MAX_BLAMED, count))
     for row in range(len(queries)):
+        for pick in range(MAX_BLAMED):
+            sensors[row, pick], gains[row, pick] = -1, 0.0
         for axis in range(count):
             offset[axis] = 0.0
         for sensor in range(count):
             usual = 0.0
             for rank in range(near.shape[1]):
-                usual += reference[near[row, rank], sensor]
+                usual += view.rows[view.usable[near[row, rank]], sensor]
             step = (queries[row, sensor] - usual / near.shape[1]) / unit[sensor]
             step = within_reach(step, reach[sensor])
             for axis in range(count):

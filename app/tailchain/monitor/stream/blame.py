@@ -6,7 +6,8 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.tuning import INSTANT
-from tailchain.detection.views.explain import MAX_BLAMED, Explanation, explain
+from tailchain.detection.views.detector import CompiledView
+from tailchain.detection.views.explain import MAX_BLAMED, Explanation, fill_explanation
 from tailchain.monitor.learning.comparison import are_few
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.results import CONTRIBUTION, MAX_CONTRIBUTORS
@@ -15,6 +16,7 @@ from tailchain.monitor.stream.scoring import RESIDUAL, Findings, Scored, Scorer
 
 _ECHO = 0.5  # a sensor's level is its partner's doing if their tie accounts for this share of it
 _EXCUSED_UP_TO = 2.0  # times the accepted peak
+_TINY = 1e-300  # so that sensors which explain nothing share that equally
 _are_few = kernel(are_few)
 
 
@@ -31,7 +33,7 @@ def blame(
     model, columns, scores = scorer.model, scorer.columns, scored.rows
     rows: Ints = scores["unusual"].nonzero()[0]
     values = scored.values.take(rows, 0)
-    sensors, gains = _explain(model, scores["view"][rows], findings, rows, values)
+    sensors, gains = _explain(model, scores["view"].take(rows), findings, rows, values)
     explanation, doubted = Explanation(np.empty_like(sensors), gains), np.empty(values.shape, bool)
     _assess(
         rows, values, sensors, gains, columns, model.lowest, model.highest, model.context,
@@ -45,7 +47,7 @@ def blame(
         scores["evidence"][rows[excused]] = 0
     expected, values = _as_told(model, values, doubted, raw.take(rows, 0).take(columns, 1))
     listed = np.empty(MAX_CONTRIBUTORS * len(rows), CONTRIBUTION)
-    found = rows, sensors, gains, explanation.shares(), columns, values, expected
+    found = rows, sensors, gains, columns, values, expected
     return Blame(rows, explanation, listed[: _list_contributions(*found, listed)])
 
 
@@ -54,24 +56,44 @@ def _explain(
 ) -> Explanation:
     """Each row by the view that found it, with sensors as the model numbers them."""
     sensors, gains = np.empty((len(rows), MAX_BLAMED), np.int64), np.empty((len(rows), MAX_BLAMED))
-    blamable = ~(np.isnan(values) | model.context)
-    for group in findings.groups:
-        places = group.rows.searchsorted(rows)
-        own_views = np.where(group.rows.take(places, mode="clip") == rows, views, -1)
-        for view in set(own_views.tolist()) - {-1}:
-            slots = (own_views == view).nonzero()[0]
-            own, suspects = places[slots], blamable.take(slots, 0)
-            if view == RESIDUAL:
-                assert findings.residuals is not None
-                levels = np.where(suspects, findings.residuals.levels[rows[slots]], -1)
-                found = _by_residuals(model, levels)
-            else:
-                table, near = group.tables[view].take(own, 0), group.scores.neighbours[view][own]
-                found = explain(group.detector, view, table, near, suspects[:, group.sensors])
-                if not isinstance(group.sensors, slice):
-                    found.sensors[:] = np.append(group.sensors.nonzero()[0], -1)[found.sensors]
-            sensors[slots], gains[slots] = found
+    for view in set(views.tolist()):
+        if view == RESIDUAL:
+            assert findings.residuals is not None
+            own = views == RESIDUAL
+            blamable = ~(np.isnan(values[own]) | model.context)
+            levels = np.where(blamable, findings.residuals.levels[rows[own]], -1)
+            sensors[own], gains[own] = _by_residuals(model, levels)
+            continue
+        for members, its_sensors, detector, tables, scores in findings.groups:
+            if view < len(detector.views):
+                _by_distances(
+                    detector.compiled[view], members, its_sensors, tables, scores.neighbours, rows,
+                    views, values, model.context, sensors, gains,
+                )  # fmt: skip
     return Explanation(sensors, gains)
+
+
+@kernel
+def _by_distances(
+    view: CompiledView, members: Ints, its_sensors: Ints, tables: Floats, neighbours: Ints,
+    rows: Ints, views: Ints, values: Floats, context: Bools, sensors: Ints, gains: Floats,
+) -> None:  # fmt: skip
+    """Explain those of the `rows` that are `members` of one group, and that this view found."""
+    blamable, at = np.empty((1, len(its_sensors)), np.bool_), 0
+    for slot in range(len(rows)):
+        while at + 1 < len(members) and members[at] < rows[slot]:
+            at += 1
+        if members[at] != rows[slot] or views[slot] != view.number:
+            continue
+        for column, sensor in enumerate(its_sensors):
+            blamable[0, column] = not (context[sensor] or np.isnan(values[slot, sensor]))
+        fill_explanation(
+            view, tables[view.number][at : at + 1], neighbours[view.number][at : at + 1], blamable,
+            sensors[slot : slot + 1], gains[slot : slot + 1],
+        )  # fmt: skip
+        for pick in range(MAX_BLAMED):
+            if sensors[slot, pick] >= 0:
+                sensors[slot, pick] = its_sensors[sensors[slot, pick]]
 
 
 @kernel
@@ -135,13 +157,15 @@ def _as_told(model: Model, values: Floats, doubted: Bools, sent: Floats) -> tupl
 
 @kernel
 def _list_contributions(
-    rows: Ints, sensors: Ints, gains: Floats, shares: Floats, columns: Ints, values: Floats,
-    expected: Floats, listed: Records,
+    rows: Ints, sensors: Ints, gains: Floats, columns: Ints, values: Floats, expected: Floats,
+    listed: Records,
 ) -> int:  # fmt: skip
     """Each row's largest few, largest first. Gives how many there are."""
     count = 0
     for slot in range(len(rows)):
-        taken = 0  # a bit for each pick
+        taken, total = 0, 0.0  # a bit for each pick
+        for pick in range(MAX_BLAMED):
+            total += (gains[slot, pick] + _TINY) * (sensors[slot, pick] >= 0)
         for _ in range(MAX_CONTRIBUTORS):
             best = -1
             for pick in range(MAX_BLAMED):
@@ -151,6 +175,6 @@ def _list_contributions(
             if sensor >= 0:
                 found, count = listed[count], count + 1
                 found.row, found.sensor = rows[slot], columns[sensor]
-                found.share, found.value = shares[slot, best], values[slot, sensor]
+                found.share, found.value = (gains[slot, best] + _TINY) / total, values[slot, sensor]
                 found.expected = expected[slot, sensor]
     return count

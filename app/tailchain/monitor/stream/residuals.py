@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailchain.detection.arrays import Floats, Ints, Records, kernel
+from tailchain.detection.arrays import Bools, Floats, Ints, Records, kernel
 from tailchain.detection.residuals.averages import follow, spans
 from tailchain.monitor.learning.model import Model
 from tailchain.monitor.learning.window import NO_RECORD, Record
@@ -31,28 +31,79 @@ def follow_residuals(
     model: Model, state: State, tracked: Tracked, scores: Records, values: Floats, columns: Ints
 ) -> Residuals:
     """Also notes the latest level in `state.live`."""
-    tuning, averages, sampled = model.tuning, state.averages, scores["sampled"].nonzero()[0]
+    tuning, averages = model.tuning, state.averages
+    sampled: Ints = scores["sampled"].nonzero()[0]
     unfamiliar = scores["unfamiliar"].nonzero()[0] if model.has_context else _NO_ROWS
     shape = len(tuning.residual_views), len(state.current.sensors)
-    if len(sampled) or averages.shape != shape:
+    if averages.shape != shape:
         averages = np.zeros(shape, AVERAGE)
         if len(state.averages) == len(averages):
             averages[:, : state.averages.shape[1]] = state.averages
-    means = np.ascontiguousarray(averages["mean"][:, columns])
-    weights = 1 / spans(tracked.rows["period"][sampled], tuning)
-    residuals = model.residuals(values[sampled])
-    residuals[tracked.held[sampled][:, columns]] = np.nan  # One value is one piece of evidence.
-    sizes = follow(means, residuals, weights, model.limits.band, model.limits.residuals, tuning)
-    if len(sampled):
-        averages["mean"][:, columns] = means
-    after_each = (sizes / model.limits.residuals).max(axis=1)
-    levels = after_each[np.cumsum(scores["sampled"])]
-    levels[np.isnan(values) | (tracked.rows["lane"] != LIVE_LANE)[:, None]] = 0
+    elif len(sampled):
+        averages = copy_records(averages)
+    residuals, limits = model.residuals(values.take(sampled, 0)), model.limits
+    weights = spans(tracked.rows["period"].take(sampled), tuning)
+    means, levels = np.empty((shape[0], len(columns)), np.float32), np.empty(values.shape)
+    _prepare(averages, tracked.held, sampled, columns, means, residuals, weights)
+    sizes = follow(means, residuals, weights, limits.band, limits.residuals, tuning)
+    _note_levels(
+        state.live, tracked.rows, scores, values, columns, means, sizes, limits.residuals, averages,
+        levels,
+    )  # fmt: skip
     if len(unfamiliar):
         alone = np.nan_to_num(np.abs(model.mixture.residuals(values[unfamiliar]))) * ~model.context
         levels[unfamiliar] = np.maximum(levels[unfamiliar], alone / tuning.unfamiliar_spreads)
-    state.live["residual_level"] = float(after_each[-1].max())
     return Residuals(levels, averages, sampled, sizes[1:])
+
+
+@kernel
+def _prepare(
+    averages: Records, held: Bools, sampled: Ints, columns: Ints, means: Floats, residuals: Floats,
+    weights: Floats,
+) -> None:  # fmt: skip
+    """Fill in the model's own `means`, and turn spans into `weights`."""
+    for view in range(len(means)):
+        for sensor in range(len(columns)):
+            means[view, sensor] = averages[view, columns[sensor]]["mean"]
+        for at in range(len(sampled)):
+            weights[at, view] = 1 / weights[at, view]
+    for at in range(len(sampled)):
+        for sensor in range(len(columns)):
+            if held[sampled[at], columns[sensor]]:  # One value is one piece of evidence.
+                residuals[at, sensor] = np.nan
+
+
+@kernel
+def _note_levels(
+    lives: Records, tracked: Records, scores: Records, values: Floats, columns: Ints, means: Floats,
+    sizes: Floats, limits: Floats, averages: Records, levels: Floats,
+) -> None:  # fmt: skip
+    """Each reading has the levels that the latest sampled one left."""
+    latest, done = _highest(sizes[0], limits), 0
+    for row in range(len(values)):
+        if scores[row].sampled:
+            done += 1
+            latest = _highest(sizes[done], limits)
+        for sensor in range(len(columns)):
+            counts = tracked[row].lane == LIVE_LANE and not np.isnan(values[row, sensor])
+            levels[row, sensor] = latest[sensor] if counts else 0.0
+    highest = 0.0
+    for sensor in range(len(columns)):
+        highest = max(highest, latest[sensor])
+        for view in range(len(means) if done else 0):
+            averages[view, columns[sensor]]["mean"] = means[view, sensor]
+    lives[0].residual_level = highest
+
+
+@kernel
+def _highest(sizes: Floats, limits: Floats) -> Floats:
+    """Of each sensor's views, as shares of their thresholds."""
+    highest = np.empty(sizes.shape[1])
+    for sensor in range(len(highest)):
+        highest[sensor] = 0.0
+        for view in range(len(sizes)):
+            highest[sensor] = max(highest[sensor], sizes[view, sensor] / limits[view, sensor])
+    return highest
 
 
 def finished_stretches(

@@ -69,14 +69,13 @@ _GAUGE = np.dtype(
     ],
     align=True,
 )
-_EVERY_SENSOR = slice(None)
 
 
 class Group(NamedTuple):
     """Readings that one detector scores."""
 
     rows: Ints
-    sensors: Bools | slice  # which of the model's it has
+    sensors: Ints  # which of the model's it has
     detector: Detector
     tables: Floats
     scores: Scores
@@ -140,6 +139,7 @@ class Scorer:
     def __init__(self, model: Model, sensors: tuple[str, ...]) -> None:
         self.model, self.columns = model, columns_of(model.summary.sensors, sensors)
         self._sensors, kinds = sensors, model.summary.kinds
+        self._every_sensor = np.arange(len(self.columns))
         parts = (
             self.columns, model.detector.centre, model.stuck_after, model.lowest, model.highest,
             model.steps, model.mixture.unit, model.codes, model.context,
@@ -167,7 +167,7 @@ class Scorer:
     def whole(self, scored: Scored) -> Group:
         """Of a batch in which every value is usable."""
         detector = self.model.detector
-        return Group(scored.everyone, _EVERY_SENSOR, detector, scored.tables, scored.of_whole)
+        return Group(scored.everyone, self._every_sensor, detector, scored.tables, scored.of_whole)
 
     def combine(
         self, state: State, tracked: Tracked, scored: Scored, complete: bool, stirred: bool
@@ -223,7 +223,7 @@ def _score_incomplete(model: Model, tables: Floats, lost: Bools) -> list[Group]:
             table[holed] = np.where(np.isnan(table[holed]), expected, table[holed])
         own = np.ascontiguousarray(own[:, :, sensors] + (centre[sensors] - detector.centre))
         own[np.isnan(own).any(axis=2)] = np.nan
-        groups.append(Group(rows, sensors, detector, own, detector.score(own)))
+        groups.append(Group(rows, np.flatnonzero(sensors), detector, own, detector.score(own)))
     return groups
 
 
