@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -123,12 +124,19 @@ def plotting_positions(count: int) -> Floats:
     return chances
 
 
-def _qq_r2(shape: shapes.Shape, parameters: list[float], standard: Floats) -> float:
-    """Quantiles are costly, so those between knots are interpolated. Knots crowd at the ends."""
-    chances = plotting_positions(len(standard))
+@lru_cache(maxsize=2)  # for all the families of one sample, with its zeros and without
+def _qq_knots(count: int) -> tuple[Floats, Floats, Floats]:
+    """Each value's normal score, then the scores and chances of knots, which crowd at the ends."""
+    chances = plotting_positions(count)
     scores = -special.ndtri(chances)
     knots = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _QQ_KNOTS)))
-    quantiles = np.interp(scores, scores[knots], shape.isf(chances[knots], *parameters))
+    return scores, scores[knots], chances[knots]
+
+
+def _qq_r2(shape: shapes.Shape, parameters: list[float], standard: Floats) -> float:
+    """Quantiles are costly, so those between knots are interpolated."""
+    scores, knots, chances = _qq_knots(len(standard))
+    quantiles = np.interp(scores, knots, shape.isf(chances, *parameters))
     quantiles /= np.abs(quantiles).max()
     quantiles -= quantiles.mean()
     return float((quantiles @ standard) ** 2 / (quantiles @ quantiles) / len(standard))

@@ -8,7 +8,7 @@ from tailchain.detection.search.neighbours import Index
 from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Sample
 from tailchain.detection.views.scatter import Scatter, noise_floor, resolutions
-from tailchain.detection.views.space import whitening
+from tailchain.detection.views.space import whitenings
 from tailchain.detection.views.training import centre_of, centred
 from tailchain.detection.views.view import fence
 
@@ -49,9 +49,9 @@ def _points(sample: Sample, fitted_on: Bools, tuning: Tuning) -> Floats:
     values = centred(sample.values, centre)
     own = values.compress(fitted_on, 0)
     resolution, blocks = resolutions(own), np.zeros(len(own), np.int64)
-    covariance = Scatter(own, blocks, resolution, tuning.most_modes).covariance()
+    covariances = Scatter(own, blocks, resolution, tuning.most_modes).covariances()
     floor = np.diag(noise_floor(centre, resolution) ** 2)
-    return whitening(covariance, floor, len(blocks), resolution).project(values)
+    return whitenings(covariances, floor, len(blocks), resolution)[0].project(values)
 
 
 def lone_spikes(values: Floats, rows: Ints) -> Bools:

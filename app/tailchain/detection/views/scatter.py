@@ -1,6 +1,7 @@
 """How healthy readings spread: within their operating modes, and block by block in time."""
 
 from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.columns import by_column, group_means, group_sums
 
+NO_BLOCK = -1
 _MODE_GAP = 0.15  # of a sensor's range, with next to no readings in it
 _SMALLEST_MODE = 10
 _CONSTANT_TOLERANCE = 1e-6  # relative: a change this small is rounding in the sender
@@ -35,20 +37,20 @@ class Scatter:
         """Without any one block. Every space allows for so few, or their distances would differ."""
         return int(self._counts.sum() - self._counts.max())
 
-    def covariance(self, without: int = -1) -> Floats:
-        kept = self._blocks != without
-        weights = kept / (kept @ self._counts)
-        mean = weights @ self._sums
-        covariance: Floats = self._squares.T @ weights - mean[:, None] * mean
-        covariance += self._rounding
-        return covariance
+    def covariances(self, without: Sequence[int] = (NO_BLOCK,)) -> Floats:
+        """Without each of these blocks in turn."""
+        kept = self._blocks != np.array(without)[:, None]
+        weights = kept / (kept @ self._counts)[:, None]
+        means, squares = weights @ self._sums, np.tensordot(weights, self._squares, 1)
+        found: Floats = squares - means[:, None] * means[:, :, None] + self._rounding
+        return found
 
     def wander(self, floor: Floats) -> Floats:
         """Covariance to add for sensors still on their way somewhere, whose range is not known.
 
         Sensors that wander together get room together, so their relation is still watched.
         """
-        total = self.covariance() + np.diag(floor**2)
+        total = self.covariances()[0] + np.diag(floor**2)
         unit = np.sqrt(total.diagonal())
         means = self._sums / np.sqrt(self._counts * self._counts.sum())[:, None] / unit
         together = means * np.sqrt(_room((means**2).sum(axis=0)))

@@ -56,12 +56,16 @@ def project(values: Floats, unit: Floats, reach: Floats, matrix: Floats, points:
                 points[row, axis] += scaled * matrix[sensor, axis]
 
 
-def whitening(covariance: Floats, room: Floats, rows: int, resolution: Floats) -> Space:
-    """`covariance` was measured on `rows` rows; `room` is more that is allowed for."""
+def whitenings(covariances: Floats, room: Floats, rows: int, resolution: Floats) -> list[Space]:
+    """A space for each covariance. They were measured on `rows` rows; `room` is allowed besides."""
     # With few rows for each sensor, the weakest directions look quieter than they are.
-    ridge = _RIDGE + (len(covariance) / rows) ** 4
-    covariance = covariance + np.diag(ridge * covariance.diagonal()) + room
-    unit = np.sqrt(covariance.diagonal())
-    strengths, axes = np.linalg.eigh(covariance / np.outer(unit, unit))
-    matrix = (axes / np.sqrt(np.maximum(strengths, 1e-12))) @ axes.T
-    return Space(unit, np.where(resolution > 0, _FARTHEST, _CONSTANT_REACH), matrix)
+    ridge = _RIDGE + (len(room) / rows) ** 4
+    covariances = covariances * (1 + ridge * np.eye(len(room))) + room
+    units = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+    strengths, axes = np.linalg.eigh(covariances / (units[:, None] * units[:, :, None]))
+    matrices = (axes / np.sqrt(np.maximum(strengths, 1e-12))[:, None]) @ axes.mT
+    reach = np.where(resolution > 0, _FARTHEST, _CONSTANT_REACH)
+    # Copied, or a space that is kept would keep the others in memory.
+    return [
+        Space(unit.copy(), reach, each.copy()) for unit, each in zip(units, matrices, strict=True)
+    ]

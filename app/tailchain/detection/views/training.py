@@ -9,9 +9,10 @@ from tailchain.detection.chains.pcod import CHAIN_K, Graph, choose_gamma
 from tailchain.detection.columns import by_column, quantiles
 from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Detector, Sample
-from tailchain.detection.views.scatter import Scatter, noise_floor, resolutions
-from tailchain.detection.views.space import Space, whitening
+from tailchain.detection.views.scatter import NO_BLOCK, Scatter, noise_floor, resolutions
+from tailchain.detection.views.space import whitenings
 from tailchain.detection.views.view import (
+    BLOCKS,
     HeldOut,
     View,
     hold_out,
@@ -79,18 +80,16 @@ def train(
         own, lean, least = plain, 0.0, floor
         if number != INSTANT:
             own, lean, least = scatter(number, asked), tuning.plain_weight, floor / 2
-        allowed, fewest = room + np.diag(least**2), own.fewest_rows
-
-        def space(without: int = -1) -> Space:
-            covariance = own.covariance(without) + lean * plain.covariance(without)
-            return whitening(covariance, allowed, fewest, resolution)
-
+        without = (NO_BLOCK, *range(BLOCKS))
+        covariances = own.covariances(without) + lean * plain.covariances(without)
+        allowed = room + np.diag(least**2)
+        space, *others = whitenings(covariances, allowed, own.fewest_rows, resolution)
         wanted = max(k, CHAIN_K) if number == INSTANT else k
-        found = hold_out(table, blocks, usable, asked, space, wanted, metric)
+        found = hold_out(table, blocks, usable, asked, others, wanted, metric)
         distances = without_strays(found.distances[:, k - 1])
         scale, growth = measure_tail(distances)
         rows = np.where(usable[:, None], table, np.nan).astype(np.float32, order="C")
-        view = View(rows, metric, space(), scale, tuning.growth[number] * growth)
+        view = View(rows, metric, space, scale, tuning.growth[number] * growth)
         return view, distances / scale, found
 
     instant, held_out, found = fit_view(INSTANT, np.ones(len(sample), np.bool_))

@@ -1,7 +1,7 @@
 """One view of the readings, as they are or smoothed, calibrated on held-out blocks of time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -77,13 +77,13 @@ def time_blocks(regular: Bools, *, staggered: bool = False) -> Ints:
 
 def hold_out(
     values: Floats, blocks: Ints, usable: Bools, asked: Bools,
-    space_without: Callable[[int], Space], k: int, metric: str,
+    spaces_without: Sequence[Space], k: int, metric: str,
 ) -> HeldOut:  # fmt: skip
     """Search for the `asked` rows. A reading's neighbours in time would flatter its distance."""
     distances = np.full((len(values), k), np.nan)
     indices = np.zeros((len(values), k), np.int64)
     for block in np.flatnonzero(np.bincount(blocks[asked])).tolist():
-        points = space_without(block).project_reference(values)
+        points = spaces_without[block].project_reference(values)
         inside = blocks == block
         others, own = np.flatnonzero(usable & ~inside), np.flatnonzero(asked & inside)
         distances[own], found = Index(points.take(others, 0), metric).search(points.take(own, 0), k)
