@@ -1,7 +1,9 @@
 """`tailchain.Monitor`."""
 
+import multiprocessing
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -17,6 +19,7 @@ lazy import pandas as pd
 lazy import plotly.graph_objects as go
 
 from tailchain.advice.advice import Advice, advise, report_panels
+from tailchain.detection.cores import second_core
 from tailchain.detection.tuning import TUNING, Tuning
 from tailchain.errors import BadInput
 from tailchain.ingest.files import Needs, Table
@@ -124,7 +127,7 @@ class Monitor:
         """`advise`, for arrays."""
         for part in history:
             self._check_named_sensors(part)
-        with _threads().limit(limits=1):
+        with _cores():
             return advise(history, self.settings, self.asset)
 
     def run[Frame: (pl.DataFrame, pd.DataFrame)](self, readings: Frame, **options: Any) -> Frame:
@@ -140,7 +143,7 @@ class Monitor:
     def fit_readings(self, *history: Readings) -> None:
         """`fit`, for arrays. If it fails, the monitor is as it was."""
         replay = Replay(self.settings, self._replay.tuning)
-        with _threads().limit(limits=1):
+        with _cores():
             for part in history:
                 replay.load_history(part)
             replay.refit_if_due()
@@ -160,7 +163,7 @@ class Monitor:
                 f"the readings have no sensor in common with those learnt: {listed(self._sensors)}"
             )
         self._sensors = tuple(dict.fromkeys(self._sensors + readings.sensors))
-        with _threads().limit(limits=1):
+        with _cores():
             return self._runs.add(readings, progress)
 
     @property
@@ -176,7 +179,7 @@ class Monitor:
     @property
     def need(self) -> Need | None:
         """Why it needs a person now, if it does. Sort several by `rank` for a morning's list."""
-        with _threads().limit(limits=1):
+        with _cores():
             return self._replay.need(self.asset)
 
     @property
@@ -322,7 +325,7 @@ class Monitor:
         self._replay.apply(checked, self._runs.latest_time or 0)
 
     def _trends(self) -> Trends:
-        with _threads().limit(limits=1):
+        with _cores():
             return self._replay.trends()
 
     def _whole_run(self) -> Run:
@@ -332,9 +335,19 @@ class Monitor:
         return run
 
 
+@contextmanager
+def _cores() -> Iterator[None]:
+    """BLAS gets one thread, as in the worker, so that both fit the same model.
+
+    A process that is one of a pool has no second core to spare.
+    """
+    spare = multiprocessing.parent_process() is None and (os.process_cpu_count() or 1) > 1
+    with _blas().limit(limits=1), second_core() if spare else nullcontext():
+        yield
+
+
 @cache
-def _threads() -> ThreadpoolController:
-    """The worker fits on one thread. So does a monitor, so that both fit the same model."""
+def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 

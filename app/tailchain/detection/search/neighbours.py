@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tailchain.detection.arrays import Floats, Ints
+from tailchain.detection.cores import share_rows
 from tailchain.detection.search.block_search import search
 from tailchain.detection.search.blocks import lay_out
 
@@ -13,6 +14,7 @@ from tailchain.detection.search.blocks import lay_out
 # vanish. The centre is a median and the scale a power of two, so ties stay ties.
 _POINT_BITS = 32
 _CENTRE_SAMPLE = 32
+_PAIRS_TO_SHARE = 1_000_000  # of a query and a point: about a millisecond's work
 
 
 class Index:
@@ -79,5 +81,14 @@ class Index:
         if not queries.flags.writeable:
             queries = queries.copy()  # Numba would compile a second kernel for a read-only array.
         distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
-        search(*self.layout, centre, self.scale, self.squared, queries, others, distances, indices)
+        index = *self.layout, centre, self.scale, self.squared
+
+        def answer(rows: slice) -> None:
+            search(*index, queries[rows], others, distances[rows], indices[rows])
+
+        # The kernel knows a query from its own point by their rows, so those must stay whole.
+        if others or count * self._count < _PAIRS_TO_SHARE:
+            answer(slice(None))
+        else:
+            share_rows(answer, count)
         return distances, indices

@@ -75,9 +75,10 @@ def curate(sample: Sample, k: int, spikes: Bools, tuning: Tuning) -> Bools:
     for _ in range(_PASSES):  # A wild value stretches the space, and so hides milder ones.
         trusted = keep & ~spikes
         points = _points(sample, trusted, tuning)
-        index = Index(points.compress(trusted, 0), "euclidean")
+        members = points.compress(trusted, 0)
+        index = Index(members, "euclidean")
         distances = np.zeros(len(sample))
-        own = index.search_self(max(_COMPANY, k))[0]
+        own = index.search(members, max(_COMPANY, k) + 1)[0][:, 1:]  # The nearest is itself.
         distances[trusted] = own[:, k - 1]
         distances[keep & spikes] = index.search(points[keep & spikes], k)[0][:, -1]
         limit = fence(distances[keep])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
-from tailchain.detection.chains.pcod import CHAIN_K, Graph, choose_gamma
+from tailchain.detection.chains.pcod import CHAIN_K, Chains, Graph, choose_gamma
 from tailchain.detection.columns import by_column, quantiles
+from tailchain.detection.cores import beside
 from tailchain.detection.tuning import INSTANT, Tuning
 from tailchain.detection.views.detector import Detector, Sample
 from tailchain.detection.views.scatter import NO_BLOCK, Scatter, noise_floor, resolutions
@@ -94,6 +95,7 @@ def train(
 
     instant, held_out, found = fit_view(INSTANT, np.ones(len(sample), np.bool_))
     views, usual, usual_lag = [instant], ~np.isnan(held_out), np.inf
+    chained = beside(_chain, instant, found, usual)
     for number in range(INSTANT + 1, len(tables)):
         # Outside the rows' own range, a smoothed value is the echo of an outlier taken out.
         plain_columns, columns = by_column(values), by_column(tables[number])
@@ -111,10 +113,15 @@ def train(
         )
         usual_lag = _LAG_MARGIN * float(quantiles(np.sqrt(np.vecdot(lags, lags)), [0.95])[0])
 
-    graph = Graph(*instant.index.search_self(CHAIN_K))
-    gamma = choose_gamma(graph, *(each.compress(usual, 0) for each in found))
-    chains = graph.chains(gamma)
+    chains, gamma = chained()
     held_out = held_out[usual].astype(np.float32)
     return Detector(
         k, metric, centre, floor, regular, tuple(views), held_out, chains, gamma, usual_lag
     )
+
+
+def _chain(view: View, found: HeldOut, usual: Bools) -> tuple[Chains, float]:
+    """The chains, and the gamma at which nearly all `usual` rows would have joined one."""
+    graph = Graph(*view.index.search_self(CHAIN_K))
+    gamma = choose_gamma(graph, *(each.compress(usual, 0) for each in found))
+    return graph.chains(gamma), gamma

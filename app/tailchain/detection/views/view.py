@@ -10,6 +10,7 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats, Ints
 from tailchain.detection.columns import quantiles
+from tailchain.detection.cores import beside
 from tailchain.detection.search.neighbours import Index
 from tailchain.detection.views.space import Space
 
@@ -82,11 +83,15 @@ def hold_out(
     """Search for the `asked` rows. A reading's neighbours in time would flatter its distance."""
     distances = np.full((len(values), k), np.nan)
     indices = np.zeros((len(values), k), np.int64)
+    searches = []
     for block in np.flatnonzero(np.bincount(blocks[asked])).tolist():
         points = spaces_without[block].project_reference(values)
         inside = blocks == block
         others, own = np.flatnonzero(usable & ~inside), np.flatnonzero(asked & inside)
-        distances[own], found = Index(points.take(others, 0), metric).search(points.take(own, 0), k)
+        index = Index(points.take(others, 0), metric)
+        searches.append((own, others, beside(index.search, points.take(own, 0), k)))
+    for own, others, search in reversed(searches):
+        distances[own], found = search()
         indices[own] = others.take(found)
     return HeldOut(distances, indices)
 
