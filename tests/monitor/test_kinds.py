@@ -96,6 +96,34 @@ def test_a_slow_sensor_is_watched_at_its_own_pace_and_missed_when_it_stops():
     assert asset.condition.missing_sensors == ("s2",)
 
 
+@pytest.mark.parametrize("every", [3, 10, 60])
+def test_a_slow_sensor_that_freezes_stays_stuck_and_is_no_fault(every):
+    def machine(rows, seed):
+        return noise(rows, 1, seed, memory=0.99) + 0.3 * noise(rows, 4, seed + 1)
+
+    history, live = machine(6000, 10), machine(6000, 12)
+    live[500:, 2] = live[480, 2]
+    history[np.arange(6000) % every > 0, 2] = live[np.arange(6000) % every > 0, 2] = np.nan
+    asset = Asset(history)
+    assert not asset.send(live)["alarm"].any()
+    assert asset.condition.stuck_sensors == ("s2",)
+
+
+@pytest.mark.parametrize("trouble", ["stuck", "missing"])
+def test_vanes_are_watched_against_each_other_when_the_first_fails(trouble):
+    def mast(rows, seed, misalignment=0):
+        values = noise(rows, 5, seed + 1)
+        wind = np.cumsum(8 * noise(rows, 1, seed), axis=0)
+        values[:, :3] = (wind + 3 * values[:, :3] + [0, 0, misalignment]) % 360
+        return values
+
+    asset, healthy, faulty = Asset(mast(6000, 10)), mast(8000, 12), mast(100, 14, 45)
+    healthy[500:, 0] = faulty[:, 0] = healthy[500, 0] if trouble == "stuck" else np.nan
+    assert not asset.send(healthy)["alarm"].any()
+    assert getattr(asset.condition, f"{trouble}_sensors") == ("s0",)
+    assert asset.send(faulty)["alarm"][5:].all()
+
+
 def test_a_change_of_precision_is_no_fault():
     def machine(rows, seed):
         values = noise(rows, seed=seed) * [1, 0.00003, 1, 1] + [50, 2.97, 7, 7]

@@ -199,6 +199,15 @@ def test_a_sensor_that_gives_its_no_data_code_for_months_stays_missing():
         assert asset.condition.missing_sensors == ("s3",)
 
 
+def test_a_no_data_code_is_remembered_after_its_readings_have_left_the_window():
+    history = plant(120, 0) + 60
+    history[100:105, 3] = history[400:405, 3] = 0
+    asset = Asset(history, period=3600, window_rows=512)
+    asset.send(plant(60, 1) + 60)
+    assert not asset.send((plant(2, 2) + 60) * [1, 1, 1, 0, 1])["alarm"].any()
+    assert asset.condition.missing_sensors == ("s3",)
+
+
 def test_a_frozen_vane_is_stuck_wherever_its_twin_points():
     values = plant(90, 0)
     wind = 25 * noise(len(values), 1, 2000, memory=0.9)

@@ -59,6 +59,10 @@ def _fills_a_circle(turns: Floats, close: float, distinct: int) -> bool:
     return False
 
 
+def unwrapped(angles: Floats, around: Floats | float, turn: float) -> Floats:
+    return around + (angles - around + turn / 2) % turn - turn / 2
+
+
 def resultant(angles: Floats, turn: float) -> float:
     """The length of their mean direction: 1 if they all agree. A NaN points nowhere."""
     turns = angles[~np.isnan(angles)] / turn

@@ -6,7 +6,7 @@ import numpy as np
 
 from tailchain.detection.arrays import Bools, Floats
 from tailchain.detection.tuning import HOUR
-from tailchain.monitor.learning.angles import TURNS, angle, whole_turn
+from tailchain.monitor.learning.angles import TURNS, angle, unwrapped, whole_turn
 from tailchain.monitor.learning.codes import no_data_codes
 from tailchain.monitor.learning.counters import counter, counting_direction, watched_rates
 from tailchain.monitor.learning.numbering import is_numbering
@@ -16,8 +16,9 @@ from tailchain.monitor.settings import AssetSettings
 
 
 def find_kinds(
-    window: Window, rows: Bools, sensors: tuple[str, ...], period: float, settings: AssetSettings
-) -> tuple[SensorKind, ...]:
+    window: Window, rows: Bools, sensors: tuple[str, ...], period: float, settings: AssetSettings,
+    before: tuple[SensorKind, ...],
+) -> tuple[SensorKind, ...]:  # fmt: skip
     window = window[np.flatnonzero(rows)]
     values, codes = window.values, no_data_codes(window.values)
     kinds: list[SensorKind] = []
@@ -38,31 +39,51 @@ def find_kinds(
             others = {each: values[known, sensors.index(each)] for each in leaders}
             kinds.append(angle(name, own, turn, others))
         elif name not in settings.context:  # A condition may well be set to one exact value.
-            kinds += [SensorKind(name, "coded", code=code) for code in codes.get(column, ())]
+            found = [SensorKind(name, "coded", code=code) for code in codes.get(column, ())]
+            earlier = [each for each in before if each.sensor == name and each not in found]
+            kinds += [each for each in earlier if _still_apart(each.code, own)] + found
     return tuple(kinds)
+
+
+def _still_apart(code: float | None, values: Floats) -> bool:
+    """A code outlives its readings in the window, until the sensor's own range takes it in."""
+    return code is not None and not ((values < code).any() and (values > code).any())
 
 
 def interpret(
     kinds: tuple[SensorKind, ...], sensors: tuple[str, ...], tables: Floats, rates: Floats,
-    periods: Floats | float,
+    periods: Floats | float, stuck: Bools | bool = False,
 ) -> None:  # fmt: skip
     """Turn raw tables, by view, row and sensor, into what is watched."""
+    headings = _headings(kinds, sensors, np.where(stuck, np.nan, tables[0]))
     for each in kinds:
         column = sensors.index(each.sensor)
         own = tables[:, :, column]
         if each.kind == "angle":
-            around = each.middle + (
-                tables[0, :, sensors.index(each.follows)] if each.follows else 0
-            )
+            around = each.middle + (headings[each.follows] if each.follows else 0)
             # A mean of directions that swing right round means nothing, so it is left out.
             own[1:] = np.where(np.isnan(own[1:]), np.nan, 0)
-            own[0] = around + (own[0] - around + each.turn / 2) % each.turn - each.turn / 2
+            own[0] = unwrapped(own[0], around, each.turn)
         elif each.kind == "counter":
             own[:] = watched_rates(each, own, rates[:, column], periods)
         elif each.kind == "coded":
             own[:, own[0] == each.code] = np.nan
         else:
             own[:] = np.nan
+
+
+def _headings(
+    kinds: tuple[SensorKind, ...], sensors: tuple[str, ...], sound: Floats
+) -> dict[str, Floats]:
+    """Where each angle that others follow points. When it cannot say, they tell."""
+    told: dict[str, Floats] = {}
+    for each in kinds:
+        if each.follows:
+            heading = told.get(each.follows, sound[:, sensors.index(each.follows)])
+            own = sound[:, sensors.index(each.sensor)] - each.middle
+            told[each.follows] = np.where(np.isnan(heading), own, heading)
+    leaders = (each for each in kinds if each.sensor in told)
+    return {each.sensor: unwrapped(told[each.sensor], each.middle, each.turn) for each in leaders}
 
 
 def as_watched(

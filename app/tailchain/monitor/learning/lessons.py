@@ -41,11 +41,12 @@ def learn(
     serving: ModelSummary | None, tuning: Tuning,
 ) -> Lessons:  # fmt: skip
     period = max(float(state.live["period"][0]), SHORTEST_PERIOD)
+    known_kinds = serving.kinds if serving else ()
 
     def trained(window: Window, state: State) -> Lessons:
         sensors = state.current.sensors
         rows = sort_rows(window, state, settings, tuning, first_fit=serving is None)
-        kinds = find_kinds(window, rows.calm, sensors, period, settings)
+        kinds = find_kinds(window, rows.calm, sensors, period, settings, known_kinds)
         watched = as_watched(window, kinds, sensors, period)
         reference = choose_reference(watched, rows, state.current, settings, tuning)
         detector = train(

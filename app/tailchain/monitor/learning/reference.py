@@ -90,8 +90,20 @@ class Reference(NamedTuple):
     def stuck_after(self) -> Floats:
         """Far more repeats than a sensor usually shows. One that mostly holds still is exempt."""
         repeats = self.columns.window.repeats.compress(self.regular, 0)[:, self.columns.positions]
-        usual, long = quantiles(repeats * self.columns.present(self.regular), [0.5, 0.99])
+        values = self.columns.values(self.regular)
+        repeats *= ~np.isnan(values)
+        # A freeze that is still going on must not teach that such a freeze is usual.
+        ended = repeats * ~_since_last_move(values)
+        usual, long = quantiles(repeats, [0.5])[0], quantiles(ended, [0.99])[0]
         return np.where(usual < _MOSTLY_STILL, 6 * long + _FEWEST_REPEATS, np.inf)
+
+
+def _since_last_move(values: Floats) -> Bools:
+    """By row and sensor, whether it has given no other value from there on."""
+    latest_first = by_column(values[::-1])
+    latest = np.take_along_axis(latest_first, np.isnan(latest_first).argmin(axis=1)[:, None], 1)
+    moved: Bools = np.logical_or.accumulate(np.abs(latest_first - latest) > 0, axis=1)
+    return ~moved.T[::-1]
 
 
 def choose_reference(

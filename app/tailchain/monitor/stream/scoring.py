@@ -140,6 +140,8 @@ class Scorer:
         self.model, self.columns = model, columns_of(model.summary.sensors, sensors)
         self._sensors, kinds = sensors, model.summary.kinds
         self._every_sensor = np.arange(len(self.columns))
+        self._stuck_after = np.full(len(sensors), np.inf)
+        self._stuck_after[self.columns] = model.stuck_after
         parts = (
             self.columns, model.detector.centre, model.stuck_after, model.lowest, model.highest,
             model.steps, model.mixture.unit, model.codes, model.context,
@@ -161,8 +163,8 @@ class Scorer:
     def interpret(self, tracked: Tracked, scored: Scored) -> None:
         both = scored.interpreted
         both[0], both[1] = tracked.values, tracked.smoothed
-        periods = tracked.rows["period"]
-        interpret(self.model.summary.kinds, self._sensors, both, tracked.rates, periods)
+        periods, stuck = tracked.rows["period"], tracked.repeats >= self._stuck_after
+        interpret(self.model.summary.kinds, self._sensors, both, tracked.rates, periods, stuck)
 
     def whole(self, scored: Scored) -> Group:
         """Of a batch in which every value is usable."""

@@ -183,7 +183,7 @@ def fill_tracked(
                 )
                 if (partner or is_held(tracker)) and not row.stopped:
                     values[at, sensor], rates[at, sensor] = tracker.last, tracker.rate
-                    held[at, sensor] = True
+                    held[at, sensor], repeats[at, sensor] = True, suspect_repeats(tracker)
                 else:
                     repeats[at, sensor] = tracker.absent
                     half |= reach > 0 and tracker.absent == 1
@@ -199,10 +199,7 @@ def fill_tracked(
             if tracker.seen == 0 or (tracker.absent > _SETTLED and not slow):
                 tracker.mean, restart = value, True
             restart |= _follow(tracker, value, times[at], jump)
-            repeats[at, sensor], rates[at, sensor] = (
-                tracker.repeats * (not tracker.leapt),
-                tracker.rate,
-            )
+            repeats[at, sensor], rates[at, sensor] = suspect_repeats(tracker), tracker.rate
 
         clock.steady[lane] += 1
         row.steady = clock.steady[lane] > _SETTLED
@@ -229,6 +226,12 @@ def is_held(tracker: Any) -> bool:
     """Whether a slow sensor's last value still stands."""
     slow = tracker.log_gap > _SLOW_LOG_GAP
     return bool(slow and tracker.absent <= _HELD_GAPS * math.exp(tracker.log_gap))
+
+
+@kernel
+def suspect_repeats(tracker: Any) -> int:
+    """A sensor that leapt to the value that it repeats is believed."""
+    return 0 if tracker.leapt else int(tracker.repeats)
 
 
 @kernel

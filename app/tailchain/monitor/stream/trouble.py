@@ -9,7 +9,7 @@ from tailchain.monitor.learning.model import Model
 from tailchain.monitor.settings import AssetSettings
 from tailchain.monitor.state import State
 from tailchain.monitor.stream.clock import LIVE_LANE
-from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, is_held
+from tailchain.monitor.stream.tracking import MISSING_AFTER, Tracked, is_held, suspect_repeats
 from tailchain.monitor.transitions import with_current
 
 _SOUND, _MISSING, _STUCK = range(3)
@@ -24,7 +24,7 @@ def find_trouble(trackers: Records, gauges: Records, troubles: Ints) -> bool:
     for at in range(len(gauges)):
         gauge = gauges[at]
         tracker = trackers[LIVE_LANE, gauge.column]
-        if tracker.repeats >= gauge.stuck_after and not tracker.leapt:
+        if suspect_repeats(tracker) >= gauge.stuck_after:
             troubles[gauge.column], found = _STUCK, True
         if tracker.last == gauge.code and tracker.repeats + 1 >= MISSING_AFTER:
             troubles[gauge.column], found = _MISSING, True
