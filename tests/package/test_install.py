@@ -22,6 +22,11 @@ def installed(tmp_path_factory):
     subprocess.run([uv, "build", "-q", "--wheel", "-o", folder, ROOT], check=True)
     install = [uv, "pip", "install", "-q", "--no-deps", "-p", sys.executable]
     subprocess.run([*install, "--target", folder / "site", *folder.glob("*.whl")], check=True)
+    # Kernels are cached by their source, so these spare a compilation. The image's test has one.
+    for kernel in (ROOT / "app").rglob("*.nb[ci]"):
+        target = folder / "site" / kernel.relative_to(ROOT / "app")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        kernel.copy(target)
     return folder / "site"
 
 
