@@ -82,13 +82,12 @@ class Index:
             queries = queries.copy()  # Numba would compile a second kernel for a read-only array.
         distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
         index = *self.layout, centre, self.scale, self.squared
-
-        def answer(rows: slice) -> None:
-            search(*index, queries[rows], others, distances[rows], indices[rows])
-
-        # The kernel knows a query from its own point by their rows, so those must stay whole.
+        # The kernel knows a query's own point by its row, so those queries must stay together.
         if others or count * self._count < _PAIRS_TO_SHARE:
-            answer(slice(None))
+            search(*index, queries, others, distances, indices)
         else:
-            share_rows(answer, count)
+            share_rows(
+                lambda rows: search(*index, queries[rows], False, distances[rows], indices[rows]),
+                count,
+            )
         return distances, indices
