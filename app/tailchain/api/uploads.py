@@ -48,6 +48,7 @@ async def advise_on(history: History, settings: AssetSettings) -> tuple[str, ...
 
 
 def _needs_a_process(body: bytes) -> bool:
+    """Naming it imports polars, which is too slow for the event loop."""
     return is_unpacked_whole(body)
 
 

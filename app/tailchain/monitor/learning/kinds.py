@@ -55,7 +55,7 @@ def interpret(
     periods: Floats | float, stuck: Bools | bool = False,
 ) -> None:  # fmt: skip
     """Turn raw tables, by view, row and sensor, into what is watched."""
-    headings = _headings(kinds, sensors, np.where(stuck, np.nan, tables[0]))
+    headings = _headings(kinds, sensors, tables[0], stuck)
     for each in kinds:
         column = sensors.index(each.sensor)
         own = tables[:, :, column]
@@ -73,10 +73,12 @@ def interpret(
 
 
 def _headings(
-    kinds: tuple[SensorKind, ...], sensors: tuple[str, ...], sound: Floats
+    kinds: tuple[SensorKind, ...], sensors: tuple[str, ...], values: Floats, stuck: Bools | bool
 ) -> dict[str, Floats]:
     """Where each angle that others follow points. When it cannot say, they tell."""
-    told: dict[str, Floats] = {}
+    if not any(each.follows for each in kinds):
+        return {}
+    sound, told = np.where(stuck, np.nan, values), dict[str, Floats]()
     for each in kinds:
         if each.follows:
             heading = told.get(each.follows, sound[:, sensors.index(each.follows)])

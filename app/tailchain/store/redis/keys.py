@@ -35,9 +35,12 @@ def of(asset: str) -> AssetKeys:
     return AssetKeys(*(f"{prefix}:{suffix}" for suffix in _SUFFIXES))
 
 
+COMMIT_KEYS = 4  # the first so many of an asset's
+
+
 def to_commit(asset: str) -> tuple[bytes, ...]:
     """Those that a commit touches, ready to send."""
-    return tuple(key.encode() for key in of(asset)[:4])
+    return tuple(key.encode() for key in of(asset)[:COMMIT_KEYS])
 
 
 def of_mqtt_session(broker: str, client_id: str) -> tuple[str, str]:

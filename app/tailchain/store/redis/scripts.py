@@ -1,5 +1,6 @@
 """The atomic calls on an asset. KEYS are its `AssetKeys`."""
 
+from tailchain.store.redis.keys import COMMIT_KEYS
 from tailchain.store.redis.link import Script
 
 _KEYS = "local record, recent, turns, window, lease, parked = unpack(KEYS)\n"
@@ -15,8 +16,8 @@ _TURN_MILLISECONDS = 3000
 # follows reports it.
 _COMMIT = f"""
 local call, try, stored, ticket, at = redis.call, redis.pcall, {{}}, ARGV[1], 2
-for first = 0, #KEYS - 1, 4 do
-    local record, recent, turns, window = unpack(KEYS, first + 1, first + 4)
+for first = 0, #KEYS - 1, {COMMIT_KEYS} do
+    local record, recent, turns, window = unpack(KEYS, first + 1, first + {COMMIT_KEYS})
     local held, token, entry, marker, streak, length = unpack(ARGV, at, at + 5)
     local after, turn = at + 6 + length, try('LINDEX', turns, '0')
     local fresh = (not turn or turn == ticket or marker == '')
